@@ -10,7 +10,7 @@ FUNCTIONS := $(addprefix clusternap-,scheduler reconciler webhook slack dashboar
 ARCHIVE := clusternap-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint bench lambdas deploy dist
+.PHONY: demo test conformance lint bench lambdas deploy dist
 
 demo:
 	scripts/install-tools kubernetes
@@ -22,6 +22,13 @@ test:
 	cfn-lint infra/template.yaml infra/cluster-access.yaml
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace
+
+# The controllers get a network of their own, because some of them listen on every interface.
+conformance:
+	@test -d "$(CLUSTERNAP_CONTROLLERS)" || { echo "error: set CLUSTERNAP_CONTROLLERS to the folder of the real controllers; docs/conformance.md says what it must hold" >&2; exit 1; }
+	scripts/install-tools kubernetes conformance
+	cargo build --locked --workspace
+	unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh $${CARGO_TARGET_DIR:-target}/debug/conformance $(ONLY)
 
 lint:
 	scripts/install-tools linters

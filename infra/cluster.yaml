@@ -22,7 +22,6 @@ spec:
       - {apiGroups: [batch], apiVersions: ["*"], operations: [UPDATE], resources: [cronjobs]}
       - {apiGroups: [keda.sh], apiVersions: ["*"], operations: [UPDATE], resources: [scaledobjects, scaledjobs]}
       - {apiGroups: [postgresql.cnpg.io], apiVersions: ["*"], operations: [UPDATE], resources: [clusters]}
-      - {apiGroups: [argoproj.io], apiVersions: ["*"], operations: [UPDATE], resources: [rollouts]}
   matchConditions:
     - name: is-clusternap
       expression: "has(request.userInfo.groups) && 'clusternap' in request.userInfo.groups"
@@ -30,7 +29,7 @@ spec:
     - {name: after, expression: dyn(object)}
     - {name: before, expression: dyn(oldObject)}
     - name: specField
-      expression: "{'cronjobs': 'suspend', 'rollouts': 'replicas'}[?request.resource.resource].orValue('')"
+      expression: "{'cronjobs': 'suspend'}[?request.resource.resource].orValue('')"
     - name: annotation
       expression: >-
         {'scaledobjects': 'autoscaling.keda.sh/paused-replicas', 'scaledjobs': 'autoscaling.keda.sh/paused',
@@ -48,11 +47,6 @@ spec:
         variables.parts.all(part,
         part[0].all(key, key in part[2] || (key in part[1] && part[1][key] == part[0][key])) &&
         part[1].all(key, key in part[2] || key in part[0]))
-    - message: ClusterNap may unset a Rollout's replicas only from zero
-      expression: >-
-        request.resource.resource != 'rollouts' ||
-        variables.after.spec.?replicas.orValue(-1) == variables.before.spec.?replicas.orValue(-1) ||
-        (variables.before.spec.?replicas.orValue(-1) == 0 && !has(variables.after.spec.replicas))
     - message: ClusterNap may not touch kube-* namespaces
       expression: "!request.namespace.startsWith('kube-')"
 ---
@@ -111,12 +105,13 @@ rules:
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], verbs: [list]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list]}
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
-  # Attribution and `doctor`.
+  # Attribution, `doctor`, and the syncs that a wake waits for.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [argocd-cm], verbs: [list]}
-  - {apiGroups: [argoproj.io], resources: [applications], verbs: [list]}
+  - {apiGroups: [argoproj.io], resources: [applications, appprojects], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [list]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [list]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [scheduledbackups], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -147,7 +142,6 @@ kind: ClusterRole
 metadata:
   name: clusternap-patch
 rules:
-  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [patch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [patch]}
   - {apiGroups: [keda.sh], resources: [scaledobjects, scaledjobs], verbs: [patch]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [patch]}

@@ -26,3 +26,5 @@ pub mod slack;
 pub mod desk;
 pub mod reconcile;
 pub mod runtime;
+
+mod compat;

@@ -149,6 +149,21 @@ impl ControlPlane {
         Ok(String::from_utf8_lossy(&output.stdout).into())
     }
 
+    /// Installs the small CRDs of these kinds, and waits until they are served.
+    pub async fn install_kinds(&self, kinds: &[&str]) -> Result<()> {
+        for kind in kinds {
+            let definition = manifests::crd(kind);
+            self.admin.apply(&definition).await?;
+            let is_served = async || {
+                self.admin.get(&path("", kind)).await.ok()?;
+                let groups = self.admin.get("/apis").await.ok()?.to_string();
+                groups.contains(definition["spec"]["group"].as_str()?).then_some(())
+            };
+            eventually(kind, is_served).await?;
+        }
+        Ok(())
+    }
+
     /// Waits until the namespace's Deployments and StatefulSets have just the pods that they want, and those are ready.
     pub async fn settle(&self, namespace: &str) -> Result<()> {
         let is_settled = async || {

@@ -30,11 +30,21 @@ pub fn path(namespace: &str, id: &str) -> String {
     locate(api_version, kind, namespace, name)
 }
 
+pub fn path_of(object: &Value) -> String {
+    locate(object.text("/apiVersion"), object.text("/kind"), object.namespace(), object.name())
+}
+
+pub fn plural(kind: &str) -> String {
+    match kind.strip_suffix('y') {
+        Some(stem) => format!("{}ies", stem.to_lowercase()),
+        None => format!("{}s", kind.to_lowercase()),
+    }
+}
+
 fn locate(api_version: &str, kind: &str, namespace: &str, name: &str) -> String {
     let root = if api_version == "v1" { "api" } else { "apis" };
     let scope = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
-    let plural = format!("{}s", kind.to_lowercase()).replace("policys", "policies");
-    format!("/{root}/{api_version}/{scope}{plural}/{name}").trim_end_matches('/').into()
+    format!("/{root}/{api_version}/{scope}{}/{name}", plural(kind)).trim_end_matches('/').into()
 }
 
 impl Kube {
@@ -78,13 +88,33 @@ impl Kube {
     }
 
     pub async fn patch(&self, path: &str, patch: &Value) -> Result<Value> {
-        self.succeed(
-            Method::PATCH,
-            &format!("{path}?fieldManager=harness"),
-            "application/merge-patch+json",
-            Some(patch),
-        )
-        .await
+        self.patch_as("harness", path, patch).await
+    }
+
+    pub async fn patch_as(&self, manager: &str, path: &str, patch: &Value) -> Result<Value> {
+        let path = format!("{path}?fieldManager={manager}");
+        self.succeed(Method::PATCH, &path, "application/merge-patch+json", Some(patch)).await
+    }
+
+    /// Writes the whole object over what is there, or creates it, as `kubectl replace` and `kubectl create` do.
+    pub async fn replace_as(&self, manager: &str, object: &Value) -> Result<()> {
+        let (place, mut object) = (path_of(object), object.clone());
+        let Ok(live) = self.get(&place).await else {
+            let collection = place.rsplit_once('/').unwrap_or_default().0;
+            return self.create(&format!("{collection}?fieldManager={manager}"), &object).await.map(drop);
+        };
+        // A custom resource is replaced only at a named version, which a write of its status may move first.
+        let mut version = live["metadata"]["resourceVersion"].clone();
+        loop {
+            object["metadata"]["resourceVersion"] = version;
+            let target = format!("{place}?fieldManager={manager}");
+            let (status, answer) = self.request(Method::PUT, &target, "application/json", Some(&object)).await?;
+            if status != 409 {
+                ensure!(status < 300, "PUT {place}: {status} {}", answer["message"]);
+                return Ok(());
+            }
+            version = self.get(&place).await?["metadata"]["resourceVersion"].clone();
+        }
     }
 
     pub async fn delete(&self, path: &str) -> Result<()> {
@@ -95,7 +125,7 @@ impl Kube {
 
     /// A forced server-side apply, which is what Flux does, and Argo CD with `ServerSideApply=true`.
     pub async fn apply_as(&self, manager: &str, object: &Value) -> Result<Value> {
-        let place = locate(object.text("/apiVersion"), object.text("/kind"), object.namespace(), object.name());
+        let place = path_of(object);
         self.succeed(
             Method::PATCH,
             &format!("{place}?fieldManager={manager}&force=true"),

@@ -1,11 +1,15 @@
 //! The harness for the tests, the demo and the benchmark. All that it starts listens on loopback.
 //!
-//! Real: etcd, kube-apiserver, kube-controller-manager, kubectl, Helm, moto and Chromium.
-//! Stand-ins: the kubelet, operators, Slack, the Lambda Runtime API, function URLs, and the EKS API.
+//! Real: etcd, kube-apiserver, kube-controller-manager, kubectl, Helm, Git, moto and Chromium.
+//! Stand-ins: the kubelet, deployers, operators, Slack, the Lambda Runtime API, function URLs, and the EKS API.
 
 pub mod aws;
 pub mod browser;
+pub mod conformance;
 pub mod control_plane;
+pub mod deployers;
+pub mod gate;
+pub mod git;
 pub mod kube;
 pub mod manifests;
 pub mod operators;

@@ -2,14 +2,18 @@
 
 use serde_json::{Value, json};
 
-pub const CUSTOM_KINDS: [(&str, &str); 9] = [
+pub const CUSTOM_KINDS: [(&str, &str); 13] = [
+    ("AppProject", "argoproj.io/v1alpha1"),
     ("Application", "argoproj.io/v1alpha1"),
+    ("ApplicationSet", "argoproj.io/v1alpha1"),
     ("Cluster", "postgresql.cnpg.io/v1"),
+    ("GitRepository", "source.toolkit.fluxcd.io/v1"),
     ("HelmRelease", "helm.toolkit.fluxcd.io/v2"),
     ("Kustomization", "kustomize.toolkit.fluxcd.io/v1"),
     ("Rollout", "argoproj.io/v1alpha1"),
     ("ScaledJob", "keda.sh/v1alpha1"),
     ("ScaledObject", "keda.sh/v1alpha1"),
+    ("ScheduledBackup", "postgresql.cnpg.io/v1"),
     ("SleepInfo", "kube-green.com/v1alpha1"),
     ("Widget", "example.com/v1"),
 ];
@@ -19,8 +23,7 @@ fn api_version(kind: &str) -> &'static str {
 }
 
 pub fn crd(kind: &str) -> Value {
-    let ((group, version), plural) =
-        (api_version(kind).split_once('/').unwrap_or_default(), format!("{}s", kind.to_lowercase()));
+    let ((group, version), plural) = (api_version(kind).split_once('/').unwrap_or_default(), crate::kube::plural(kind));
     let mut subresources = json!({"status": {}});
     if let Some((_, path)) =
         [("Rollout", ".spec.replicas"), ("Widget", ".spec.size")].iter().find(|(name, _)| *name == kind)
@@ -86,6 +89,20 @@ pub fn cron_job(namespace: &str, name: &str) -> Value {
 pub fn with(mut object: Value, pointer: &str, value: Value) -> Value {
     *pointer.split('/').skip(1).fold(&mut object, |inner, key| &mut inner[key]) = value;
     object
+}
+
+/// A JSON merge patch: maps are merged, null removes a key, and anything else replaces.
+pub fn merge(target: &mut Value, patch: &Value) {
+    let Some(changes) = patch.as_object() else { return *target = patch.clone() };
+    let mut fields = std::mem::take(target).as_object().cloned().unwrap_or_default();
+    for (key, change) in changes {
+        if change.is_null() {
+            fields.remove(key);
+        } else {
+            merge(fields.entry(key).or_insert(Value::Null), change);
+        }
+    }
+    *target = fields.into();
 }
 
 pub fn annotated(object: Value, key: &str, value: &str) -> Value {

@@ -76,20 +76,19 @@ pub fn scaled_back_up(notice: &Notice, batch: &Batch, history: &[Event], prices:
             money(lost)
         ));
     }
-    message = match (
-        workloads.iter().find_map(|revert| revert.fix.as_ref()),
-        workloads.iter().min_by_key(|revert| revert.blame.cause != Cause::Drift),
-    ) {
-        (Some(fix), _) => {
-            let others = if workloads.len() > 1 { " `clusternap doctor` has the fix for each workload." } else { "" };
-            message
-                .section(&format!("*Fix:* {}. In {}:", escape(&fix.title), escape(&fix.object)))
-                .snippet(&fix.yaml)
-                .note(&format!("{}{others}", escape(&fix.side_effect)))
-        }
-        (None, Some(revert)) => message.note(revert.blame.advice()),
-        (None, None) => message,
-    };
+    // Drift comes back every night, so its advice and its fix go before a deploy's.
+    let is_once = |revert: &&Revert| revert.blame.cause != Cause::Drift;
+    if let Some(revert) = workloads.iter().min_by_key(is_once) {
+        message = message.note(revert.blame.advice());
+    }
+    if let Some(fix) = workloads.iter().filter(|it| it.fix.is_some()).min_by_key(is_once).and_then(|it| it.fix.as_ref())
+    {
+        let others = if workloads.len() > 1 { " `clusternap doctor` has the fix for each workload." } else { "" };
+        message = message
+            .section(&format!("*Fix:* {}. In {}:", escape(&fix.title), escape(&fix.object)))
+            .snippet(&fix.yaml)
+            .note(&format!("{}{others}", escape(&fix.side_effect)));
+    }
     message.buttons([("Wake for 2 hours".into(), button_value(notice, TimeDelta::hours(2), None))])
 }
 

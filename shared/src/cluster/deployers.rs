@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::inventory::CRDS;
 use super::{Api, ApiError, Groups};
-use crate::gitops::GitOps;
+use crate::gitops::{ARGOCD_APPLICATIONS, ARGOCD_PROJECTS, ARGOCD_SETTINGS, GitOps};
 use crate::model::manifest::Fields;
 
 impl Api {
@@ -19,10 +19,18 @@ impl Api {
         };
         // The selector lets a role that may read only this one name look for it in every namespace.
         let settings = self.list("/api/v1/configmaps?fieldSelector=metadata.name%3Dargocd-cm", 10, typed);
-        let (applications, settings) =
-            futures::join!(self.objects("argoproj.io", "v1alpha1", "applications", "Application"), settings);
-        take(gitops, "Argo CD's Applications", applications);
-        take(gitops, "argocd-cm", settings);
+        let (applications, projects, settings) = futures::join!(
+            self.objects("argoproj.io", "v1alpha1", "applications", "Application"),
+            self.objects("argoproj.io", "v1alpha1", "appprojects", "AppProject"),
+            settings,
+        );
+        // Argo Rollouts shares the group, and with no Application the rest does not matter.
+        if applications.as_ref().is_ok_and(Vec::is_empty) {
+            return;
+        }
+        take(gitops, ARGOCD_APPLICATIONS, applications);
+        take(gitops, ARGOCD_PROJECTS, projects);
+        take(gitops, ARGOCD_SETTINGS, settings);
     }
 
     pub async fn read_flux(&self, groups: &Groups, gitops: &mut GitOps) {

@@ -105,6 +105,12 @@ impl Api {
         Ok(by_namespace(all.into_iter().map(|hpa| (hpa.namespace().to_string(), hpa)).collect()))
     }
 
+    /// CloudNativePG's, by namespace.
+    pub(crate) async fn scheduled_backups(&self) -> Result<HashMap<String, Vec<Value>>, ApiError> {
+        let all = self.objects("postgresql.cnpg.io", "v1", "scheduledbackups", "ScheduledBackup").await?;
+        Ok(by_namespace(all.into_iter().map(|backup| (backup.namespace().to_string(), backup)).collect()))
+    }
+
     /// Whole objects from every namespace, with the type that a list leaves off. None when the kind is absent.
     pub async fn objects(&self, group: &str, version: &str, plural: &str, kind: &str) -> Result<Vec<Value>, ApiError> {
         let typed = |object: &Value| {

@@ -81,7 +81,7 @@ impl Api {
         encoded: String,
         version: Option<&str>,
     ) -> Result<String, ApiError> {
-        self.save(&format!("{PREFIX}{}", record.namespace), encoded, record.owes(), version).await
+        self.save(&format!("{PREFIX}{}", record.namespace), encoded, record.is_needed(), version).await
     }
 
     pub async fn write_pause(&self, pause: &Pause, version: Option<&str>) -> Result<String, ApiError> {

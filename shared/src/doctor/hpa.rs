@@ -47,12 +47,12 @@ fn version(object: &Value) -> &str {
 fn conflict(hpa: &Value, name: &str, patient: &Patient<'_>, survey: &Survey<'_>) -> Option<Finding> {
     let target = survey.get(&Ref::parse(hpa.field("/spec/scaleTargetRef"))?)?;
     patient.declared(target).0.filter(|declared| *declared)?;
+    // An HPA leaves a zero alone, so there is nothing to undo, and omitting the count would start the workload.
+    if patient.is_off_by_manifest(target) && !patient.is_asleep(&target.id) {
+        return None;
+    }
     let count = if target.is_off() { hpa.number("/spec/minReplicas").unwrap_or(1) } else { target.replicas };
-    let advice = gitops::advise(
-        &crate::model::Workload { replicas: count, value: count.into(), ..target.clone() },
-        Some(true),
-        patient.gitops,
-    );
+    let advice = gitops::advise(&target.with_switch_at(count.into()), Some(true), patient.gitops);
     if advice.verdict == Verdict::Holds {
         return None;
     }

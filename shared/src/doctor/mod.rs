@@ -1,5 +1,6 @@
 //! `clusternap doctor`: which sleeps will be undone, and what else deserves a look.
 
+mod backups;
 mod cron;
 mod hpa;
 #[cfg(test)]
@@ -8,11 +9,12 @@ mod tests;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub(crate) use backups::examine_backups;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::config::CustomKind;
-use crate::gitops::{self, GitOps};
+use crate::gitops::{self, GitOps, Outlook};
 use crate::model::manifest::Fields;
 use crate::model::reason::{Advice, Fix, Verdict};
 use crate::model::workload::link;
@@ -88,6 +90,26 @@ impl Patient<'_> {
         })
     }
 
+    /// Whether a workload that ClusterNap did not turn off is off because its manifest says so.
+    fn is_off_by_manifest(&self, workload: &Workload) -> bool {
+        let is_manifest = self.gitops.offline && workload.uid.is_empty();
+        (is_manifest && workload.is_off()) || gitops::is_off_by_manifest(workload)
+    }
+
+    /// `workload` is as it is by day.
+    fn advise(&self, workload: &Workload, outlook: &Outlook) -> Advice {
+        let (declared, remembered) = self.declared(workload);
+        let mut advice = gitops::advise_for(workload, declared, self.gitops, Some(outlook));
+        if self.is_off_by_manifest(workload) {
+            let reason = "its manifest keeps it off, so there is nothing to undo".into();
+            return Advice { verdict: Verdict::Holds, reason, fixes: vec![], ..advice };
+        }
+        if let Some(seen) = remembered {
+            advice.reason += &format!(" (the manifest is as it was seen on {})", seen.format("%Y-%m-%d"));
+        }
+        advice
+    }
+
     fn is_asleep(&self, id: &Ref) -> bool {
         self.record
             .is_some_and(|record| record.entries.iter().any(|entry| entry.id == *id && entry.stage == Stage::Off))
@@ -96,40 +118,53 @@ impl Patient<'_> {
 
 pub fn examine(patient: &Patient<'_>) -> Report {
     let survey = Survey::new(patient.seen);
-    let entries = patient.record.iter().flat_map(|record| &record.entries);
-    let originals: HashMap<&Ref, i64> =
-        entries.flat_map(|entry| entry.target.iter().chain([&entry.id]).map(|id| (id, entry.replicas))).collect();
+    let outlook = Outlook::new(patient.now, patient.timetable);
+    let mut originals: HashMap<&Ref, Value> = HashMap::new();
+    for entry in patient.record.iter().flat_map(|record| &record.entries) {
+        originals.insert(&entry.id, entry.original.clone());
+        originals.extend(entry.target.iter().map(|target| (target, entry.replicas.into())));
+    }
     let mut report = Report::default();
     for workload in &patient.seen.workloads {
         let original = originals.get(&workload.id);
-        // What GitOps does to a KEDA target still matters, although KEDA is what turns it off.
-        if let Some(skip) =
-            survey.skip(workload).filter(|skip| original.is_none() && !matches!(skip, Skip::ScaledBy(_)))
-        {
-            report.findings.push(Finding::new(
-                "skipped",
-                Severity::Info,
-                format!("{} does not sleep: {skip}", place(workload)),
-            ));
-            if !matches!(skip, Skip::RollingOut | Skip::NoTarget(_) | Skip::AlreadyOff) {
-                continue;
-            }
+        let skip = if original.is_some() { None } else { survey.skip(workload) };
+        if let Some(skip) = skip.as_ref().filter(|skip| !matches!(skip, Skip::ScaledBy(_))) {
+            let message = format!("{} does not sleep: {skip}", place(workload));
+            report.findings.push(Finding::new("skipped", Severity::Info, message));
         }
-        // Judge the count that it has by day.
-        let by_day = original.filter(|_| workload.is_off() && workload.kind.switch.is_scale());
-        let by_day = by_day.map(|count| Workload { replicas: *count, value: (*count).into(), ..workload.clone() });
-        let (declared, remembered) = patient.declared(workload);
-        let mut advice = gitops::advise(by_day.as_ref().unwrap_or(workload), declared, patient.gitops);
-        if let Some(seen) = remembered {
-            advice.reason += &format!(" (the manifest is as it was seen on {})", seen.format("%Y-%m-%d"));
+        if skip.as_ref().is_some_and(|skip| !may_pass(skip, &survey)) {
+            continue;
         }
-        report.workloads.push(advice);
-        report
-            .findings
-            .extend(patient.timetable.and_then(|timetable| cron::late_start(workload, timetable, patient.now)));
+        let by_day = original.filter(|_| workload.is_off()).map(|value| workload.with_switch_at(value.clone()));
+        let by_day = by_day.as_ref().unwrap_or(workload);
+        report.workloads.push(patient.advise(by_day, &outlook));
+        if !by_day.is_off() {
+            report.findings.extend(patient.timetable.and_then(|it| cron::late_start(workload, it, patient.now)));
+            report.findings.extend(waiting_sync(workload, patient.gitops));
+        }
     }
     report.findings.extend(patient.hpas.iter().flat_map(|hpa| hpa::examine(hpa, patient, &survey)));
     report
+}
+
+/// Whether a workload that is skipped for this reason may yet sleep, so that its verdict matters.
+fn may_pass(skip: &Skip, survey: &Survey<'_>) -> bool {
+    let is_passing = |skip: &Skip| matches!(skip, Skip::RollingOut | Skip::NoTarget(_) | Skip::AlreadyOff);
+    match skip {
+        // KEDA is what turns a target off, but GitOps can still turn it back on.
+        Skip::ScaledBy(scaler) => survey.get(scaler).and_then(|it| survey.skip(it)).as_ref().is_none_or(is_passing),
+        other => is_passing(other),
+    }
+}
+
+fn waiting_sync(workload: &Workload, gitops: &GitOps) -> Option<Finding> {
+    let (application, step) = gitops::sync_that_would_wait(workload, gitops)?;
+    let message = format!(
+        "Argo CD does not count {} as healthy while it sleeps, so a sync of {application} in that time holds back \
+         {step}, and every later sync, until the wake. Wake the namespace before a deploy, or exclude the workload",
+        place(workload)
+    );
+    Some(Finding::new("sync-waits-on-sleep", Severity::Warning, message))
 }
 
 /// Examines manifests, with no cluster.

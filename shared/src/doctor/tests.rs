@@ -108,3 +108,35 @@ fn a_cronjob_is_late_only_if_it_falls_in_a_sleep_with_no_deadline() {
         assert_eq!(cron::late_start(&job, &office, at("2027-01-04T12:00")).is_some(), is_late, "{spec}");
     }
 }
+
+#[test]
+fn a_backup_fails_only_if_it_falls_in_a_sleep_of_its_cluster() {
+    let office = Timetable::single("", Schedule::parse_inline("Mon-Sun 08:00-20:00 UTC").unwrap());
+    let excluded = "annotations: {clusternap/exclude: 'true'}";
+    for (metadata, spec, fails) in [
+        ("", "cluster: {name: pg}, schedule: 0 0 0 * * *", true),
+        ("", "cluster: {name: pg}, schedule: '@daily'", true),
+        ("", "cluster: {name: pg}, schedule: 0 0 12 * * *", false),
+        // Five fields still start with the second, so this is noon and not midnight.
+        ("", "cluster: {name: pg}, schedule: 0 0 12 * *", false),
+        ("", "cluster: {name: pg}, schedule: 0 12 3 * *", true),
+        ("", "cluster: {name: pg}, schedule: 0 0 0 * * *, suspend: true", false),
+        ("", "cluster: {name: other}, schedule: 0 0 0 * * *", false),
+        (excluded, "cluster: {name: pg}, schedule: 0 0 0 * * *", false),
+    ] {
+        let database =
+            objects("", &format!("{{kind: Cluster, metadata: {{name: pg, {metadata}}}}}")).unwrap().remove(0);
+        let workloads = vec![Workload::parse(&Kind::named(crate::model::kind::POSTGRES).unwrap(), &database)];
+        let patient = Patient {
+            seen: &Seen { workloads, ..Seen::default() },
+            gitops: &GitOps::default(),
+            record: None,
+            hpas: &[],
+            timetable: Some(&office),
+            kube_minor: None,
+            now: at("2027-01-04T12:00"),
+        };
+        let backups = objects("", &format!("{{kind: ScheduledBackup, spec: {{{spec}}}}}")).unwrap();
+        assert_eq!(examine_backups(&patient, &backups).len(), usize::from(fails), "{metadata} {spec}");
+    }
+}

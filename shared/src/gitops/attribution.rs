@@ -1,57 +1,149 @@
-//! Who scaled a workload back up, from the owner that the write left on the field.
+//! Who scaled a workload back up, from the owner that the write left on the field, and whether they will again.
 
-use super::{GitOps, argocd, field, flux, helm_release};
+use chrono::TimeDelta;
+
+use super::argocd::{Application, Cover, Initiator};
+use super::deployers::{Deployer, GitOps};
+use super::evidence::{evidence, was_defaulted_by_operator};
+use super::flux;
+use super::ruling::{field, helm_release};
+use crate::model::ownership::{ARGOCD, ARGOCD_REPLACING, HELM_CONTROLLER, KUSTOMIZE_CONTROLLER};
+use crate::model::reason::Verdict;
 use crate::model::{Blame, Cause, Time, Workload};
+
+/// An automatic sync that begins this soon after a sleep was set off by it.
+const AT_ONCE: TimeDelta = TimeDelta::seconds(30);
+/// Argo CD's times are in whole seconds.
+const ROUNDING: TimeDelta = TimeDelta::seconds(1);
 
 /// `redeployed` says that its pod template has changed since it went to sleep.
 pub fn attribute(workload: &Workload, redeployed: bool, gitops: Option<&GitOps>, at: Time) -> Blame {
+    attribute_in_sleep(workload, redeployed, gitops, at, at)
+}
+
+/// `slept` is when the workload was turned off, and `at` is the best guess at when it came back.
+pub fn attribute_in_sleep(
+    workload: &Workload,
+    redeployed: bool,
+    gitops: Option<&GitOps>,
+    slept: Time,
+    at: Time,
+) -> Blame {
     let nothing = GitOps::default();
-    let gitops = gitops.unwrap_or(&nothing);
-    let blame =
-        |by: &str, cause: Cause, act: String, evidence: String| Blame { by: by.into(), cause, act, evidence, at };
-    let Some(author) = workload.ownership.author() else {
-        let evidence = format!(
-            "nobody owns {}, which usually means `kubectl scale`, or probably its HPA if it has one",
-            field(workload)
-        );
-        return blame("unknown", Cause::Unknown, "someone unknown".into(), evidence);
+    let revert = ScaleBackUp { workload, redeployed, gitops: gitops.unwrap_or(&nothing), slept, at };
+    let Some(author) = workload.ownership.author().filter(|_| !was_defaulted_by_operator(workload)) else {
+        return revert.with_no_author();
     };
     let owns = format!("{} owns {}", author.name, field(workload));
-    let template = if redeployed { "the pod template changed too" } else { "the pod template is unchanged" };
-    let of = |name: Option<String>| name.map(|name| format!(" of {name}")).unwrap_or_default();
     match author.name.as_str() {
-        argocd::MANAGER => {
-            let (name, application) = argocd::tracked(workload, gitops).unzip();
-            let (is_drift, detail) = match application.flatten().and_then(|application| application.operation.clone()) {
-                Some((true, _)) => (true, "its latest operation is a self-heal".into()),
-                Some((false, Some(user))) => (false, format!("{user} started its latest sync")),
-                Some((false, None)) => (false, "its latest operation is an automatic sync".into()),
-                None => (!redeployed, template.into()),
-            };
-            let (cause, act) = if is_drift { (Cause::Drift, "self-heal") } else { (Cause::Deploy, "sync") };
-            blame("argocd", cause, format!("an Argo CD {act}{}", of(name)), format!("{owns}, and {detail}"))
+        ARGOCD | ARGOCD_REPLACING => revert.by_argocd(&owns),
+        KUSTOMIZE_CONTROLLER | HELM_CONTROLLER => revert.by_flux(&owns),
+        "helm" => {
+            let release = helm_release(workload).map(|name| format!("release {name}"));
+            revert.blame("helm", Cause::Deploy, format!("a Helm upgrade{}", of(release)), owns)
         }
-        "kustomize-controller" | "helm-controller" => {
-            let (name, release) = flux::labelled(workload, &gitops.flux).unzip();
-            let is_drift = !redeployed && release.flatten().is_none_or(|release| release.corrects_drift);
-            let (cause, act) = if is_drift { (Cause::Drift, "drift correction") } else { (Cause::Deploy, "deploy") };
-            blame("flux", cause, format!("a Flux {act}{}", of(name)), format!("{owns}, and {template}"))
-        }
-        "helm" => blame(
-            "helm",
-            Cause::Deploy,
-            format!("a Helm upgrade{}", of(helm_release(workload).map(|name| format!("release {name}")))),
-            owns,
-        ),
         name if name.starts_with("kubectl") => {
-            blame("kubectl", if redeployed { Cause::Deploy } else { Cause::Manual }, "kubectl".into(), owns)
+            let cause = if redeployed { Cause::Deploy } else { Cause::Manual };
+            revert.blame("kubectl", cause, "kubectl".into(), owns)
         }
-        "kube-controller-manager" => blame(&author.name, Cause::Unknown, "its HPA, probably".into(), owns),
-        name => blame(
-            name,
-            if redeployed { Cause::Deploy } else { Cause::Unknown },
-            name.into(),
-            format!("{owns}, and {template}"),
-        ),
+        "kube-controller-manager" => revert.blame(&author.name, Cause::Unknown, "its HPA, probably".into(), owns),
+        name => {
+            let cause = if redeployed { Cause::Deploy } else { Cause::Unknown };
+            revert.blame(name, cause, name.into(), format!("{owns}, and {}", revert.template()))
+        }
+    }
+}
+
+fn of(name: Option<String>) -> String {
+    name.map(|name| format!(" of {name}")).unwrap_or_default()
+}
+
+struct ScaleBackUp<'a> {
+    workload: &'a Workload,
+    redeployed: bool,
+    gitops: &'a GitOps,
+    slept: Time,
+    at: Time,
+}
+
+impl ScaleBackUp<'_> {
+    fn blame(&self, by: &str, cause: Cause, act: String, evidence: String) -> Blame {
+        Blame { by: by.into(), cause, act, evidence, at: self.at }
+    }
+
+    fn template(&self) -> &'static str {
+        if self.redeployed { "the pod template changed too" } else { "the pod template is unchanged" }
+    }
+
+    /// A write to `/scale` from an ownerless zero records no manager, and neither does removing a field.
+    fn with_no_author(&self) -> Blame {
+        let (workload, field) = (self.workload, field(self.workload));
+        if !workload.value.is_null() && !was_defaulted_by_operator(workload) {
+            let evidence =
+                format!("nobody owns {field}, which usually means `kubectl scale`, or probably its HPA if it has one");
+            return self.blame("unknown", Cause::Unknown, "someone unknown".into(), evidence);
+        }
+        for deployer in self.gitops.deployers(workload) {
+            if let Deployer::Argo(application) = deployer
+                && application.replaces(workload)
+                && application.has_synced_since(self.slept - ROUNDING)
+            {
+                let act = format!("an Argo CD sync of {}", application.title());
+                let evidence = format!("{field} is gone, and a sync with Replace=true erases it");
+                return self.blame("argocd", Cause::Deploy, act, evidence);
+            }
+        }
+        let evidence = format!("{field} was removed, or the whole object replaced, and that records no manager");
+        self.blame("unknown", Cause::Unknown, "someone unknown".into(), evidence)
+    }
+
+    fn by_argocd(&self, owns: &str) -> Blame {
+        let tracked = self.gitops.argocd.tracked(self.workload, false);
+        let application = tracked.as_ref().and_then(|tracked| tracked.applications.first().copied());
+        let initiator = application.and_then(|it| it.operation.as_ref()).map(|operation| &operation.initiator);
+        let (act, detail) = match initiator {
+            Some(Initiator::SelfHeal) => ("self-heal", "its latest operation is a self-heal".into()),
+            Some(Initiator::Person(user)) => ("sync", format!("{user} started its latest sync")),
+            Some(Initiator::Automation) => {
+                ("sync", format!("its latest operation is an automatic sync, in which {}", self.template()))
+            }
+            None if self.redeployed => ("sync", self.template().into()),
+            None => ("self-heal", self.template().into()),
+        };
+        let repeats = application.map_or(!self.redeployed, |application| self.argocd_repeats(application));
+        let cause = if repeats { Cause::Drift } else { Cause::Deploy };
+        let act = format!("an Argo CD {act}{}", of(tracked.map(|tracked| tracked.title)));
+        self.blame("argocd", cause, act, format!("{owns}, and {detail}"))
+    }
+
+    /// Whether a sleep alone is enough to make the Application sync.
+    fn argocd_repeats(&self, application: &Application) -> bool {
+        let declared = evidence(self.workload, None, self.at).and_then(|evidence| evidence.declared);
+        let is_ignored = self.gitops.argocd.cover(application, self.workload) == Cover::Ignored;
+        if declared == Some(false) || is_ignored {
+            return false;
+        }
+        let Some(operation) = &application.operation else { return application.is_automated && !self.redeployed };
+        match operation.initiator {
+            Initiator::SelfHeal => true,
+            Initiator::Person(_) => false,
+            // A replace writes the default count too, so only the timing tells that the sleep was the difference.
+            Initiator::Automation if declared.is_none() && application.replaces(self.workload) => {
+                !self.redeployed && operation.began.is_some_and(|began| began - self.slept < AT_ONCE)
+            }
+            // Without self-heal, it still syncs any difference once the branch is past the last synced commit.
+            Initiator::Automation => !self.redeployed || application.self_heals,
+        }
+    }
+
+    fn by_flux(&self, owns: &str) -> Blame {
+        let (name, release) = flux::labelled(self.workload, &self.gitops.flux).unzip();
+        let repeats = match release.flatten() {
+            Some(release) => flux::rule(release, self.workload, true, None).verdict == Verdict::Reverted,
+            None => !self.redeployed,
+        };
+        let act = if repeats && !self.redeployed { "drift correction" } else { "deploy" };
+        let cause = if repeats { Cause::Drift } else { Cause::Deploy };
+        self.blame("flux", cause, format!("a Flux {act}{}", of(name)), format!("{owns}, and {}", self.template()))
     }
 }

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{GitOps, Ruling, covers, field, helm_release, ignoring_costs, leave_out};
+use super::activity::Activity;
+use super::ruling::{Ruling, covers, field, helm_release, ignoring_costs};
 use crate::model::manifest::{Fields, nested, to_yaml};
+use crate::model::ownership::FLUX_APPLY_POLICY;
 use crate::model::reason::{Fix, Verdict};
 use crate::model::selector::Selector;
 use crate::model::{Labels, Workload};
@@ -20,8 +22,9 @@ pub struct Release {
     release_name: Option<String>,
     suspended: bool,
     /// A Kustomization always does; a HelmRelease only with drift detection enabled.
-    pub corrects_drift: bool,
-    ignores: Vec<Value>,
+    corrects_drift: bool,
+    ignore_rules: Vec<Value>,
+    pub activity: Activity,
 }
 
 impl Release {
@@ -35,12 +38,38 @@ impl Release {
             release_name: object.optional("/spec/releaseName"),
             suspended: *object.field("/spec/suspend") == true,
             corrects_drift: !is_helm || object.text("/spec/driftDetection/mode") == "enabled",
-            ignores: object.list(if is_helm { "/spec/driftDetection/ignore" } else { "/spec/ignore" }).to_vec(),
+            ignore_rules: object.list(if is_helm { "/spec/driftDetection/ignore" } else { "/spec/ignore" }).to_vec(),
+            activity: activity(object),
         })
     }
 
     pub fn title(&self) -> String {
         title(self.is_helm, &self.namespace, &self.name)
+    }
+
+    /// Whether one of its rules ignores the workload's switch.
+    pub fn ignores(&self, workload: &Workload) -> bool {
+        self.ignore_rules.iter().any(|rule| {
+            selects(&rule["target"], workload) && rule.texts("/paths").iter().any(|path| covers(path, workload))
+        })
+    }
+}
+
+/// A Kustomization is `Reconciling` from before it reads the cluster until its health checks end. The condition's
+/// time moves at each step, and the step that reads and applies is the last before those checks.
+fn activity(object: &Value) -> Activity {
+    let (reconciling, ready) = (object.condition("Reconciling"), object.condition("Ready"));
+    let time_of = |condition: &Value| condition.text("/lastTransitionTime").parse().ok();
+    if reconciling["status"] == "True" {
+        let has_failed = reconciling["reason"] == "ProgressingWithRetry";
+        let checks_health = reconciling.text("/message").starts_with("Running health checks");
+        let began = time_of(reconciling);
+        return if has_failed || checks_health { Activity::Applied { began } } else { Activity::Applying { began } };
+    }
+    match ready["status"].as_str() {
+        None => Activity::Unknown,
+        Some("Unknown") => Activity::Applying { began: time_of(ready) },
+        Some(_) => Activity::Applied { began: time_of(ready) },
     }
 }
 
@@ -62,7 +91,7 @@ pub fn labelled<'a>(workload: &Workload, releases: &'a [Release]) -> Option<(Str
 }
 
 /// For manifests, which carry no labels of Flux's yet: those of the closest match.
-pub fn candidates<'a>(workload: &Workload, gitops: &'a GitOps) -> Vec<&'a Release> {
+pub fn candidates<'a>(workload: &Workload, releases: &'a [Release]) -> Vec<&'a Release> {
     let chart = helm_release(workload);
     let closeness = |release: &Release| {
         let home = release
@@ -70,15 +99,15 @@ pub fn candidates<'a>(workload: &Workload, gitops: &'a GitOps) -> Vec<&'a Releas
             .as_ref()
             .or(release.is_helm.then_some(&release.namespace))
             .filter(|home| !home.is_empty());
-        if !gitops.offline || home.is_some_and(|home| !workload.namespace.is_empty() && *home != workload.namespace) {
+        if home.is_some_and(|home| !workload.namespace.is_empty() && *home != workload.namespace) {
             return None;
         }
         let is_named =
             chart.is_some() && [Some(&release.name), release.release_name.as_ref()].contains(&chart.as_ref());
         Some((release.is_helm && is_named, release.is_helm == chart.is_some(), home.is_some()))
     };
-    let best = gitops.flux.iter().filter_map(closeness).max();
-    gitops.flux.iter().filter(|release| best.is_some() && closeness(release) == best).collect()
+    let best = releases.iter().filter_map(closeness).max();
+    releases.iter().filter(|release| best.is_some() && closeness(release) == best).collect()
 }
 
 /// Omitted fields match everything, and the others are anchored regular expressions.
@@ -104,16 +133,15 @@ fn selects(target: &Value, workload: &Workload) -> bool {
         && selected("/annotationSelector", &workload.annotations)
 }
 
-pub fn rule(release: &Release, gitops: &GitOps, workload: &Workload, declared: bool) -> Ruling {
+/// `can_ignore` says whether Kustomizations have `spec.ignore`, when that is known.
+pub fn rule(release: &Release, workload: &Workload, declared: bool, can_ignore: Option<bool>) -> Ruling {
     let field = field(workload);
     let is_marked = |key: String, value: &str| {
         [&workload.labels, &workload.annotations]
             .iter()
             .any(|pairs| pairs.get(&key).is_some_and(|it| it.eq_ignore_ascii_case(value)))
     };
-    let is_ignored = release.ignores.iter().any(|rule| {
-        selects(&rule["target"], workload) && rule.texts("/paths").iter().any(|path| covers(path, workload))
-    });
+    let is_ignored = release.ignores(workload);
     let ignore = |path: &[&str], note: &str, then: Verdict| {
         let target =
             json!({"kind": workload.kind.api_kind(), "name": regex::escape(&workload.id.name).replace("\\-", "-")});
@@ -138,25 +166,26 @@ pub fn rule(release: &Release, gitops: &GitOps, workload: &Workload, declared: b
                 Verdict::RevertedOnDeploy,
                 format!("drift in {field} is not corrected, but a chart upgrade sets it"),
             )
-            .with([leave_out(workload)]);
+            .or_omit_it();
         }
         let note = format!("Drift in {field} is no longer corrected. A chart upgrade still sets it.");
-        return Ruling::new(Verdict::Reverted, format!("drift detection restores {field} at every interval")).with([
-            ignore(&["spec", "driftDetection", "ignore"], &note, Verdict::RevertedOnDeploy),
-            leave_out(workload),
-        ]);
+        return Ruling::new(Verdict::Reverted, format!("drift detection restores {field} at every interval"))
+            .with([ignore(&["spec", "driftDetection", "ignore"], &note, Verdict::RevertedOnDeploy)])
+            .or_omit_it();
     }
     if is_ignored {
         return Ruling::new(Verdict::Holds, format!("the Kustomization ignores {field}"));
     }
-    if [("reconcile", "disabled"), ("ssa", "Ignore"), ("ssa", "IfNotPresent")]
-        .iter()
-        .any(|(key, value)| is_marked(format!("{KUSTOMIZE}/{key}"), value))
+    // Flux looks for IfNotPresent only in Git, and for the other two marks in the live object as well.
+    let is_from_git = workload.ownership.managers.is_empty() || workload.ownership.flux_applied_its_policy;
+    if is_marked(format!("{KUSTOMIZE}/reconcile"), "disabled")
+        || is_marked(FLUX_APPLY_POLICY.into(), "Ignore")
+        || (is_marked(FLUX_APPLY_POLICY.into(), "IfNotPresent") && is_from_git)
     {
         return Ruling::new(Verdict::Holds, "Flux does not update this object, which also stops its deploys");
     }
-    let needs = if gitops.flux_can_ignore.is_none() { " It needs kustomize-controller 1.9 or later." } else { "" };
-    let by_ignoring = (gitops.flux_can_ignore != Some(false))
+    let needs = if can_ignore.is_none() { " It needs kustomize-controller 1.9 or later." } else { "" };
+    let by_ignoring = (can_ignore != Some(false))
         .then(|| ignore(&["spec", "ignore"], &(ignoring_costs(workload) + needs), Verdict::Holds));
     let ruling = match release.suspended {
         true => Ruling::new(
@@ -165,5 +194,5 @@ pub fn rule(release: &Release, gitops: &GitOps, workload: &Workload, declared: b
         ),
         false => Ruling::new(Verdict::Reverted, format!("the Kustomization applies {field} at every interval")),
     };
-    ruling.with(by_ignoring.into_iter().chain([leave_out(workload)]))
+    ruling.with(by_ignoring).or_omit_it()
 }

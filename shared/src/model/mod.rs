@@ -5,6 +5,7 @@ pub mod event;
 pub mod kind;
 pub mod manifest;
 pub mod namespace;
+pub mod operator;
 pub mod ownership;
 pub mod reason;
 pub mod resources;

@@ -17,7 +17,8 @@ pub const PEER_EXCLUDE: &str = "downscaler/exclude";
 pub const PEER_ORIGINAL: &str = "downscaler/original-replicas";
 
 /// The controllers that a wake relies on.
-const PROTECTED: [&str; 7] = [HOME, "argocd", "argo-cd", "flux-system", "keda", "keda-system", "karpenter"];
+const PROTECTED: [&str; 9] =
+    [HOME, "argocd", "argo-cd", "argo-rollouts", "cnpg-system", "flux-system", "keda", "keda-system", "karpenter"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::kind::{self, Kind, Switch, split_api_version};
 use super::manifest::{Fields, scalar};
 use super::namespace::WAKE_ORDER;
+use super::operator::{self, OperatorReport};
 use super::ownership::{LAST_APPLIED, Ownership};
 use super::text::fingerprint;
 use super::{Labels, Resources};
@@ -28,7 +29,7 @@ impl Ref {
 
     /// Reads a `scaleTargetRef` or `workloadRef`, in which the kind defaults to Deployment.
     pub fn parse(reference: &Value) -> Option<Self> {
-        let kind = reference["kind"].as_str().unwrap_or(kind::DEPLOYMENT);
+        let kind = reference["kind"].as_str().filter(|kind| !kind.is_empty()).unwrap_or(kind::DEPLOYMENT);
         let kind = match split_api_version(reference.text("/apiVersion")).0 {
             "" | "extensions" => kind.into(),
             group => Kind::unique_name(group, kind),
@@ -76,6 +77,7 @@ pub struct Workload {
     pub rolling_out: bool,
     /// Its operator reports it paused or hibernated.
     pub reports_off: bool,
+    pub operator: OperatorReport,
     /// What a ScaledObject scales.
     pub target: Option<Ref>,
     /// The Deployment whose pod template a Rollout borrows.
@@ -116,6 +118,7 @@ impl Workload {
             deletes_claims: object.text("/spec/persistentVolumeClaimRetentionPolicy/whenScaled") == "Delete",
             rolling_out: status("updatedReplicas").unwrap_or_default() < status("replicas").unwrap_or_default(),
             reports_off: false,
+            operator: OperatorReport::default(),
             target: None,
             template_from: None,
             cron: None,
@@ -132,8 +135,9 @@ impl Workload {
             kind::DEPLOYMENT | kind::STATEFUL_SET => {}
             kind::ROLLOUT => {
                 self.template_from = Ref::parse(object.field("/spec/workloadRef"));
-                // An aborted or paused canary keeps its stable pods, and a wake would promote nothing.
-                self.rolling_out |= status["stableRS"].is_string() && status["stableRS"] != status["currentPodHash"];
+                let is_unfinished = status["stableRS"].is_string() && status["stableRS"] != status["currentPodHash"];
+                self.rolling_out = (self.rolling_out || is_unfinished) && !operator::rollout_is_at_rest(object);
+                self.operator = OperatorReport::of_scalable(object);
             }
             kind::CRON_JOB => {
                 self.cron = Some(CronSpec {
@@ -142,21 +146,25 @@ impl Workload {
                     has_deadline: object.number("/spec/startingDeadlineSeconds").is_some(),
                 });
             }
-            kind::SCALED_OBJECT | kind::SCALED_JOB => {
+            kind::SCALED_OBJECT => {
                 self.target = Ref::parse(object.field("/spec/scaleTargetRef"));
-                self.reports_off = object.condition("Paused")["status"] == "True";
+                self.reports_off = operator::keda_reports_pause(object, &self.annotations);
+                self.operator = OperatorReport::of_keda(object);
             }
+            kind::SCALED_JOB => self.reports_off = object.condition("Paused")["status"] == "True",
             kind::POSTGRES => {
                 self.replicas = object.number("/spec/instances").unwrap_or(1);
                 self.ready_replicas = status["readyInstances"].as_i64().unwrap_or_default();
                 self.requests = Resources::of_container(&object["spec"]);
                 self.reports_off = object.condition(kind::HIBERNATION)["status"] == "True";
+                self.operator = OperatorReport::of_postgres(object);
             }
             // `/scale` promises only `status.replicas`, so the other fields count only where they are written.
             _ => {
                 self.rolling_out &= status["updatedReplicas"].is_i64();
                 let counts = ["readyReplicas", "availableReplicas", "replicas"];
                 self.ready_replicas = counts.iter().find_map(|field| status[field].as_i64()).unwrap_or_default();
+                self.operator = OperatorReport::of_scalable(object);
             }
         }
     }
@@ -173,22 +181,44 @@ impl Workload {
     }
 
     pub fn has_keda_pause(&self) -> bool {
-        let value = self.annotations.get(kind::KEDA_PAUSED);
-        value.is_some_and(|value| !["0", "f", "F", "false", "False", "FALSE"].contains(&value.as_str()))
+        operator::keda_reads_as_set(&self.annotations, kind::KEDA_PAUSED)
     }
 
-    /// Whether the switch has had its effect. KEDA and CloudNativePG act on theirs later, or not at all.
+    /// Whether the switch has had its effect. An operator acts on it later, or not at all.
     pub fn has_stopped(&self) -> bool {
         self.is_off()
             && match self.kind.name.as_str() {
-                kind::SCALED_OBJECT => self.replicas == 0,
                 kind::SCALED_JOB | kind::POSTGRES => self.reports_off,
-                _ => true,
+                _ => self.replicas == 0 && self.operator.pods == 0,
             }
     }
 
     pub fn is_ready(&self) -> bool {
-        !self.is_off() && !self.reports_off && self.ready_replicas >= self.replicas
+        !self.is_off() && !self.reports_off && self.ready_replicas >= self.replicas.max(self.operator.least_pods)
+    }
+
+    /// What its operator gives as the reason, if it is not ready.
+    pub(crate) fn why_not_ready(&self) -> Option<String> {
+        if self.reports_off {
+            return None;
+        }
+        let paused = operator::keda_one_way_pause(&self.annotations).map(|key| format!("someone has set {key}"));
+        self.operator.complaint.clone().or(paused)
+    }
+
+    /// This workload with its switch at `value`, such as the value that it has by day.
+    pub(crate) fn with_switch_at(&self, value: Value) -> Self {
+        let mut changed = self.clone();
+        match &self.kind.switch {
+            Switch::Scale { .. } => changed.replicas = value.as_i64().unwrap_or(1),
+            Switch::Suspend => {}
+            Switch::Annotation { key, .. } => {
+                changed.annotations.remove(key);
+                changed.annotations.extend(scalar(&value).map(|text| (key.clone(), text)));
+            }
+        }
+        changed.value = value;
+        changed
     }
 
     /// What all its pods request together.
@@ -220,6 +250,7 @@ pub fn link(workloads: &mut [Workload]) {
                 (source.requests, source.pod_labels, source.template);
             if takes_pods {
                 (workload.replicas, workload.ready_replicas) = (source.replicas, source.ready_replicas);
+                workload.operator.pods = source.operator.pods;
             }
         }
     }

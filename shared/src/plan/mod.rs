@@ -3,6 +3,7 @@
 //! The record is stored before the writes are sent, and `settle` folds their outcomes back in.
 
 mod draft;
+mod echo;
 mod intent;
 mod settle;
 mod skip;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use draft::Draft;
+pub(crate) use echo::needs_deployers;
 pub use intent::{Goal, Intent, Reading, Situation, intent};
 use serde_json::Value;
 pub use settle::{Outcome, settle};
@@ -46,7 +48,7 @@ pub struct Seen {
     pub unreadable: BTreeMap<String, String>,
     /// `None` when they were not needed.
     pub backends: Option<Result<Vec<Backend>, String>>,
-    /// Read only when there is a scale-back-up to explain.
+    /// Read only when there is a scale-back-up to explain, or a sync may overlap a wake.
     pub gitops: Option<Arc<GitOps>>,
 }
 
@@ -73,12 +75,13 @@ pub struct Plan {
     pub actions: Vec<Action>,
     /// Why a sleep that is due cannot begin, or is not whole.
     pub blocked: Option<String>,
-    /// A tier, or the whole namespace, waits its turn: look again in seconds.
+    /// The wake waits for a tier, for its turn or for a sync: look again in seconds.
     pub waiting: bool,
 }
 
 pub fn plan(record: &Record, situation: &Situation<'_>, intent: &Intent, seen: &Seen) -> Plan {
     let mut draft = Draft::new(record.clone(), situation, seen);
+    echo::reclaim(&mut draft);
     match intent.goal {
         _ if situation.gone => draft.abandon(),
         Goal::Awake { at_once } => wake::plan(&mut draft, &intent.why, at_once),

@@ -42,8 +42,8 @@ pub fn settle(record: &mut Record, results: &[(Action, Outcome)], now: Time) {
         match (&action.verb, outcome) {
             (Verb::TurnOff { .. }, Outcome::Done) => {
                 entry.enter(Stage::Off, now);
-                // An operator's switch counts only once it is seen to have worked.
-                if action.workload.kind.switch.is_scale() {
+                // What an operator must act on counts only once it is seen to have stopped.
+                if action.workload.kind.switch.is_scale() && !action.workload.kind.needs_crd() {
                     Meters::start(entry, Tally::Saved, now);
                 }
             }

@@ -5,11 +5,15 @@ use std::collections::HashMap;
 use super::Seen;
 use crate::model::kind::{SCALED_OBJECT, Switch};
 use crate::model::namespace::{EXCLUDE, PEER_ORIGINAL, exclusion};
+use crate::model::operator::keda_one_way_pause;
 use crate::model::{Ref, Skip, Workload};
 use crate::record::Backend;
 
-const INFRASTRUCTURE: [(&str, &str, &str); 5] = [
+const INFRASTRUCTURE: [(&str, &str, &str); 8] = [
     ("app.kubernetes.io/part-of", "argocd", "Argo CD"),
+    ("app.kubernetes.io/part-of", "argo-rollouts", "Argo Rollouts"),
+    ("app.kubernetes.io/name", "argo-rollouts", "Argo Rollouts"),
+    ("app.kubernetes.io/name", "cloudnative-pg", "CloudNativePG"),
     ("app.kubernetes.io/part-of", "flux", "Flux"),
     ("app.kubernetes.io/part-of", "keda-operator", "KEDA"),
     ("app.kubernetes.io/name", "keda-operator", "KEDA"),
@@ -78,7 +82,8 @@ impl<'a> Survey<'a> {
         if workload.kind.name != SCALED_OBJECT {
             return self.hazard(workload);
         }
-        if workload.has_keda_pause() || !workload.value.is_null() {
+        if workload.has_keda_pause() || !workload.value.is_null() || keda_one_way_pause(&workload.annotations).is_some()
+        {
             return Some(Skip::PausedByUser);
         }
         let of_target = || match self.target(workload).map(|target| self.hazard(target)) {

@@ -10,7 +10,8 @@ use crate::gitops;
 use crate::model::event::{Meter, Original, Revert, Tally, some_of};
 use crate::model::kind::SCALED_OBJECT;
 use crate::model::status::State;
-use crate::model::{Blame, Cause, Happening, Ref, Skip, Time, Workload};
+use crate::model::text::count;
+use crate::model::{Cause, Happening, Ref, Skip, Time, Workload};
 use crate::record::{Entry, Stage};
 
 /// A refusal will not pass by itself, so it is not asked again every minute.
@@ -133,19 +134,38 @@ pub fn go_on(draft: &mut Draft<'_>, until: Option<Time>, may_act: bool) {
         draft.record.entries.extend(keep.then_some(entry));
     }
     if !reverts.is_empty() {
+        keep_first_fixes(&mut reverts);
         let sleep = draft.record.since.unwrap_or(draft.now);
         draft.record.note(draft.now, Happening::ScaledBackUp { sleep, until, workloads: reverts });
     }
-    let is_stuck = |entry: &&Entry| {
-        let is_ignored = draft.survey.get(&entry.id).is_some_and(|workload| !workload.has_stopped());
-        entry.stage == Stage::Off && is_ignored && draft.now - entry.since >= PAUSE_PATIENCE
+    let stuck = |entry: &Entry| {
+        let workload = draft.survey.get(&entry.id).filter(|workload| !workload.has_stopped())?;
+        let is_late = entry.stage == Stage::Off && draft.now - entry.since >= PAUSE_PATIENCE;
+        is_late.then(|| why_it_still_runs(workload))
     };
-    let stuck: Vec<Ref> = draft.record.entries.iter().filter(is_stuck).map(|entry| entry.id.clone()).collect();
+    let stuck: Vec<String> = draft.record.entries.iter().filter_map(stuck).collect();
     if !stuck.is_empty() {
-        draft.trouble(format!(
-            "the pause of {} did not take; check that its operator is running",
-            some_of(stuck.iter())
-        ));
+        draft.trouble(some_of(stuck.iter()));
+    }
+}
+
+/// Drift comes first, because its fix is the one that is needed.
+fn keep_first_fixes(reverts: &mut [Revert]) {
+    reverts.sort_by_key(|revert| revert.blame.cause != Cause::Drift);
+    for revert in reverts.iter_mut().filter(|revert| revert.fix.is_some()).skip(FIXES_PER_EVENT) {
+        revert.fix = None;
+    }
+}
+
+fn why_it_still_runs(workload: &Workload) -> String {
+    let fault = if workload.kind.switch.is_scale() {
+        format!("{} is at zero, but still has {}", workload.id, count(workload.operator.pods as usize, "pod"))
+    } else {
+        format!("the pause of {} did not take", workload.id)
+    };
+    match &workload.operator.complaint {
+        Some(complaint) => format!("{fault}: {complaint}"),
+        None => format!("{fault} (check that its operator is running)"),
     }
 }
 
@@ -174,17 +194,20 @@ fn watch(
             let was_let_go = entry.stage == Stage::Restoring && draft.survey.is_excluded(workload);
             entry.enter(if was_let_go { Stage::Restored } else { Stage::LeftRunning }, now);
         }
-        (Stage::Off, false) => reverts.push(give_way(draft, entry, workload, reverts.len())),
+        (Stage::Off, false) => reverts.push(give_way(draft, entry, workload)),
         _ => {}
     }
     if entry.stage == Stage::Off {
-        match (workload.has_stopped(), entry.meter.is_some(), draft.survey.target(workload)) {
-            (true, false, _) => Meters::start(entry, Tally::Saved, now),
-            (false, true, Some(target)) => reverts.push(give_way(draft, entry, target, reverts.len())),
-            (false, true, None) => {
+        // A self-heal can follow KEDA's zero so fast that no look sees it, so KEDA's word for it counts too.
+        let was_stopped = entry.meter.is_some() || workload.operator.has_scaled_to_zero;
+        let running_target = draft.survey.target(workload).filter(|target| !target.is_off());
+        match running_target {
+            Some(target) if was_stopped => reverts.push(give_way(draft, entry, target)),
+            _ if !workload.has_stopped() => {
                 let until = draft.last_seen_off(entry);
                 draft.meters.stop(entry, until);
             }
+            _ if entry.meter.is_none() => Meters::start(entry, Tally::Saved, now),
             _ => {}
         }
     }
@@ -224,13 +247,13 @@ fn stop(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload, may_act: 
 }
 
 /// Leaves a scale-back-up running, and counts the rest of the sleep as lost.
-fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload, earlier: usize) -> Revert {
+fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload) -> Revert {
     let gitops = draft.seen.gitops.as_deref();
     let written = running.ownership.author().and_then(|author| author.time);
     // Field times are in whole seconds.
     let at = written.filter(|time| entry.since - TimeDelta::seconds(1) < *time && *time <= draft.now);
     let at = at.map_or_else(|| draft.last_seen_off(entry), |time| time.max(entry.since));
-    let blame: Blame = gitops::attribute(running, entry.template != running.template, gitops, at);
+    let blame = gitops::attribute_in_sleep(running, entry.template != running.template, gitops, entry.since, at);
     draft.remember(running);
     if let Some(evidence) = draft
         .record
@@ -240,8 +263,8 @@ fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload, earlie
     {
         (evidence.declared, evidence.seen) = (Some(true), draft.now);
     }
-    let fix = gitops.filter(|_| blame.cause == Cause::Drift && earlier < FIXES_PER_EVENT);
-    let fix = fix.and_then(|gitops| gitops::advise(running, Some(true), gitops).fixes.into_iter().next());
+    let declared = draft.record.evidence.get(&running.id.to_string()).and_then(|evidence| evidence.declared);
+    let fix = gitops.and_then(|gitops| gitops::fix_for_scale_back_up(running, declared, blame.cause, gitops));
     draft.meters.stop(entry, at);
     entry.enter(Stage::LeftRunning, draft.now);
     Meters::start(entry, Tally::Lost(blame.by.clone()), at);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::echo::{self, Risk};
 use super::{Intent, OVERDUE, Seen, Situation, Survey};
 use crate::config::Scope;
 use crate::model::event::{Meter, some_of};
@@ -32,7 +33,9 @@ pub fn summary(
     let overdue = is_off && intent.wakes() && !situation.queued && due.is_some_and(|due| now - due >= OVERDUE);
     let survey = Survey::new(seen);
     let is_starting = |entry: &&Entry| {
-        record.phase == State::Waking && survey.get(&entry.id).is_some_and(|workload| !workload.is_ready())
+        let is_syncing = matches!(echo::risk(entry, seen, &survey, now), Risk::Syncing(_));
+        let lacks_pods = survey.get(&entry.id).is_some_and(|workload| !workload.is_ready());
+        record.phase == State::Waking && (lacks_pods || is_syncing)
     };
     let lacks_requests = |entry: &&Entry| entry.usage.is_zero() && entry.replicas > 0;
     let warning = |entry: &Entry| {
@@ -114,6 +117,10 @@ pub fn workloads(record: &Record, seen: &Seen) -> Vec<WorkloadStatus> {
     let describe = |workload: &Workload| {
         let entry = entries.get(&workload.id).copied();
         let (state, reason) = workload_state(record, entry, workload, survey.skip(workload));
+        let awaited_sync = || match entry.map(|entry| echo::risk(entry, seen, &survey, entry.since))? {
+            Risk::Syncing(deployer) => Some(echo::describe_sync(&deployer)),
+            _ => None,
+        };
         let bad_order = || {
             workload
                 .wake_order()
@@ -126,7 +133,7 @@ pub fn workloads(record: &Record, seen: &Seen) -> Vec<WorkloadStatus> {
             by: (state == WorkloadState::LeftRunning && entry.is_some()).then(|| {
                 entry.and_then(|entry| entry.blame.as_ref()).map_or("unknown".into(), |blame| blame.by.clone())
             }),
-            reason: reason.or_else(bad_order),
+            reason: reason.or_else(awaited_sync).or_else(bad_order),
             original: entry
                 .filter(|entry| entry.stage.is_owed())
                 .map(|entry| if entry.id == workload.id { entry.original.clone() } else { entry.replicas.into() }),
@@ -150,7 +157,7 @@ fn workload_state(
             }
             Some(skip @ Skip::ScaledBy(_)) if !is_asleep => (Awake, Some(skip.to_string())),
             Some(skip) => (Skipped, Some(skip.to_string())),
-            None => (Awake, None),
+            None => (Awake, workload.operator.complaint.clone()),
         };
     };
     let failure = entry.error.clone().map(if entry.refused { Skip::Refused } else { Skip::Failed });
@@ -160,7 +167,8 @@ fn workload_state(
         Stage::Waiting => (Skipped, failure.or(skip).map(|skip| skip.to_string())),
         Stage::Stopping if !workload.is_off() => (Awake, failure.map(|skip| skip.to_string())),
         Stage::Off if entry.meter.is_none() && (is_target || workload.kind.needs_crd()) && !workload.has_stopped() => {
-            (Awake, Some("paused, and not yet seen to stop".into()))
+            let complaint = workload.operator.complaint.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+            (Awake, Some(format!("turned off, and not yet seen to stop{complaint}")))
         }
         Stage::Stopping | Stage::Off => (Asleep, is_target.then(|| Skip::ScaledBy(entry.id.clone()).to_string())),
         Stage::Restoring => (Asleep, entry.error.as_ref().map(|cause| format!("it could not be woken yet: {cause}"))),
@@ -172,9 +180,10 @@ fn workload_state(
             )
         }
         Stage::Restored | Stage::Lingering if is_asleep => (Skipped, skip.map(|skip| skip.to_string())),
-        Stage::Restored | Stage::Lingering => {
-            (Awake, workload.reports_off.then(|| "unpaused, but its operator still reports it paused".into()))
+        Stage::Restored | Stage::Lingering if workload.reports_off => {
+            (Awake, Some("unpaused, but its operator still reports it paused".into()))
         }
+        Stage::Restored | Stage::Lingering => (Awake, workload.why_not_ready()),
     }
 }
 

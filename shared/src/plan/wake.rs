@@ -1,10 +1,11 @@
 //! Waking, tier by tier, until everything that was off is back and ready.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::draft::Draft;
+use super::echo::{self, Risk};
 use super::{LINGER, READY_PATIENCE, TIER_PATIENCE, Verb};
-use crate::model::event::Tally;
+use crate::model::event::{Tally, some_of};
 use crate::model::status::State;
 use crate::model::{Happening, Ref, Workload};
 use crate::record::{Entry, Stage};
@@ -41,11 +42,13 @@ pub fn plan(draft: &mut Draft<'_>, why: &str, at_once: bool) {
         }
     }
     draft.record.entries = entries;
-    conclude(draft, at_once || waited >= READY_PATIENCE, at_once);
+    conclude(draft, waited >= READY_PATIENCE, at_once);
 }
 
 pub fn restore(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload) {
     entry.enter(Stage::Restoring, draft.now);
+    // The next look tells whether a sync is about to undo this.
+    draft.waiting |= entry.echoes.is_some();
     draft.act(workload, Verb::Restore(entry.original.clone()));
 }
 
@@ -71,8 +74,13 @@ fn review(draft: &mut Draft<'_>, mut entry: Entry) -> Option<Entry> {
         return Some(entry);
     }
     let workload = draft.survey.get(&entry.id);
-    if entry.stage.is_owed() && workload.is_some_and(Workload::is_off) {
-        return Some(entry);
+    if entry.stage.is_owed() {
+        echo::watch_if_deployed(&mut entry, &draft.survey);
+        if workload.is_some_and(Workload::is_off) {
+            return Some(entry);
+        }
+    } else if workload.is_some_and(|workload| echo::is_given_up(&entry, workload, draft.seen) && !is_untidy(workload)) {
+        return None;
     }
     let until = if entry.stage == Stage::Restoring { entry.since } else { draft.last_seen_off(&entry) };
     draft.meters.stop(&mut entry, until);
@@ -106,7 +114,7 @@ fn holds_up_later_tiers(draft: &Draft<'_>, entry: &Entry) -> bool {
     })
 }
 
-/// Ends the wake once nothing is off, and everything is ready or has had its time.
+/// Ends the wake once nothing is off, everything is ready and no sync can undo that, or once it has had its time.
 fn conclude(draft: &mut Draft<'_>, out_of_time: bool, at_once: bool) {
     let survey = &draft.survey;
     let entries = &draft.record.entries;
@@ -121,20 +129,21 @@ fn conclude(draft: &mut Draft<'_>, out_of_time: bool, at_once: bool) {
         |entry: &&Entry| survey.get(&entry.id).is_some_and(|workload| !workload.is_off() && !workload.is_ready());
     let starting: Vec<Ref> = entries.iter().filter(is_starting).map(|entry| entry.id.clone()).collect();
     let is_blind = entries.iter().any(|entry| draft.is_unknown(entry));
+    let risks: HashMap<Ref, Risk> =
+        entries.iter().map(|entry| (entry.id.clone(), echo::risk(entry, draft.seen, survey, draft.now))).collect();
+    let awaits_sync = risks.values().any(Risk::holds_up_the_wake);
     if draft.record.phase == State::Waking {
-        if (is_blind || !starting.is_empty()) && !out_of_time {
+        let awaits_pods = (is_blind || !starting.is_empty()) && !at_once;
+        if (awaits_pods || awaits_sync) && !out_of_time {
+            draft.waiting |= awaits_sync;
             return;
         }
         draft.enter(State::Awake);
         draft.record.wake_at = None;
-        if starting.is_empty() {
-            draft.record.note(draft.now, Happening::Ready);
-        } else if !at_once {
-            let what = Happening::NeverReady { workloads: starting.clone() };
-            draft.record.trouble = Some(what.to_string());
-            draft.record.note(draft.now, what);
+        if starting.is_empty() || !at_once {
+            report_the_end(draft, &starting, &risks);
         }
-    } else if starting.is_empty() && !is_blind && draft.record.trouble.take().is_some() {
+    } else if starting.is_empty() && !is_blind && !awaits_sync && draft.record.trouble.take().is_some() {
         draft.record.note(draft.now, Happening::Ready);
     }
     // What never became ready is watched until it does, so that the namespace does not stay "not ready" all day.
@@ -143,11 +152,42 @@ fn conclude(draft: &mut Draft<'_>, out_of_time: bool, at_once: bool) {
     draft.record.entries.retain(|entry| {
         let workload = survey.get(&entry.id);
         let lingers = entry.stage == Stage::Lingering && (workload.is_some() || !at_once);
+        let may_echo = match risks.get(&entry.id) {
+            Some(Risk::Possible) => !at_once,
+            risk => risk.is_some_and(Risk::holds_up_the_wake),
+        };
         lingers
+            || may_echo
             || watched.contains(&entry.id)
             || unreadable.contains_key(&entry.id.kind)
             || workload.is_some_and(is_untidy)
     });
+}
+
+/// Says that the namespace is ready, or what keeps it from that.
+fn report_the_end(draft: &mut Draft<'_>, starting: &[Ref], risks: &HashMap<Ref, Risk>) {
+    let cause = |entry: &Entry| {
+        let cause = match risks.get(&entry.id) {
+            Some(Risk::Syncing(deployer)) => echo::describe_sync(deployer),
+            _ => draft.survey.get(&entry.id).filter(|it| !it.is_ready())?.why_not_ready()?,
+        };
+        Some(format!("{}: {cause}", entry.id))
+    };
+    let causes: Vec<String> = draft.record.entries.iter().filter_map(cause).collect();
+    let mut problems = Vec::new();
+    if !starting.is_empty() {
+        problems.push(Happening::NeverReady { workloads: starting.to_vec() });
+    }
+    if !causes.is_empty() {
+        problems.push(Happening::Trouble { message: some_of(causes.iter()) });
+    }
+    if problems.is_empty() {
+        return draft.record.note(draft.now, Happening::Ready);
+    }
+    draft.record.trouble = Some(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join(". "));
+    for problem in problems {
+        draft.record.note(draft.now, problem);
+    }
 }
 
 /// A count that someone has since set to zero is theirs, and cannot be given up without starting it.

@@ -48,7 +48,13 @@ impl Run<'_> {
             let guards = OptionFuture::from((needs_guards && reading == Reading::Everything).then(|| self.callees()));
             futures::join!(self.read(&mut reads, reading), guards);
             self.tell(0, wave.len());
-            stream::iter(wave).for_each_concurrent(NAMESPACES_AT_ONCE, |case| self.step(case)).await;
+            // Deployers can be slow to read, so the namespaces that need them come after those that do not.
+            let (mut watching, plain): (Vec<&mut Case>, Vec<&mut Case>) = wave
+                .into_iter()
+                .partition(|case| case.reading > Reading::Nothing && plan::needs_deployers(case.record(), &case.seen));
+            stream::iter(plain).for_each_concurrent(NAMESPACES_AT_ONCE, |case| self.step(case)).await;
+            self.read_after_deployers(&mut watching).await;
+            stream::iter(watching).for_each_concurrent(NAMESPACES_AT_ONCE, |case| self.step(case)).await;
         }
     }
 
@@ -105,6 +111,9 @@ impl Run<'_> {
         let reading = if self.situation(case, now()).gone { Reading::Nothing } else { intent.reading(record) };
         if case.reading < reading {
             self.read(&mut [case], reading).await;
+        }
+        if reading > Reading::Nothing && case.seen.gitops.is_none() && plan::needs_deployers(record, &case.seen) {
+            self.read_after_deployers(&mut [case]).await;
         }
         if intent.needs_guards(record) && case.seen.backends.is_none() {
             self.read_guards(case).await;

@@ -11,6 +11,8 @@ use super::Reconciler;
 use super::observe::{Case, Run};
 use crate::config::Cluster;
 use crate::doctor::{self, Finding, Patient, Severity};
+use crate::gitops::ARGOCD_PROJECTS;
+use crate::model::kind::POSTGRES;
 use crate::model::status::{Detail, NamespaceStatus, State, WorkloadState, WorkloadStatus};
 use crate::model::{Ref, Task, Time};
 use crate::plan::{self, Goal, Reading, Verb};
@@ -71,17 +73,32 @@ impl Run<'_> {
         cases.iter().map(describe).collect()
     }
 
-    pub async fn examine(&self, case: &Case, hpas: &[Value], kube_minor: Option<u32>) -> doctor::Report {
-        let (gitops, record) = (self.gitops().await, Some(case.record()));
-        doctor::examine(&Patient {
+    pub async fn examine(
+        &self,
+        case: &Case,
+        hpas: &[Value],
+        backups: &[Value],
+        kube_minor: Option<u32>,
+    ) -> doctor::Report {
+        let gitops = self.gitops().await;
+        let patient = Patient {
             seen: &case.seen,
             gitops: &gitops,
-            record,
+            record: Some(case.record()),
             hpas,
             timetable: case.policy.timetable(),
             kube_minor,
             now: self.now(),
-        })
+        };
+        let mut report = doctor::examine(&patient);
+        report.findings.extend(doctor::examine_backups(&patient, backups));
+        report
+    }
+
+    /// A read that an older role may not make. `doctor` does without it and says so, which fails no check.
+    fn optional_read_failed(&self, what: &str, cause: &str, loss: &str) -> Finding {
+        let message = format!("{}: cannot read {what}, so {loss}: {cause}", self.cluster.name);
+        Finding::new("unreadable", Severity::Info, message)
     }
 
     /// What is missing for ClusterNap to do its job here.
@@ -89,13 +106,13 @@ impl Run<'_> {
         let warn = |code: &'static str, message: String| {
             Finding::new(code, Severity::Warning, format!("{}: {message}", self.cluster.name))
         };
-        let mut findings: Vec<Finding> = self
-            .gitops()
-            .await
-            .unreadable
-            .iter()
-            .map(|(what, cause)| warn("unreadable", format!("cannot read {what}: {cause}")))
-            .collect();
+        let mut findings = Vec::new();
+        for (what, cause) in &self.gitops().await.unreadable {
+            findings.push(match what.as_str() {
+                ARGOCD_PROJECTS => self.optional_read_failed(what, cause, "sync windows are not checked"),
+                _ => warn("unreadable", format!("cannot read {what}: {cause}")),
+            });
+        }
         match self.api.missing_rights(&self.kinds().await.0).await {
             Ok(missing) if missing.is_empty() => {}
             Ok(missing) => findings.push(warn(
@@ -152,9 +169,13 @@ impl Reconciler {
                 record = plan::plan(&record, &run.situation(case, run.now()), &intent, &case.seen).record;
                 detail.iter_mut().for_each(|detail| detail.workloads = plan::status::workloads(&record, &case.seen));
                 case.stored.value = Ok(record);
-            } else if record.phase == State::Waking && !record.owes() {
-                case.stored.value = Ok(run.prepare(case, &record, || run.now()).await.record)
-                    .map(|next| if next.phase == State::Awake { next } else { record });
+            } else if record.phase != State::Asleep && !record.entries.is_empty() && !record.owes() {
+                // The same goes for a wake that has ended, and for one that a sync has undone.
+                let next = run.prepare(case, &record, || run.now()).await.record;
+                if next.phase != State::Asleep {
+                    detail.iter_mut().for_each(|detail| detail.workloads = plan::status::workloads(&next, &case.seen));
+                    case.stored.value = Ok(next);
+                }
             }
             statuses.push(NamespaceStatus { summary: run.summary(case), detail });
         }
@@ -225,6 +246,16 @@ impl Reconciler {
                 ))
             })
             .unwrap_or_default();
+        let mut backups = HashMap::new();
+        if cases.iter().flat_map(|case| &case.seen.workloads).any(|workload| workload.kind.name == POSTGRES) {
+            match run.api.scheduled_backups().await {
+                Ok(found) => backups = found,
+                Err(error) => {
+                    let loss = "backups that a sleep would break are not reported";
+                    report.findings.push(run.optional_read_failed("ScheduledBackups", &error.to_string(), loss));
+                }
+            }
+        }
         if cases.is_empty() {
             let message = format!(
                 "{}: no namespace is opted in; annotate one with clusternap/schedule, or add a rule under `namespaces`",
@@ -246,8 +277,10 @@ impl Reconciler {
             report.findings.extend(problem.map(|problem| {
                 Finding::new("namespace-problem", Severity::Warning, format!("{}: {problem}", case.namespace.name))
             }));
-            report
-                .extend(run.examine(case, hpas.get(&case.namespace.name).map_or(&[], Vec::as_slice), kube_minor).await);
+            let name = &case.namespace.name;
+            let (hpas, backups) = (hpas.get(name), backups.get(name));
+            let (hpas, backups) = (hpas.map_or(&[][..], Vec::as_slice), backups.map_or(&[][..], Vec::as_slice));
+            report.extend(run.examine(case, hpas, backups, kube_minor).await);
         }
         Ok(report)
     }

@@ -155,7 +155,7 @@ impl<'a> Run<'a> {
         let named: Option<HashSet<&String>> = only.map(|names| names.iter().collect());
         cases.retain(|case| {
             named.as_ref().is_none_or(|named| named.contains(&case.namespace.name))
-                && (!is_hint || case.record().phase != State::Awake)
+                && (!is_hint || case.record().phase != State::Awake || !case.record().entries.is_empty())
         });
         Ok(cases)
     }

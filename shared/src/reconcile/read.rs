@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 use super::observe::{Case, Run};
 use crate::cluster::{ApiError, Callees, Groups};
 use crate::gitops::GitOps;
+use crate::model::kind::SCALED_OBJECT;
 use crate::model::workload::link;
 use crate::model::{Kind, Workload};
 use crate::plan::{self, Reading, Seen};
@@ -77,10 +78,16 @@ impl Run<'_> {
                 wanted.entry(kind.name.clone()).or_insert((kind, HashSet::new())).1.insert(&case.namespace.name);
             }
         }
+        // KEDA reports that it has scaled a target only after it has. Read in this order, a target that runs
+        // despite that report has been scaled back up.
+        let (scalers, others): (Vec<_>, Vec<_>) = wanted.iter().partition(|(name, _)| *name == SCALED_OBJECT);
+        let mut lists = BTreeMap::new();
+        for batch in [scalers, others] {
+            let listed = join_all(batch.iter().map(|(_, (kind, namespaces))| self.list(kind, namespaces))).await;
+            lists.extend(batch.iter().map(|(name, _)| *name).zip(listed));
+        }
         let mut seen: HashMap<String, Seen> = HashMap::new();
-        for (kind, (workloads, failures)) in
-            wanted.keys().zip(join_all(wanted.values().map(|(kind, namespaces)| self.list(kind, namespaces))).await)
-        {
+        for (kind, (workloads, failures)) in lists {
             workloads
                 .into_iter()
                 .for_each(|workload| seen.entry(workload.namespace.clone()).or_default().workloads.push(workload));
@@ -137,13 +144,24 @@ impl Run<'_> {
         case.seen.backends = Some(backends.map_err(|error| error.to_string()));
     }
 
+    /// Reads the deployers, and then the workloads again: what a sync wrote is seen only after it is known to have ended.
+    pub async fn read_after_deployers(&self, cases: &mut [&mut Case]) {
+        let Some(reading) = cases.iter().map(|case| case.reading).max() else { return };
+        let gitops = self.gitops().await;
+        self.read(cases, reading).await;
+        for case in cases {
+            case.seen.gitops = Some(gitops.clone());
+        }
+    }
+
     pub async fn gitops(&self) -> Arc<GitOps> {
         let read = || async {
             let mut gitops = GitOps::default();
+            gitops.read_at = Some(self.now());
             match self.groups().await {
                 Ok(groups) if self.cluster.argocd.is_none() => {
                     self.api.read_argocd(groups, &mut gitops).await;
-                    gitops.keep_local();
+                    gitops.prefer_local();
                     self.api.read_flux(groups, &mut gitops).await;
                 }
                 Ok(groups) => self.api.read_flux(groups, &mut gitops).await,
@@ -162,7 +180,7 @@ impl Run<'_> {
                         drop(gitops.unreadable.insert(format!("the cluster {}", location.cluster), error.to_string()))
                     }
                 }
-                gitops.keep_destination(&location.destination);
+                gitops.prefer_destination(&location.destination);
             }
             Arc::new(gitops)
         };

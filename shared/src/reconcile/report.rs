@@ -130,7 +130,7 @@ impl Run<'_> {
             }
         }
         if advised && detail.is_some() {
-            let advice = self.examine(case, &[], None).await.workloads;
+            let advice = self.examine(case, &[], &[], None).await.workloads;
             let digest = fingerprint(serde_json::json!(advice).to_string());
             if digest != std::mem::replace(&mut next.advice, digest.clone()) {
                 book.put_advice(&summary.cluster, &summary.name, &advice).await?;

@@ -60,6 +60,9 @@ pub struct Entry {
     /// The error will not pass by itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refused: bool,
+    /// Set while a wake watches for a sync that writes the sleep's value back: how often one has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub echoes: Option<u8>,
 }
 
 impl Entry {
@@ -81,6 +84,7 @@ impl Entry {
             blame: None,
             error: None,
             refused: false,
+            echoes: None,
         }
     }
 

@@ -144,6 +144,11 @@ impl Record {
         self.entries.iter().any(|entry| entry.stage.is_owed())
     }
 
+    /// Whether losing the record now could leave something off.
+    pub(crate) fn is_needed(&self) -> bool {
+        self.owes() || (self.phase == State::Waking && self.entries.iter().any(|entry| entry.echoes.is_some()))
+    }
+
     pub fn is_leased_to_another(&self, run: &str, now: Time) -> bool {
         // A lease far in the future came from a wrong clock, and must not block a wake until then.
         self.lease

@@ -63,6 +63,15 @@ fn the_first_format_opens_whole() {
 }
 
 #[test]
+fn a_record_that_watches_for_echoes_opens_whole() {
+    let text = include_str!("../../fixtures/record-v1-echoes.json");
+    let mut record: Record = decode(text).unwrap();
+    let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    assert_eq!(json(&record.encode().unwrap()), json(text));
+    assert!(record.is_needed() && !record.owes());
+}
+
+#[test]
 fn a_newer_or_damaged_record_is_refused() {
     assert_eq!(decode::<Record>(r#"{"version": 2, "entries": 7}"#), Err(FormatError::Newer(2)));
     assert!(matches!(decode::<Record>(r#"{"version": 1}"#), Err(FormatError::Damaged(_))));

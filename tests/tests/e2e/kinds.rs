@@ -51,10 +51,14 @@ async fn operated(lab: &Lab, paused: bool) -> Result<()> {
     for (id, condition) in
         [("ScaledObject/worker", "Paused"), ("ScaledJob/batch", "Paused"), ("Cluster/pg", "cnpg.io/hibernation")]
     {
-        eventually(id, async || {
-            (lab.get(id).await.condition(condition)["status"] == if paused { "True" } else { "False" }).then_some(())
-        })
-        .await?;
+        let has_acted = |object: &Value| {
+            object["status"].is_object() && (object.condition(condition)["status"] == "True") == paused
+        };
+        eventually(id, async || Some(lab.get(id).await).filter(has_acted)).await?;
+    }
+    for id in ["Rollout/canary", "Rollout/borrower", "Widget/gadget"] {
+        let has_acted = |object: &Value| object.number("/status/replicas").is_some_and(|pods| (pods == 0) == paused);
+        eventually(id, async || Some(lab.get(id).await).filter(has_acted)).await?;
     }
     lab.settle().await
 }
@@ -176,6 +180,23 @@ fn keda_keeps_a_users_pause_and_a_pause_that_does_not_take_is_reported() {
             ),
             (&json!("1"), 3)
         );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_rollout_is_not_asleep_while_its_pods_run() {
+    with_lab(async |lab| {
+        lab.install(&["Rollout"]).await?;
+        lab.add([workload("Rollout", &lab.ns, "canary", 3)]).await?;
+        let controller = operators(lab.kube, &lab.ns);
+        eventually("its pods", async || lab.get("Rollout/canary").await.number("/status/replicas")).await?;
+        drop(controller);
+        let product = lab.product("");
+        assert_eq!(product.tick().await.turned_off, 1);
+        let summary = product.summary(&product.later(5).tick().await);
+        assert!(summary.problem.unwrap().contains("Rollout/canary is at zero, but still has 3 pods"));
+        assert_eq!((summary.asleep, summary.meters), (0, vec![]));
         Ok(())
     });
 }

@@ -152,20 +152,7 @@ impl Lab {
     }
 
     pub async fn install(&self, kinds: &[&str]) -> Result<()> {
-        for kind in kinds {
-            self.kube.apply(&crd(kind)).await?;
-            let group = crd(kind).text("/spec/group").to_string();
-            let is_served = async || {
-                self.kube
-                    .get(&self.path(kind))
-                    .await
-                    .and(self.kube.get("/apis").await)
-                    .ok()
-                    .filter(|all| all.to_string().contains(&group))
-            };
-            eventually(kind, is_served).await?;
-        }
-        Ok(())
+        self.plane.install_kinds(kinds).await
     }
 
     pub async fn get(&self, id: &str) -> Value {

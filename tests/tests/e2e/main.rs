@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod commands;
+mod conformance;
 mod dashboard;
 mod eks;
 mod faults;

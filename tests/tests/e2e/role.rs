@@ -37,9 +37,8 @@ fn a_stolen_role_is_refused() {
             patch(lab.path("CronJob/report"), json!({"metadata": {"annotations": {"a": "b"}}}), 422),
             patch(lab.path("CronJob/report"), json!({"metadata": {"ownerReferences": owner}}), 422),
             patch(lab.path("CronJob/report"), json!({"metadata": {"finalizers": ["example.com/x"]}}), 422),
-            patch(lab.path("Rollout/canary"), json!({"spec": {"template": image}}), 422),
-            patch(lab.path("Rollout/canary"), json!({"spec": {"replicas": 50}}), 422),
-            patch(lab.path("Rollout/canary"), json!({"spec": {"selector": null}}), 422),
+            patch(lab.path("Rollout/canary"), json!({"spec": {"template": image}}), 403),
+            patch(lab.path("Rollout/canary/scale"), json!({"spec": {"replicas": 50}}), 422),
             patch(lab.path("ScaledJob/batch"), json!({"spec": {"jobTargetRef": {"template": image}}}), 422),
             patch(lab.path("Cluster/pg"), json!({"spec": {"imageName": "example.invalid/other"}}), 422),
             patch(lab.path("CronJob/report"), json!({"spec": {"suspend": true}}), 200),
@@ -74,6 +73,22 @@ fn without_the_patch_role_those_kinds_are_skipped_and_doctor_says_so() {
         assert!(report["state"] == "skipped" && report.text("/reason").contains("403"), "{report}");
         lab.ok("wake NS --wait").await;
         assert_eq!(lab.web(&lab.ns).await, 2);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_role_without_the_optional_rights_passes_doctor_and_is_told_what_it_misses() {
+    with_lab(async |lab| {
+        let ns = &lab.ns;
+        lab.install(&["Application", "AppProject", "Cluster", "ScheduledBackup"]).await?;
+        lab.add([object("Application", ns, "shop", json!({})), object("Cluster", ns, "pg", json!({"instances": 1}))])
+            .await?;
+        lab.proxy.fail(usize::MAX, Fault::Status(403), |call| {
+            call.path.contains("appprojects") || call.path.contains("scheduledbackups")
+        });
+        let report = lab.ok("doctor").await.out;
+        assert!(report.contains("sync windows are not checked") && report.contains("ScheduledBackups"), "{report}");
         Ok(())
     });
 }

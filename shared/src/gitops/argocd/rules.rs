@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use globset::Glob;
 use serde_json::Value;
-use wildmatch::WildMatch;
 
-use super::covers;
+use super::jq;
+use crate::gitops::ruling::covers;
 use crate::model::Workload;
 use crate::model::manifest::{Fields, documents};
 
 pub const KEY_PREFIX: &str = "resource.customizations.ignoreDifferences.";
+const HEALTH_PREFIX: &str = "resource.customizations.health.";
 
 /// How far some rules protect a sleep, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,23 +21,17 @@ pub enum Cover {
     ManagersOnly,
     /// A jq expression that only Argo CD can evaluate.
     Unclear,
+    /// One of several `argocd-cm` ignores it, and any of them could be the one that applies.
+    Disputed,
     Ignored,
 }
 
 /// What one rule's three lists do for the workload's switch.
 pub fn cover(rule: &Value, workload: &Workload) -> Cover {
-    let of_jq = |expression: &String| {
-        let expression = expression.trim().replace('?', "");
-        let is_literal =
-            expression.starts_with('.') && expression.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
-        let head: String = expression.chars().take_while(|c| c.is_ascii_alphanumeric() || *c == '.').collect();
-        let head = head.trim_end_matches('.').replace('.', "/");
-        match covers(&head, workload) {
-            true if is_literal => Cover::Ignored,
-            // An expression that starts down another path cannot reach the switch.
-            false if !expression.contains(',') => Cover::None,
-            _ => Cover::Unclear,
-        }
+    let of_jq = |expression: &String| match jq::reaches_switch(expression, workload) {
+        Some(true) => Cover::Ignored,
+        Some(false) => Cover::None,
+        None => Cover::Unclear,
     };
     let pointers = rule
         .texts("/jsonPointers")
@@ -46,11 +42,20 @@ pub fn cover(rule: &Value, workload: &Workload) -> Cover {
     rule.texts("/jqPathExpressions").iter().map(of_jq).chain(pointers).chain(managers).max().unwrap_or(Cover::None)
 }
 
+/// Argo CD's globs have `*`, `?`, `[a-z]` and `{a,b}`. One that is malformed matches nothing.
+pub fn glob_matches(pattern: &str, text: &str) -> bool {
+    // Compiling takes far longer than comparing, and most patterns are plain names.
+    if !pattern.contains(['*', '?', '[', '{']) {
+        return pattern == text;
+    }
+    pattern == "*" || Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text))
+}
+
 /// An omitted group means the core group, and names take no globs.
 pub fn selects(rule: &Value, workload: &Workload) -> bool {
     let is_exactly = |pointer: &str, actual: &str| ["", actual].contains(&rule.text(pointer));
-    WildMatch::new(rule.text("/group")).matches(&workload.kind.group)
-        && WildMatch::new(rule.text("/kind")).matches(workload.kind.api_kind())
+    glob_matches(rule.text("/group"), &workload.kind.group)
+        && glob_matches(rule.text("/kind"), workload.kind.api_kind())
         && is_exactly("/name", &workload.id.name)
         && is_exactly("/namespace", &workload.namespace)
 }
@@ -59,7 +64,10 @@ pub fn selects(rule: &Value, workload: &Workload) -> bool {
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub namespace: Option<String>,
+    pub installation_id: Option<String>,
     pub tracking_label: Option<String>,
+    /// Each `group_Kind` whose built-in health check is replaced.
+    health_checks: Vec<String>,
     /// By `group/Kind`, which may hold globs.
     pub rules: BTreeMap<String, Value>,
 }
@@ -82,18 +90,24 @@ impl Settings {
         });
         Self {
             namespace: object.optional("/metadata/namespace"),
+            installation_id: data.get("installationID").cloned(),
+            health_checks: data.keys().filter_map(|key| key.strip_prefix(HEALTH_PREFIX)).map(String::from).collect(),
             tracking_label: data.get("application.instanceLabelKey").cloned(),
             // A split key replaces the legacy rule of the same key.
             rules: legacy.chain(split).collect(),
         }
     }
 
-    pub fn covers<'a>(&'a self, workload: &'a Workload) -> impl Iterator<Item = Cover> + 'a {
+    pub fn cover(&self, workload: &Workload) -> Cover {
         let selects = |key: &str| {
             let (group, kind) = key.split_once('/').unwrap_or(("", key));
-            WildMatch::new(group).matches(&workload.kind.group)
-                && WildMatch::new(kind).matches(workload.kind.api_kind())
+            glob_matches(group, &workload.kind.group) && glob_matches(kind, workload.kind.api_kind())
         };
-        self.rules.iter().filter(move |(key, _)| selects(key)).map(|(_, rule)| cover(rule, workload))
+        let selected = self.rules.iter().filter(|(key, _)| selects(key));
+        selected.map(|(_, rule)| cover(rule, workload)).max().unwrap_or(Cover::None)
+    }
+
+    pub fn has_health_check(&self, workload: &Workload) -> bool {
+        self.health_checks.contains(&format!("{}_{}", workload.kind.group, workload.kind.api_kind()))
     }
 }

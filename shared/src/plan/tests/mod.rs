@@ -1,3 +1,5 @@
+mod echo;
+
 use serde_json::json;
 
 use super::*;
@@ -33,6 +35,10 @@ fn asleep(stage: Stage) -> Record {
 }
 
 fn decide(record: &Record, scope: Scope, pause: &Pause, now: Time, workloads: Vec<Workload>) -> Plan {
+    decide_on(record, scope, pause, now, &Seen { workloads, backends: Some(Ok(vec![])), ..Seen::default() })
+}
+
+fn decide_on(record: &Record, scope: Scope, pause: &Pause, now: Time, seen: &Seen) -> Plan {
     let policy = Policy::of(scope);
     let situation = Situation {
         now,
@@ -44,12 +50,7 @@ fn decide(record: &Record, scope: Scope, pause: &Pause, now: Time, workloads: Ve
         queued: false,
         last_look: None,
     };
-    plan(
-        record,
-        &situation,
-        &intent(record, &situation),
-        &Seen { workloads, backends: Some(Ok(vec![])), ..Seen::default() },
-    )
+    plan(record, &situation, &intent(record, &situation), seen)
 }
 
 #[test]

@@ -1,10 +1,14 @@
-use serde_json::json;
+mod argocd;
+
+use serde_json::{Value, json};
 
 use super::*;
 use crate::doctor::examine_files;
-use crate::model::manifest::{documents, objects};
+use crate::model::manifest::{Fields, documents, objects};
+use crate::model::reason::{Advice, Fix, Verdict};
 use crate::model::time::at;
-use crate::model::{Cause, Kind};
+use crate::model::{Cause, Kind, Workload};
+use crate::record::Evidence;
 use Verdict::{Holds, Reverted, RevertedOnDeploy, Unknown};
 
 const WEB: &str = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: dev, labels: {tier: front}}, spec: {replicas: 3}}";
@@ -57,7 +61,7 @@ fn set_ups() -> Vec<(String, String, Verdict)> {
         (String::new(), RevertedOnDeploy),
         (app(HEAL), Reverted),
         (app(HEAL).replace("dev", "elsewhere"), RevertedOnDeploy),
-        (app("syncPolicy: {automated: {}}"), RevertedOnDeploy),
+        (app("syncPolicy: {automated: {}}"), Unknown),
         (app("syncPolicy: {automated: {selfHeal: true, enabled: false}}"), RevertedOnDeploy),
         (app(RESPECT), Reverted),
         (app(&format!("{HEAL}, ignoreDifferences: [{{group: apps, kind: Deployment, {POINTER}}}]")), RevertedOnDeploy),
@@ -273,6 +277,33 @@ fn attribution_tells_drift_from_intent() {
             tracked("web"),
             operating("{initiatedBy: {username: sam}}"),
             false,
+            "argocd",
+            Cause::Deploy,
+            "sync of Application shop",
+        ),
+        (
+            "argocd-application-controller",
+            tracked("web"),
+            operating("{sync: {autoHealAttemptsCount: 1}}"),
+            false,
+            "argocd",
+            Cause::Drift,
+            "self-heal of Application shop",
+        ),
+        (
+            "argocd-controller",
+            tracked("web"),
+            operating("{initiatedBy: {automated: true}}").replace("selfHeal: true", ""),
+            false,
+            "argocd",
+            Cause::Drift,
+            "sync of Application shop",
+        ),
+        (
+            "argocd-controller",
+            tracked("web"),
+            operating("{initiatedBy: {automated: true}}").replace("selfHeal: true", ""),
+            true,
             "argocd",
             Cause::Deploy,
             "sync of Application shop",

@@ -1,0 +1,215 @@
+//! An Application, or the template of an ApplicationSet, reduced to what bears on a sleep.
+
+use serde_json::Value;
+
+use super::waves::Steps;
+use crate::gitops::activity::Activity;
+use crate::model::manifest::Fields;
+use crate::model::{Ref, Time, Workload};
+
+pub const RESPECT: &str = "RespectIgnoreDifferences=true";
+pub const REPLACE: &str = "Replace=true";
+pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+
+#[derive(Clone, Debug)]
+pub struct Application {
+    pub name: String,
+    pub namespace: String,
+    /// The namespace of the Argo CD that runs it.
+    pub home: String,
+    pub project: String,
+    /// The ApplicationSet whose template it comes from.
+    pub set: Option<String>,
+    /// That set's `templatePatch`, which only Argo CD can render.
+    template_patch: String,
+    /// The Application or Kustomization that deploys this one.
+    pub parent: Option<String>,
+    pub destination: Value,
+    pub is_automated: bool,
+    pub self_heals: bool,
+    options: Vec<String>,
+    pub ignore_rules: Vec<Value>,
+    pub position: Position,
+    pub operation: Option<Operation>,
+    /// `None` until it has a status that lists its objects.
+    pub steps: Option<Steps>,
+}
+
+/// Where its source stands against its last sync, which decides what automation does about a difference.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Position {
+    /// It has no status, as in files.
+    Unknown,
+    AtLastSync,
+    /// The last sync was of this revision and failed, so none is tried again.
+    AtFailedSync,
+    /// The source has moved on with no sync, because the commits changed nothing in this Application.
+    PastLastSync,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Initiator {
+    SelfHeal,
+    Automation,
+    Person(String),
+}
+
+/// Its latest sync.
+#[derive(Clone, Debug)]
+pub struct Operation {
+    pub initiator: Initiator,
+    pub began: Option<Time>,
+    ended: Option<Time>,
+    is_running: bool,
+    /// A sync that a person starts can have options of its own.
+    respects_ignore_rules: bool,
+    /// While it runs, the objects that it has applied, each with its namespace.
+    applied: Vec<(String, Ref)>,
+}
+
+impl Operation {
+    fn parse(object: &Value) -> Option<Self> {
+        let state = object.field("/status/operationState");
+        if !state.is_object() {
+            return None;
+        }
+        let initiator = if state.number("/operation/sync/autoHealAttemptsCount") > Some(0) {
+            Initiator::SelfHeal
+        } else {
+            state.optional("/operation/initiatedBy/username").map_or(Initiator::Automation, Initiator::Person)
+        };
+        let is_running = ["Running", "Terminating"].contains(&state.text("/phase"));
+        let results = if is_running { state.list("/syncResult/resources") } else { &[] };
+        let place = |it: &Value| (it.text("/namespace").to_string(), Ref::new(it.text("/kind"), it.text("/name")));
+        Some(Self {
+            initiator,
+            began: state.text("/startedAt").parse().ok(),
+            ended: state.text("/finishedAt").parse().ok(),
+            is_running,
+            respects_ignore_rules: state.list("/operation/sync/syncOptions").iter().any(|option| option == RESPECT),
+            applied: results.iter().filter(|result| result["status"] == "Synced").map(place).collect(),
+        })
+    }
+}
+
+fn position(status: &Value) -> Position {
+    let (compared, synced) = (&status["sync"], status.field("/operationState/syncResult"));
+    let revisions = |of: &Value| of.optional("/revision").map_or_else(|| of.texts("/revisions"), |one| vec![one]);
+    if revisions(compared).is_empty() || revisions(synced).is_empty() {
+        return Position::Unknown;
+    }
+    let source_differs = |key: &&str| {
+        let (now, then) = (&compared["comparedTo"][key], &synced[key]);
+        !now.is_null() && !then.is_null() && now != then
+    };
+    if revisions(compared) != revisions(synced) || ["source", "sources"].iter().any(source_differs) {
+        Position::PastLastSync
+    } else if ["Failed", "Error"].contains(&status.text("/operationState/phase")) {
+        Position::AtFailedSync
+    } else {
+        Position::AtLastSync
+    }
+}
+
+fn parent(object: &Value) -> Option<String> {
+    let (labels, annotations) = (object.pairs("/metadata/labels"), object.pairs("/metadata/annotations"));
+    let own = format!(":argoproj.io/Application:{}/{}", object.namespace(), object.name());
+    let by_annotation = annotations.get(TRACKING_ID).and_then(|id| id.strip_suffix(&own));
+    let by_label =
+        ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"].iter().find_map(|key| labels.get(*key));
+    if let Some(instance) = by_annotation.or(by_label.map(String::as_str)).filter(|it| *it != object.name()) {
+        return Some(format!("Application {}", instance.replacen('_', "/", 1)));
+    }
+    labels.get("kustomize.toolkit.fluxcd.io/name").map(|name| format!("Kustomization {name}"))
+}
+
+impl Application {
+    pub fn parse(object: &Value) -> Option<Self> {
+        let (spec, set) = if object.is("argoproj.io", "Application") {
+            let owner = object.list("/metadata/ownerReferences").iter().find(|owner| owner["kind"] == "ApplicationSet");
+            (&object["spec"], owner.and_then(|owner| owner.optional("/name")))
+        } else if object.is("argoproj.io", "ApplicationSet") {
+            (object.field("/spec/template/spec"), Some(object.name().into()))
+        } else {
+            return None;
+        };
+        let automation = spec.field("/syncPolicy/automated");
+        let is_skipped = object
+            .pairs("/metadata/annotations")
+            .get("argocd.argoproj.io/skip-reconcile")
+            .is_some_and(|it| it == "true");
+        let is_automated = automation.is_object() && automation["enabled"] != false && !is_skipped;
+        Some(Self {
+            name: object.name().into(),
+            namespace: object.namespace().into(),
+            home: object.optional("/status/controllerNamespace").unwrap_or(object.namespace().into()),
+            project: spec.optional("/project").unwrap_or("default".into()),
+            parent: if set.is_some() { None } else { parent(object) },
+            set,
+            template_patch: object.text("/spec/templatePatch").into(),
+            destination: spec["destination"].clone(),
+            is_automated,
+            self_heals: is_automated && automation["selfHeal"] == true,
+            options: spec.texts("/syncPolicy/syncOptions"),
+            ignore_rules: spec.list("/ignoreDifferences").to_vec(),
+            position: position(&object["status"]),
+            operation: Operation::parse(object),
+            steps: Steps::of_status(&object["status"]),
+        })
+    }
+
+    pub fn title(&self) -> String {
+        format!("Application {}", self.name)
+    }
+
+    pub fn targets(&self, cluster: &str) -> bool {
+        ["/name", "/server"]
+            .iter()
+            .any(|key| self.destination.text(key).trim_end_matches('/') == cluster.trim_end_matches('/'))
+    }
+
+    /// Whether its destination fits the workload's namespace. Manifests carry no better mark.
+    pub fn may_deploy(&self, workload: &Workload) -> bool {
+        let namespace = self.destination.text("/namespace");
+        let pattern = match (namespace.find("{{"), namespace.rfind("}}")) {
+            (Some(start), Some(end)) if start < end => format!("{}*{}", &namespace[..start], &namespace[end + 2..]),
+            _ => namespace.into(),
+        };
+        namespace.is_empty()
+            || workload.namespace.is_empty()
+            || wildmatch::WildMatch::new(&pattern).matches(&workload.namespace)
+    }
+
+    pub fn respects_ignore_rules(&self) -> bool {
+        self.options.iter().any(|option| option == RESPECT)
+    }
+
+    /// Whether its syncs, or at least its latest, apply the live value of each ignored field.
+    pub fn copies_ignored_fields(&self) -> bool {
+        self.respects_ignore_rules() || self.operation.as_ref().is_some_and(|it| it.respects_ignore_rules)
+    }
+
+    pub fn replaces(&self, workload: &Workload) -> bool {
+        let on_object = workload.annotations.get("argocd.argoproj.io/sync-options");
+        self.options.iter().any(|option| option == REPLACE)
+            || on_object.is_some_and(|options| options.split(',').any(|option| option.trim() == REPLACE))
+    }
+
+    /// Whether the `templatePatch` names one of these keys, or pastes in YAML that could hold any key.
+    pub fn patch_may_set(&self, keys: &[&str]) -> bool {
+        keys.iter().chain(&["toYaml", "Json"]).any(|word| self.template_patch.contains(word))
+    }
+
+    pub fn has_synced_since(&self, time: Time) -> bool {
+        self.operation.as_ref().is_some_and(|it| it.is_running || it.ended.is_none_or(|ended| ended >= time))
+    }
+
+    pub fn activity(&self, workload: &Workload) -> Activity {
+        let Some(operation) = &self.operation else { return Activity::Unknown };
+        let is_applied = operation.applied.iter().any(|(namespace, id)| {
+            *namespace == workload.namespace && id.name == workload.id.name && id.kind == workload.kind.api_kind()
+        });
+        let began = operation.began;
+        if operation.is_running && !is_applied { Activity::Applying { began } } else { Activity::Applied { began } }
+    }
+}

@@ -1,0 +1,91 @@
+//! The objects that deploy a cluster's workloads, and which of them deploys a given one.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::argocd::{Application, ArgoCd};
+use super::flux;
+use super::ruling::helm_release;
+use crate::model::{Time, Workload};
+
+pub const ARGOCD_APPLICATIONS: &str = "Argo CD's Applications";
+pub const ARGOCD_PROJECTS: &str = "Argo CD's AppProjects";
+pub const ARGOCD_SETTINGS: &str = "argocd-cm";
+
+#[derive(Clone, Debug, Default)]
+pub struct GitOps {
+    pub(super) argocd: ArgoCd,
+    pub(super) flux: Vec<flux::Release>,
+    /// Read from files, where workloads do not yet carry the marks of what deploys them.
+    pub offline: bool,
+    /// Whether Kustomizations have `spec.ignore`, when that is known.
+    pub flux_can_ignore: Option<bool>,
+    /// What could not be read, and why.
+    pub unreadable: BTreeMap<String, String>,
+    /// When the reading began. A sync that started later is not in here.
+    pub(crate) read_at: Option<Time>,
+}
+
+pub(super) enum Deployer<'a> {
+    Argo(&'a Application),
+    Flux(&'a flux::Release),
+    /// The workload names it, but it was not found.
+    Unseen(String),
+    Helm(String),
+    Plain,
+}
+
+impl Deployer<'_> {
+    pub(super) fn title(&self) -> Option<String> {
+        match self {
+            Self::Argo(application) => Some(application.title()),
+            Self::Flux(release) => Some(release.title()),
+            Self::Unseen(name) => Some(name.clone()),
+            Self::Helm(release) => Some(format!("Helm release {release}")),
+            Self::Plain => None,
+        }
+    }
+}
+
+impl GitOps {
+    /// Takes any object, and keeps those that matter.
+    pub fn add(&mut self, object: &Value) {
+        self.argocd.add(object);
+        self.flux.extend(flux::Release::parse(object));
+    }
+
+    /// Gives a name or address by which Argo CD knows this cluster. It only chooses among Applications of one name,
+    /// because a cluster can have any number of other names.
+    pub(crate) fn prefer_destination(&mut self, destination: &str) {
+        self.argocd.destinations.push(destination.into());
+    }
+
+    /// For an Argo CD that runs in this cluster.
+    pub(crate) fn prefer_local(&mut self) {
+        self.prefer_destination("https://kubernetes.default.svc");
+        self.prefer_destination("in-cluster");
+    }
+
+    /// At least one. There are several where the objects do not settle which it is.
+    pub(super) fn deployers<'a>(&'a self, workload: &Workload) -> Vec<Deployer<'a>> {
+        if let Some(tracked) = self.argocd.tracked(workload, self.offline) {
+            if tracked.applications.is_empty() {
+                return vec![Deployer::Unseen(tracked.title)];
+            }
+            return tracked.applications.into_iter().map(Deployer::Argo).collect();
+        }
+        if let Some((name, found)) = flux::labelled(workload, &self.flux) {
+            return vec![found.map_or(Deployer::Unseen(name), Deployer::Flux)];
+        }
+        let mut found = Vec::new();
+        if self.offline {
+            found.extend(self.argocd.applications.iter().filter(|it| it.may_deploy(workload)).map(Deployer::Argo));
+            found.extend(flux::candidates(workload, &self.flux).into_iter().map(Deployer::Flux));
+        }
+        if found.is_empty() {
+            found.push(helm_release(workload).map_or(Deployer::Plain, Deployer::Helm));
+        }
+        found
+    }
+}

@@ -1,0 +1,134 @@
+//! A wake beside a sync that read the sleep's zero.
+
+use super::*;
+use crate::model::manifest::objects;
+
+/// What the Application shows of its latest sync. The numbers are when it began, in seconds after the wake.
+#[derive(Clone, Copy, Debug)]
+enum Sync {
+    Running(i64),
+    Ended(i64),
+    Unreadable,
+}
+
+const ARGOCD: &str = "argocd-controller";
+
+fn after_the_wake(seconds: i64) -> Time {
+    at(MORNING) + TimeDelta::seconds(seconds)
+}
+
+fn deployed(replicas: i64, author: &str) -> Workload {
+    let owner = json!({"manager": author, "operation": "Apply", "fieldsV1": {"f:spec": {"f:replicas": {}}}});
+    let annotations = json!({"argocd.argoproj.io/tracking-id": "shop:apps/Deployment:shop/web"});
+    let metadata = json!({"name": "web", "namespace": "shop", "annotations": annotations, "managedFields": [owner]});
+    let object = json!({"metadata": metadata, "spec": {"replicas": replicas}, "status": {"readyReplicas": replicas}});
+    Workload::parse(&Kind::named("Deployment").unwrap(), &object)
+}
+
+fn application(sync: Sync, ignored: &str) -> GitOps {
+    let mut gitops = GitOps::default();
+    let (phase, began) = match sync {
+        Sync::Running(began) => ("Running", after_the_wake(began)),
+        Sync::Ended(began) => ("Succeeded", after_the_wake(began)),
+        Sync::Unreadable => return gitops,
+    };
+    let text = format!(
+        "{{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {{name: shop}}, spec: {{
+            syncPolicy: {{syncOptions: [RespectIgnoreDifferences=true]}},
+            ignoreDifferences: [{{group: apps, kind: Deployment, jsonPointers: [{ignored}]}}]}},
+          status: {{operationState: {{phase: {phase}, startedAt: '{}'}}}}}}",
+        began.to_rfc3339()
+    );
+    gitops.add(&objects("", &text).unwrap()[0]);
+    gitops
+}
+
+/// One look, whose writes all succeed. Returns them.
+fn look_beside(record: &mut Record, gitops: GitOps, now: Time, workload: Workload) -> Vec<Verb> {
+    let gitops = Some(Arc::new(gitops));
+    let seen = Seen { workloads: vec![workload], backends: Some(Ok(vec![])), gitops, ..Seen::default() };
+    let plan = decide_on(record, office(), &Pause::default(), now, &seen);
+    let results: Vec<_> = plan.actions.into_iter().map(|action| (action, Outcome::Done)).collect();
+    *record = plan.record;
+    settle(record, &results, now);
+    results.into_iter().map(|(action, _)| action.verb).collect()
+}
+
+fn look(record: &mut Record, sync: Sync, seconds: i64, workload: Workload) -> Vec<Verb> {
+    look_beside(record, application(sync, "/spec/replicas"), after_the_wake(seconds), workload)
+}
+
+fn restored(sync: Sync) -> Record {
+    let mut record = asleep(Stage::Off);
+    assert_eq!(look(&mut record, sync, 0, deployed(0, ARGOCD)), [Verb::Restore(json!(3))]);
+    record
+}
+
+#[test]
+fn a_wake_waits_only_for_a_sync_that_began_before_it() {
+    for (sync, phase, keeps_the_count) in [
+        (Sync::Running(-5), State::Waking, true),
+        (Sync::Running(1), State::Waking, true),
+        (Sync::Running(8), State::Awake, false),
+        (Sync::Ended(-5), State::Awake, false),
+        (Sync::Unreadable, State::Awake, true),
+    ] {
+        let mut record = restored(sync);
+        look(&mut record, sync, 10, deployed(3, ARGOCD));
+        assert_eq!((record.phase, !record.entries.is_empty()), (phase, keeps_the_count), "{sync:?}");
+    }
+}
+
+#[test]
+fn only_the_sleeps_own_zero_is_restored_again() {
+    for (author, ignored, is_restored) in [
+        (ARGOCD, "/spec/replicas", true),
+        ("argocd-application-controller", "/spec/replicas", true),
+        ("kubectl-edit", "/spec/replicas", false),
+        // It does not ignore the count, so the zero is from Git.
+        (ARGOCD, "/spec/paused", false),
+    ] {
+        let mut record = restored(Sync::Running(-5));
+        let gitops = application(Sync::Ended(-5), ignored);
+        let verbs = look_beside(&mut record, gitops, after_the_wake(10), deployed(0, author));
+        assert_eq!(verbs == [Verb::Restore(json!(3))], is_restored, "{author} {ignored}");
+        let is_in_history =
+            record.events.iter().any(|it| it.event.what.to_string().contains("wrote the sleep's value"));
+        assert_eq!((is_in_history, record.entries.is_empty()), (is_restored, !is_restored), "{author} {ignored}");
+    }
+}
+
+#[test]
+fn a_deployer_that_keeps_writing_zero_is_not_fought() {
+    for (sync, expected) in [(Sync::Ended(-5), 5), (Sync::Unreadable, 1)] {
+        let mut record = restored(sync);
+        let restores: usize = (1..10).map(|n| look(&mut record, sync, n * 10, deployed(0, ARGOCD)).len()).sum();
+        let gave_the_count = record.events.iter().any(|it| it.event.what.to_string().ends_with("its value was 3"));
+        assert_eq!((restores, gave_the_count), (expected, true), "{sync:?}");
+    }
+}
+
+#[test]
+fn the_count_outlives_the_wake_for_a_while_where_the_deployer_cannot_be_read() {
+    for (minutes, is_restored) in [(14, true), (16, false)] {
+        let mut record = restored(Sync::Unreadable);
+        look(&mut record, Sync::Unreadable, minutes * 60, deployed(3, ARGOCD));
+        let verbs = look(&mut record, Sync::Unreadable, minutes * 60 + 10, deployed(0, ARGOCD));
+        assert_eq!(verbs == [Verb::Restore(json!(3))], is_restored, "{minutes}");
+    }
+}
+
+#[test]
+fn an_echo_that_meets_the_next_sleep_keeps_its_count() {
+    let mut record = restored(Sync::Running(-5));
+    assert_eq!(look(&mut record, Sync::Ended(-5), 13 * 3600, deployed(0, ARGOCD)), []);
+    assert_eq!(look(&mut record, Sync::Ended(-5), 24 * 3600, deployed(0, ARGOCD)), [Verb::Restore(json!(3))]);
+}
+
+#[test]
+fn a_sync_that_never_ends_is_reported_and_still_watched() {
+    let mut record = restored(Sync::Running(-5));
+    look(&mut record, Sync::Running(-5), 16 * 60, deployed(3, ARGOCD));
+    assert!(record.trouble.as_ref().unwrap().contains("a sync of Application shop began before the wake"));
+    assert_eq!(look(&mut record, Sync::Ended(-5), 3600, deployed(0, ARGOCD)), [Verb::Restore(json!(3))]);
+}
