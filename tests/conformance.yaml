@@ -201,6 +201,17 @@
   spec: *replace
   git: *no-count
   sleep: undone-on-deploy
+  # A replace leaves the same object and owner whether the manifest says 1 or nothing.
+  verdict: {awake: 'unknown: does not show', asleep: 'unknown: does not show'}
+- name: replace-erases-only-a-pause
+  via: argocd
+  spec:
+    syncPolicy: {automated: {selfHeal: true}, syncOptions: [Replace=true, RespectIgnoreDifferences=true]}
+    ignoreDifferences: *rule
+  subject: ScaledObject/web
+  git: *no-count
+  pods: 2
+  sleep: undone-on-deploy
 - name: replace-erases-a-pause
   via: argocd
   spec: *replace

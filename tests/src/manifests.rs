@@ -30,7 +30,13 @@ pub fn crd(kind: &str) -> Value {
     {
         subresources["scale"] = json!({"specReplicasPath": path, "statusReplicasPath": ".status.replicas"});
     }
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let any_object = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let mut schema = json!({"openAPIV3Schema": any_object});
+    // The product looks for this field, to tell whether Flux is new enough to ignore a count.
+    if kind == "Kustomization" {
+        let spec = with(any_object.clone(), "/properties/ignore", json!({"type": "array", "items": any_object}));
+        schema["openAPIV3Schema"]["properties"] = json!({"spec": spec});
+    }
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

@@ -1,6 +1,6 @@
 //! Takes the set-ups through a night side by side: verdicts, a sleep, a deploy, and a wake in the middle of another.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -23,12 +23,15 @@ pub async fn run_table(stage: &Stage<'_>, only: &str) -> Result<(usize, Vec<Stri
     set_ups.retain(|set_up| set_up.name.contains(only));
     set_ups.extend(one_for_each_fix(stage, &set_ups).await?);
     let count = set_ups.len();
-    let changes_settings = |set_up: &SetUp| {
-        !set_up.settings.is_empty() || set_up.fix.as_ref().is_some_and(|it| it.ends_with("system-wide"))
-    };
-    let (system_wide, others): (Vec<SetUp>, Vec<SetUp>) = set_ups.into_iter().partition(changes_settings);
+    // Settings reach every Application, so set-ups share a round only if they make the same sort of change.
+    let mut rounds: BTreeMap<_, Vec<SetUp>> = BTreeMap::new();
+    for set_up in set_ups {
+        let takes_system_wide_fix = set_up.fix.as_ref().is_some_and(|title| title.ends_with("system-wide"));
+        rounds.entry((takes_system_wide_fix, set_up.settings.clone())).or_default().push(set_up);
+    }
     let mut mismatches = Vec::new();
-    for set_ups in [system_wide, others] {
+    // The largest round is last, since nothing is cleared away between them but the Applications.
+    for set_ups in rounds.into_values().rev() {
         let scenes = set_ups.into_iter().map(|set_up| Scene::new(stage, set_up)).collect::<Result<_>>()?;
         let mut round = Round { stage, scenes, mismatches: vec![] };
         round.play().await?;
@@ -241,6 +244,10 @@ async fn wake_during_a_deploy(scene: &Scene<'_>, line: &str) -> Result<(bool, Va
             answer = &mut command => bail!("the wake ended while the sync could still undo it: {answer:?}"),
             held = hold_the_sync(scene) => held?,
         }
+        if scene.set_up.wake == Wake::ScaledToZeroByHand {
+            stage.kube.scale(&path(name, &scene.set_up.subject), 0).await?;
+            stage.clusternap(&format!("wake {name}")).await?;
+        }
         stage.gates.open(name);
         command.await
     };
@@ -256,10 +263,6 @@ async fn hold_the_sync(scene: &Scene<'_>) -> Result<()> {
     let pods = scene.by_day.as_ref().map_or(0, |by_day| by_day.ready_pods);
     scene.until_subject("woken", |it| !it.is_off && it.ready_pods >= pods).await?;
     tokio::time::sleep(Duration::from_secs(3)).await;
-    if scene.set_up.wake == Wake::ScaledToZeroByHand {
-        scene.stage.kube.scale(&path(scene.name(), &scene.set_up.subject), 0).await?;
-        scene.stage.clusternap(&format!("wake {}", scene.name())).await?;
-    }
     Ok(())
 }
 
