@@ -21,11 +21,14 @@ use crate::process::{isolated, lock};
 /// Contents by path.
 pub type Files = BTreeMap<String, String>;
 
+/// A commit's hash, and its objects by path.
+type Commit = (String, Vec<(String, Value)>);
+
 #[derive(Clone)]
 pub struct Git {
     root: PathBuf,
-    /// Each repository's last commit: its hash, and its objects by path.
-    heads: Arc<Mutex<HashMap<String, (String, Vec<(String, Value)>)>>>,
+    /// Each repository's last commit.
+    heads: Arc<Mutex<HashMap<String, Commit>>>,
 }
 
 async fn git(folder: &FilePath, line: &str, input: &[u8]) -> Result<Vec<u8>> {

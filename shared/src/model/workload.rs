@@ -151,7 +151,11 @@ impl Workload {
                 self.reports_off = operator::keda_reports_pause(object, &self.annotations);
                 self.operator = OperatorReport::of_keda(object);
             }
-            kind::SCALED_JOB => self.reports_off = object.condition("Paused")["status"] == "True",
+            // As KEDA resumes a ScaledJob, its polling loop can write the old `Paused` condition back, and nothing
+            // corrects that. So the condition counts only while the annotation agrees.
+            kind::SCALED_JOB => {
+                self.reports_off = self.has_keda_pause() && object.condition("Paused")["status"] == "True";
+            }
             kind::POSTGRES => {
                 self.replicas = object.number("/spec/instances").unwrap_or(1);
                 self.ready_replicas = status["readyInstances"].as_i64().unwrap_or_default();

@@ -29,8 +29,10 @@ fn is_set(object: &Value, pause: &str) -> bool {
     value.is_string() && *value != "false"
 }
 
+/// The real operator sometimes leaves `Paused` true after it has resumed. This one always does.
 pub fn scaled_job(object: &Value) -> Value {
-    json!({"conditions": [condition("Ready", true), condition("Paused", is_set(object, "paused"))]})
+    let reports_pause = is_set(object, "paused") || object.condition("Paused")["status"] == "True";
+    json!({"conditions": [condition("Ready", true), condition("Paused", reports_pause)]})
 }
 
 /// Paused, it scales the target once and then stops watching. Unpaused, it starts the target if its trigger works.

@@ -48,9 +48,12 @@ async fn furnish(lab: &Lab) -> Result<()> {
 
 /// Waits until the operators have acted on the pauses, or on their end.
 async fn operated(lab: &Lab, paused: bool) -> Result<()> {
-    for (id, condition) in
-        [("ScaledObject/worker", "Paused"), ("ScaledJob/batch", "Paused"), ("Cluster/pg", "cnpg.io/hibernation")]
-    {
+    let mut reports = vec![("ScaledObject/worker", "Paused"), ("Cluster/pg", "cnpg.io/hibernation")];
+    // A ScaledJob can go on reporting a pause that has ended.
+    if paused {
+        reports.push(("ScaledJob/batch", "Paused"));
+    }
+    for (id, condition) in reports {
         let has_acted = |object: &Value| {
             object["status"].is_object() && (object.condition(condition)["status"] == "True") == paused
         };
