@@ -57,7 +57,7 @@ deploy:
 		--no-fail-on-empty-changeset --parameter-overrides Architecture=$(ARCH) $(PARAMETERS)
 
 dist:
-	cargo build --locked --release --workspace --bin clusternap
+	cargo build --locked --release --package clusternap
 	rm -rf dist/$(ARCHIVE) && mkdir -p dist/$(ARCHIVE)
 	cp -R $${CARGO_TARGET_DIR:-target}/release/clusternap README.md LICENSE clusternap.example.yaml docs infra dist/$(ARCHIVE)
 	tar -C dist -czf dist/$(ARCHIVE).tar.gz $(ARCHIVE)

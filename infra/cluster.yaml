@@ -1,5 +1,8 @@
 # All that a cluster needs: kubectl apply -f infra/cluster.yaml (Kubernetes 1.30 or later).
 # It grants to the group `clusternap`, which the EKS access entry gives the reconciler.
+#
+# The admission policies bind whoever holds the roles, be that a group, a user or a ServiceAccount. They know a holder
+# by the made-up right to `obey`. No role grants `escape`, so only a cluster administrator's wildcard has that too.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -24,7 +27,10 @@ spec:
       - {apiGroups: [postgresql.cnpg.io], apiVersions: ["*"], operations: [UPDATE], resources: [clusters]}
   matchConditions:
     - name: is-clusternap
-      expression: "has(request.userInfo.groups) && 'clusternap' in request.userInfo.groups"
+      expression: >-
+        (has(request.userInfo.groups) && 'clusternap' in request.userInfo.groups) ||
+        (authorizer.group('clusternap.dev').resource('policies').check('obey').allowed() &&
+        !authorizer.group('clusternap.dev').resource('policies').check('escape').allowed())
   variables:
     - {name: after, expression: dyn(object)}
     - {name: before, expression: dyn(oldObject)}
@@ -69,7 +75,10 @@ spec:
       - {apiGroups: ["*"], apiVersions: ["*"], operations: [UPDATE], resources: ["*/scale"]}
   matchConditions:
     - name: is-clusternap
-      expression: "has(request.userInfo.groups) && 'clusternap' in request.userInfo.groups"
+      expression: >-
+        (has(request.userInfo.groups) && 'clusternap' in request.userInfo.groups) ||
+        (authorizer.group('clusternap.dev').resource('policies').check('obey').allowed() &&
+        !authorizer.group('clusternap.dev').resource('policies').check('escape').allowed())
   validations:
     - message: ClusterNap may not scale in kube-* namespaces
       expression: "!request.namespace.startsWith('kube-')"
@@ -89,6 +98,7 @@ kind: ClusterRole
 metadata:
   name: clusternap
 rules:
+  - {apiGroups: [clusternap.dev], resources: [policies], verbs: [obey]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -100,6 +110,8 @@ rules:
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list]}
   - {apiGroups: [keda.sh], resources: [scaledobjects, scaledjobs], verbs: [get, list]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list]}
+  # A scheduled sleep waits for running Jobs.
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
   # Safety checks: which pods the API server itself depends on.
   - {apiGroups: [""], resources: [services], verbs: [get]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], verbs: [list]}
@@ -142,6 +154,7 @@ kind: ClusterRole
 metadata:
   name: clusternap-patch
 rules:
+  - {apiGroups: [clusternap.dev], resources: [policies], verbs: [obey]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [patch]}
   - {apiGroups: [keda.sh], resources: [scaledobjects, scaledjobs], verbs: [patch]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [patch]}

@@ -270,7 +270,7 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: {Fn::GetAtt: [Ledger, Arn]}
-                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["status", "clusters"]}}
+                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["status", "clusters", "requests/*"]}}
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: {Fn::GetAtt: [Ledger, Arn]}

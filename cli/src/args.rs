@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use chrono::TimeDelta;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, ValueEnum};
 use clusternap_core::doctor::kube_minor;
 use clusternap_core::import::Dialect;
 use clusternap_core::model::time::parse_duration;
@@ -29,7 +29,7 @@ pub struct Cli {
     #[arg(short, long, global = true, value_enum, default_value = "table", ignore_case = true)]
     pub output: Format,
     #[command(subcommand)]
-    pub command: Verb,
+    pub command: Subcommand,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -39,8 +39,8 @@ pub enum Format {
     Csv,
 }
 
-#[derive(Subcommand)]
-pub enum Verb {
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
     /// Make one pass over every cluster, as a tick does
     Run,
     /// Show what `run` would do
@@ -55,19 +55,7 @@ pub enum Verb {
         namespace: Option<String>,
     },
     /// Hold a namespace awake
-    Wake {
-        #[command(flatten)]
-        target: Target,
-        /// For how long
-        #[arg(long = "for", default_value = "2h", value_parser = some_time, value_name = "DURATION")]
-        length: TimeDelta,
-        /// Return only when it is ready
-        #[arg(long)]
-        wait: bool,
-        /// With --wait, give up after this long
-        #[arg(long, default_value = "16m", value_parser = some_time, value_name = "DURATION")]
-        timeout: TimeDelta,
-    },
+    Wake(WakeArgs),
     /// Put a namespace to sleep until its next scheduled wake
     Sleep(Target),
     /// End your hold, or a manual sleep
@@ -109,6 +97,21 @@ pub struct Target {
     /// The holder's name [default: your user name]
     #[arg(long = "as", value_name = "NAME")]
     pub holder: Option<String>,
+}
+
+#[derive(Args)]
+pub struct WakeArgs {
+    #[command(flatten)]
+    pub target: Target,
+    /// For how long
+    #[arg(long = "for", default_value = "2h", value_parser = some_time, value_name = "DURATION")]
+    pub length: TimeDelta,
+    /// Return only when it is ready
+    #[arg(long)]
+    pub wait: bool,
+    /// With --wait, give up after this long
+    #[arg(long, default_value = "16m", value_parser = some_time, value_name = "DURATION")]
+    pub timeout: TimeDelta,
 }
 
 #[derive(Args)]

@@ -9,7 +9,8 @@ use walkdir::{DirEntry, WalkDir};
 
 /// A broken file is listed, and hides no other.
 pub fn read(paths: &[PathBuf]) -> (impl Iterator<Item = Value> + use<>, Vec<FileError>) {
-    let (mut found, mut errors) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut errors = Vec::new();
     let mut take = |name: String, text: Result<String, String>| match text
         .map_err(|cause| FileError::new(&name, None, cause))
         .and_then(|text| each_object(&name, &text))
@@ -22,10 +23,18 @@ pub fn read(paths: &[PathBuf]) -> (impl Iterator<Item = Value> + use<>, Vec<File
             take("standard input".into(), read_text(std::io::stdin(), MANIFEST_LIMIT_MIB));
             continue;
         }
-        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        for entry in WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_wanted)
+        {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {}
-                Ok(entry) => take(entry.path().display().to_string(), read_file(entry.path(), MANIFEST_LIMIT_MIB)),
+                Ok(entry) => take(
+                    entry.path().display().to_string(),
+                    read_file(entry.path(), MANIFEST_LIMIT_MIB),
+                ),
                 Err(error) => take(
                     error.path().unwrap_or(path).display().to_string(),
                     Err(error.io_error().map_or(error.to_string(), ToString::to_string)),

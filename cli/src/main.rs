@@ -1,81 +1,71 @@
 //! The `clusternap` command.
 
-mod act;
 mod args;
-mod check;
-mod doctor;
+mod commands;
 mod files;
-mod import;
-mod look;
 mod output;
-mod savings;
-mod schedule;
-mod serve;
+mod runs;
 mod session;
+mod summaries;
+mod target;
 
-use args::{Cli, Format, Verb};
-use clap::{CommandFactory, Parser};
+use args::{Cli, Format, Subcommand};
+use clap::Parser;
 use clusternap_core::model::Order;
-use session::{Failure, Outcome, Session};
+use session::{CommandError, CommandResult, Session};
 use tokio::runtime::Builder;
 
 fn main() {
     clusternap_core::runtime::install_tls();
     let cli = Cli::parse();
     // A run mostly waits, and on one thread it spends less on handing requests between threads.
-    let mut builder =
-        if matches!(cli.command, Verb::Serve(_)) { Builder::new_multi_thread() } else { Builder::new_current_thread() };
-    let runtime = builder.enable_all().build().map_err(|error| format!("cannot start: {error}"));
-    let (status, cause) = match runtime
-        .as_ref()
-        .map_err(|cause| Failure::Failed(cause.clone()))
-        .and_then(|runtime| runtime.block_on(run(cli)))
-    {
-        Ok(is_done) => (i32::from(!is_done), None),
-        Err(Failure::Failed(cause)) => (1, Some(cause)),
-        Err(Failure::Usage(cause)) => (2, Some(cause)),
+    let is_server = matches!(cli.command, Subcommand::Serve(_));
+    let mut builder = if is_server {
+        Builder::new_multi_thread()
+    } else {
+        Builder::new_current_thread()
     };
-    cause.iter().for_each(|cause| output::error(cause));
-    // Returning would wait for an exec plugin that hangs.
+    match builder.enable_all().build() {
+        Ok(runtime) => exit(runtime.block_on(run(cli))),
+        Err(error) => exit(Err(CommandError::Failed(format!("cannot start: {error}")))),
+    }
+}
+
+/// Returning from `main` would wait for an exec plugin that hangs.
+fn exit(result: CommandResult) -> ! {
+    let (status, cause) = match result {
+        Ok(true) => (0, None),
+        Ok(false) => (1, None),
+        Err(CommandError::Failed(cause)) => (1, Some(cause)),
+        Err(CommandError::Usage(cause)) => (2, Some(cause)),
+    };
+    if let Some(cause) = cause {
+        output::error(&cause);
+    }
     std::process::exit(status)
 }
 
-async fn run(cli: Cli) -> Outcome {
-    if cli.output == Format::Csv && !matches!(cli.command, Verb::Savings(_)) {
-        return Err(Failure::Usage("only `savings` has -o csv".into()));
+async fn run(cli: Cli) -> CommandResult {
+    if cli.output == Format::Csv && !matches!(cli.command, Subcommand::Savings(_)) {
+        return Err(CommandError::Usage("only `savings` has -o csv".into()));
     }
     let session = Session::open(&cli);
     match cli.command {
-        Verb::Run => act::tick(&session).await,
-        Verb::Plan { at } => look::plan(&session, at.as_deref()).await,
-        Verb::Status { namespace } => look::status(&session, namespace.as_deref()).await,
-        Verb::Wake { target, length, wait, timeout } => {
-            act::on_namespace(&session, &target, wait.then_some(timeout), |namespace, now| Order::Wake {
-                namespace,
-                until: now + length,
-            })
-            .await
-        }
-        Verb::Sleep(target) => {
-            act::on_namespace(&session, &target, None, |namespace, _| Order::Sleep { namespace }).await
-        }
-        Verb::Resume(target) => {
-            act::on_namespace(&session, &target, None, |namespace, _| Order::Resume { namespace }).await
-        }
-        Verb::Pause { wake } => act::on_clusters(&session, Order::Pause { wake }).await,
-        Verb::Unpause => act::on_clusters(&session, Order::Unpause).await,
-        Verb::Release => act::on_clusters(&session, Order::Release).await,
-        Verb::Schedule(args) => schedule::show(&session, &args),
-        Verb::Check { lambda } => check::check(&session, lambda),
-        Verb::Doctor(args) => doctor::examine(&session, &args).await,
-        Verb::Savings(args) => savings::show(&session, &args).await,
-        Verb::Import(args) => import::import(&session, &args).await,
-        Verb::Serve(args) => serve::serve(session, &args).await,
-        Verb::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "clusternap", &mut script);
-            output::print(&String::from_utf8_lossy(&script));
-            Ok(true)
-        }
+        Subcommand::Run => commands::run::run(&session).await,
+        Subcommand::Plan { at } => commands::plan::plan(&session, at.as_deref()).await,
+        Subcommand::Status { namespace } => commands::status::status(&session, namespace.as_deref()).await,
+        Subcommand::Wake(args) => commands::wake::wake(&session, &args).await,
+        Subcommand::Sleep(target) => commands::sleep::sleep(&session, &target).await,
+        Subcommand::Resume(target) => commands::resume::resume(&session, &target).await,
+        Subcommand::Pause { wake } => commands::pause::set_pause(&session, Order::Pause { wake }).await,
+        Subcommand::Unpause => commands::pause::set_pause(&session, Order::Unpause).await,
+        Subcommand::Release => commands::pause::set_pause(&session, Order::Release).await,
+        Subcommand::Schedule(args) => commands::schedule::show(&session, &args),
+        Subcommand::Check { lambda } => commands::check::check(&session, lambda),
+        Subcommand::Doctor(args) => commands::doctor::examine(&session, &args).await,
+        Subcommand::Savings(args) => commands::savings::show(&session, &args).await,
+        Subcommand::Import(args) => commands::import::import(&session, &args).await,
+        Subcommand::Serve(args) => commands::serve::serve(session, &args).await,
+        Subcommand::Completions { shell } => commands::completions::print(shell),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
 use clusternap_core::model::text::printable;
-use clusternap_core::reconcile::Progress;
+use clusternap_core::reconcile::ProgressCallback;
 use indicatif::{ProgressBar, ProgressStyle};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -82,7 +82,7 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
 }
 
 /// Counts namespaces on standard error, if that is a terminal.
-pub fn progress_bar() -> (ProgressBar, Progress) {
+pub fn progress_bar() -> (ProgressBar, ProgressCallback) {
     let style = ProgressStyle::with_template("{spinner} {bar:30} {pos}/{len} namespaces {elapsed}")
         .unwrap_or(ProgressStyle::default_bar());
     let bar = ProgressBar::new(0).with_style(style);

@@ -14,13 +14,13 @@ use crate::output;
 
 const DEFAULT_CONFIG: &str = "clusternap.yaml";
 
-pub enum Failure {
+pub enum CommandError {
     Failed(String),
     Usage(String),
 }
 
 /// `Ok(false)` when the command has said what failed or needs fixing.
-pub type Outcome = Result<bool, Failure>;
+pub type CommandResult = Result<bool, CommandError>;
 
 pub struct Session {
     pub config: Arc<Config>,
@@ -34,10 +34,14 @@ pub struct Session {
 
 impl Session {
     pub fn open(cli: &Cli) -> Self {
-        let path = cli.config.clone().or_else(|| Some(PathBuf::from(DEFAULT_CONFIG)).filter(|path| path.exists()));
-        let config = path
-            .as_ref()
-            .map_or_else(|| Config::parse("", Path::new(DEFAULT_CONFIG), "local"), |path| Config::load(path, "local"));
+        let path = cli
+            .config
+            .clone()
+            .or_else(|| Some(PathBuf::from(DEFAULT_CONFIG)).filter(|path| path.exists()));
+        let config = path.as_ref().map_or_else(
+            || Config::parse("", Path::new(DEFAULT_CONFIG), "local"),
+            |path| Config::load(path, "local"),
+        );
         Self {
             config: Arc::new(config),
             path,
@@ -53,8 +57,11 @@ impl Session {
     }
 
     /// Commands that wake call this last, so that a broken file never stops them.
-    pub fn require_valid_config(&self) -> Result<(), Failure> {
-        self.config.error.as_ref().map_or(Ok(()), |error| Err(Failure::Usage(error.to_string())))
+    pub fn require_valid_config(&self) -> Result<(), CommandError> {
+        self.config
+            .error
+            .as_ref()
+            .map_or(Ok(()), |error| Err(CommandError::Usage(error.to_string())))
     }
 
     pub fn reconciler(&self) -> Reconciler {
@@ -66,30 +73,37 @@ impl Session {
         &self,
         reconciler: &Reconciler,
         named: Option<&str>,
-    ) -> Result<(Vec<Cluster>, bool), Failure> {
+    ) -> Result<(Vec<Cluster>, bool), CommandError> {
         if self.config.clusters.is_empty() && self.config.discover.is_empty() {
             self.require_valid_config()?;
         }
         if let Some(name) = named.or(self.only.as_deref()) {
-            return Ok((vec![reconciler.find(name).await.map_err(Failure::Usage)?], true));
+            return Ok((
+                vec![reconciler.finder().find(name).await.map_err(CommandError::Usage)?],
+                true,
+            ));
         }
-        let (found, failures) = reconciler.discover().await;
+        let (found, failures) = reconciler.finder().discover().await;
         failures.iter().for_each(|failure| output::error(failure));
         Ok(([self.config.clusters.clone(), found].concat(), failures.is_empty()))
     }
 
     /// RFC 3339, or a date and time in `zone`. Left out, it is now.
-    pub fn time(&self, text: Option<&str>, zone: &Zone) -> Result<Time, Failure> {
+    pub fn time(&self, text: Option<&str>, zone: &Zone) -> Result<Time, CommandError> {
         let Some(text) = text else { return Ok(self.clock.now()) };
-        let with_offset = text
-            .parse()
-            .ok()
-            .or_else(|| chrono::DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M%#z").ok().map(|time| time.to_utc()));
+        let with_offset = text.parse().ok().or_else(|| {
+            chrono::DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M%#z")
+                .ok()
+                .map(|time| time.to_utc())
+        });
         let time = with_offset
-            .map_or_else(|| local_time(text, chrono::TimeDelta::zero()).map(|local| zone.instant(local)), Ok)
-            .map_err(Failure::Usage)?;
+            .map_or_else(
+                || local_time(text, chrono::TimeDelta::zero()).map(|local| zone.instant(local)),
+                Ok,
+            )
+            .map_err(CommandError::Usage)?;
         Some(time)
             .filter(|time| (0..32_503_680_000).contains(&time.timestamp()))
-            .ok_or_else(|| Failure::Usage(format!("`{text}` is not between 1970 and 2999")))
+            .ok_or_else(|| CommandError::Usage(format!("`{text}` is not between 1970 and 2999")))
     }
 }

@@ -21,6 +21,8 @@ impl Aws {
         let deadlines = TimeoutConfig::builder()
             .operation_attempt_timeout(Duration::from_secs(4))
             .operation_timeout(Duration::from_secs(7));
-        self.0.get_or_init(|| aws_config::from_env().timeout_config(deadlines.build()).load()).await
+        self.0
+            .get_or_init(|| aws_config::from_env().timeout_config(deadlines.build()).load())
+            .await
     }
 }

@@ -38,7 +38,12 @@ pub struct Lambda {
 
 impl Lambda {
     pub fn new(aws: Aws, reconciler: Option<String>, slack: Option<String>) -> Self {
-        Self { aws, client: OnceCell::new(), reconciler, slack }
+        Self {
+            aws,
+            client: OnceCell::new(),
+            reconciler,
+            slack,
+        }
     }
 }
 
@@ -46,14 +51,27 @@ impl Lambda {
 impl Dispatch for Lambda {
     async fn send(&self, work: Work) -> Result<(), String> {
         let function = match &work {
-            Work::Reconcile(_) => self.reconciler.as_ref().ok_or("CLUSTERNAP_RECONCILER_FUNCTION is not set")?,
+            Work::Reconcile(_) => self
+                .reconciler
+                .as_ref()
+                .ok_or("CLUSTERNAP_RECONCILER_FUNCTION is not set")?,
             Work::Deliver(_) => self.slack.as_ref().ok_or("CLUSTERNAP_SLACK_FUNCTION is not set")?,
         };
-        let client = self.client.get_or_init(|| async { aws_sdk_lambda::Client::new(self.aws.config().await) }).await;
+        let client = self
+            .client
+            .get_or_init(|| async { aws_sdk_lambda::Client::new(self.aws.config().await) })
+            .await;
         let payload = serde_json::to_vec(&work).map_err(|error| error.to_string())?;
-        let invoke =
-            client.invoke().function_name(function).invocation_type(InvocationType::Event).payload(payload.into());
-        invoke.send().await.map(drop).map_err(|error| format!("cannot invoke {function}: {}", with_causes(&error)))
+        let invoke = client
+            .invoke()
+            .function_name(function)
+            .invocation_type(InvocationType::Event)
+            .payload(payload.into());
+        invoke
+            .send()
+            .await
+            .map(drop)
+            .map_err(|error| format!("cannot invoke {function}: {}", with_causes(&error)))
     }
 }
 
@@ -61,6 +79,7 @@ impl Dispatch for Lambda {
 #[async_trait]
 impl Dispatch for mpsc::Sender<Work> {
     async fn send(&self, work: Work) -> Result<(), String> {
-        self.try_send(work).map_err(|error| format!("cannot queue the work: {error}"))
+        self.try_send(work)
+            .map_err(|error| format!("cannot queue the work: {error}"))
     }
 }

@@ -23,8 +23,11 @@ pub mod ledger;
 pub mod slack;
 
 // Layer 3: what ties the others together.
-pub mod desk;
+pub mod intake;
 pub mod reconcile;
 pub mod runtime;
 
 mod compat;
+
+#[allow(deprecated)]
+pub use compat::desk;

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use crate::aws::Aws;
 use crate::config::{Config, Endpoint};
-use crate::desk::Desk;
 use crate::dispatch::Lambda;
+use crate::intake::CommandIntake;
 use crate::ledger::{Book, Dynamo};
 use crate::model::{Clock, Time};
 use crate::secret::Secret;
@@ -52,30 +52,43 @@ impl Function {
             .with(log_filter())
             .init();
         let path = setting("CLUSTERNAP_CONFIG").unwrap_or(LAYER_CONFIG.into());
-        let mut config = Config::load(Path::new(&path), &setting("CLUSTERNAP_INSTALLATION").unwrap_or("local".into()));
+        let mut config = Config::load(
+            Path::new(&path),
+            &setting("CLUSTERNAP_INSTALLATION").unwrap_or("local".into()),
+        );
         if let Some(error) = &config.error {
             tracing::error!(%error, "the configuration is broken, so nothing sleeps; wakes go on");
         }
         config.clusters.retain(|cluster| {
             let is_eks = matches!(cluster.endpoint, Endpoint::Eks(_));
             if !is_eks {
-                tracing::error!(cluster = cluster.name, "Lambda cannot use a kubeconfig; give this cluster `eks`");
+                tracing::error!(
+                    cluster = cluster.name,
+                    "Lambda cannot use a kubeconfig; give this cluster `eks`"
+                );
             }
             is_eks
         });
         let aws = Aws::default();
-        let dispatch =
-            Lambda::new(aws.clone(), setting("CLUSTERNAP_RECONCILER_FUNCTION"), setting("CLUSTERNAP_SLACK_FUNCTION"));
-        Self { aws, config: Arc::new(config), dispatch: Arc::new(dispatch) }
+        let dispatch = Lambda::new(
+            aws.clone(),
+            setting("CLUSTERNAP_RECONCILER_FUNCTION"),
+            setting("CLUSTERNAP_SLACK_FUNCTION"),
+        );
+        Self {
+            aws,
+            config: Arc::new(config),
+            dispatch: Arc::new(dispatch),
+        }
     }
 
     pub fn book(&self) -> Option<Book> {
         setting("CLUSTERNAP_TABLE").map(|table| Book::new(Dynamo::new(self.aws.clone(), &table)))
     }
 
-    pub fn desk(&self) -> Result<Desk, &'static str> {
+    pub fn intake(&self) -> Result<CommandIntake, &'static str> {
         let book = self.book().ok_or("CLUSTERNAP_TABLE is not set")?;
-        Ok(Desk {
+        Ok(CommandIntake {
             config: self.config.clone(),
             book,
             dispatch: self.dispatch.clone(),
@@ -87,7 +100,10 @@ impl Function {
 
 /// Prints counts in CloudWatch's embedded metric format, by stack, which is what the alarms watch.
 pub fn emit_metrics(now: Time, cluster: &str, counts: &[(&str, usize)]) {
-    let definitions: Vec<_> = counts.iter().map(|(name, _)| json!({"Name": name, "Unit": "Count"})).collect();
+    let definitions: Vec<_> = counts
+        .iter()
+        .map(|(name, _)| json!({"Name": name, "Unit": "Count"}))
+        .collect();
     let directive = json!({"Namespace": "ClusterNap", "Dimensions": [["Stack"]], "Metrics": definitions});
     let mut line = json!({
         "_aws": {"Timestamp": now.timestamp_millis(), "CloudWatchMetrics": [directive]},

@@ -25,15 +25,19 @@ struct Slot {
 
 impl Secret {
     pub fn fixed(value: &str) -> Self {
-        Self(Arc::new(Mutex::new(Slot { value: usable(value), source: None })))
+        Self(Arc::new(Mutex::new(Slot {
+            value: usable(value),
+            source: None,
+        })))
     }
 
     /// The variable `name`, or the secret whose ARN is in `{name}_ARN`.
     pub fn from_env(name: &str, aws: &Aws) -> Self {
         match std::env::var(format!("{name}_ARN")).ok().and_then(|arn| usable(&arn)) {
-            Some(arn) => {
-                Self(Arc::new(Mutex::new(Slot { value: None, source: Some((aws.clone(), arn, Instant::now())) })))
-            }
+            Some(arn) => Self(Arc::new(Mutex::new(Slot {
+                value: None,
+                source: Some((aws.clone(), arn, Instant::now())),
+            }))),
             None => Self::fixed(&std::env::var(name).unwrap_or_default()),
         }
     }
@@ -49,10 +53,16 @@ impl Secret {
                 .await
             {
                 Ok(output) => {
-                    (slot.value, *due) = (output.secret_string().and_then(usable), Instant::now() + CACHED_FOR)
+                    slot.value = output.secret_string().and_then(usable);
+                    *due = Instant::now() + CACHED_FOR;
                 }
-                Err(error) if error.as_service_error().is_some_and(|error| error.is_resource_not_found_exception()) => {
-                    (slot.value, *due) = (None, Instant::now() + CACHED_FOR / 10);
+                Err(error)
+                    if error
+                        .as_service_error()
+                        .is_some_and(|error| error.is_resource_not_found_exception()) =>
+                {
+                    slot.value = None;
+                    *due = Instant::now() + CACHED_FOR / 10;
                 }
                 Err(error) => tracing::error!(secret = %arn, error = with_causes(&error), "cannot read a secret"),
             }

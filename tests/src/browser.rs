@@ -21,13 +21,17 @@ pub struct Browser {
 
 impl Browser {
     pub async fn start() -> Result<Self> {
-        let (scratch, port, http) = (Scratch::new()?, free_port()?, http()?);
+        let scratch = Scratch::new()?;
+        let port = free_port()?;
+        let http = http()?;
         let driver = Daemon::start(Path::new("chromedriver"), &scratch.path.join("driver.log"), |command| {
             command.arg(format!("--port={port}"))
         })?;
         let url = format!("http://127.0.0.1:{port}");
-        eventually("chromedriver, which must be on PATH", async || http.get(format!("{url}/status")).send().await.ok())
-            .await?;
+        eventually("chromedriver, which must be on PATH", async || {
+            http.get(format!("{url}/status")).send().await.ok()
+        })
+        .await?;
         let mut flags: Vec<String> = FLAGS.split_whitespace().map(String::from).collect();
         flags.extend([
             format!("--user-data-dir={}/profile", scratch.path.display()),
@@ -35,7 +39,11 @@ impl Browser {
         ]);
         // Chromium refuses to start its sandbox as root.
         flags.extend(nix::unistd::geteuid().is_root().then(|| "--no-sandbox".into()));
-        let mut browser = Self { session: format!("{url}/session"), http, _parts: (driver, scratch) };
+        let mut browser = Self {
+            session: format!("{url}/session"),
+            http,
+            _parts: (driver, scratch),
+        };
         let capabilities =
             json!({"alwaysMatch": {"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"}}});
         let id = browser
@@ -48,9 +56,19 @@ impl Browser {
     }
 
     pub async fn send(&self, path: &str, body: Value) -> Result<Value> {
-        let mut answer: Value =
-            self.http.post(format!("{}{path}", self.session)).json(&body).send().await?.json().await?;
-        ensure!(answer["value"]["error"].is_null(), "{path}: {}", answer["value"]["message"]);
+        let mut answer: Value = self
+            .http
+            .post(format!("{}{path}", self.session))
+            .json(&body)
+            .send()
+            .await?
+            .json()
+            .await?;
+        ensure!(
+            answer["value"]["error"].is_null(),
+            "{path}: {}",
+            answer["value"]["message"]
+        );
         Ok(answer["value"].take())
     }
 
@@ -59,21 +77,36 @@ impl Browser {
     }
 
     pub async fn evaluate(&self, expression: &str) -> Result<Value> {
-        self.send("/execute/sync", json!({"script": format!("return {expression}"), "args": []})).await
+        self.send(
+            "/execute/sync",
+            json!({"script": format!("return {expression}"), "args": []}),
+        )
+        .await
     }
 
     pub async fn click(&self, selector: &str) -> Result<()> {
-        let found = self.send("/element", json!({"using": "css selector", "value": selector})).await?;
-        self.send(&format!("/element/{}/click", found.pairs("").into_values().next().unwrap_or_default()), json!({}))
-            .await
-            .map(drop)
+        let found = self
+            .send("/element", json!({"using": "css selector", "value": selector}))
+            .await?;
+        self.send(
+            &format!(
+                "/element/{}/click",
+                found.pairs("").into_values().next().unwrap_or_default()
+            ),
+            json!({}),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn key(&self, key: &str) -> Result<()> {
         let strokes = ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
-        self.send("/actions", json!({"actions": [{"type": "key", "id": "keyboard", "actions": strokes}]}))
-            .await
-            .map(drop)
+        self.send(
+            "/actions",
+            json!({"actions": [{"type": "key", "id": "keyboard", "actions": strokes}]}),
+        )
+        .await
+        .map(drop)
     }
 
     /// Waits until the element shows `text`.
@@ -83,6 +116,9 @@ impl Browser {
             self.evaluate(&script).await.ok()?.text("").contains(text).then_some(())
         })
         .await;
-        found.context(format!("the page says: {}", self.evaluate("document.body.innerText").await?))
+        found.context(format!(
+            "the page says: {}",
+            self.evaluate("document.body.innerText").await?
+        ))
     }
 }

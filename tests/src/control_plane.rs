@@ -37,18 +37,38 @@ pub fn kubeconfig(server: &str, authority: Option<&std::path::Path>, user: serde
     .to_string()
 }
 
+#[derive(PartialEq)]
+enum Controllers {
+    Running,
+    Off,
+}
+
 impl ControlPlane {
-    /// Without `controllers`, no pods are made, and etcd syncs to disk as it does in production.
-    pub async fn start(controllers: bool) -> Result<Self> {
+    pub async fn with_controllers() -> Result<Self> {
+        Self::launch(Controllers::Running).await
+    }
+
+    /// No pods are made, and etcd syncs to disk as it does in production.
+    pub async fn without_controllers() -> Result<Self> {
+        Self::launch(Controllers::Off).await
+    }
+
+    async fn launch(controllers: Controllers) -> Result<Self> {
+        let controllers = controllers == Controllers::Running;
         clusternap_core::runtime::install_tls();
-        let (scratch, authenticator) = (Scratch::new()?, Arc::new(Authenticator::default()));
+        let scratch = Scratch::new()?;
+        let authenticator = Arc::new(Authenticator::default());
         let webhook = Server::start(|_| authenticator.clone().routes()).await?;
-        let (admin_token, role_token) = (new_id(), new_id());
+        let admin_token = new_id();
+        let role_token = new_id();
         let key = KeyPair::generate(KeySize::Rsa2048)
             .ok()
             .and_then(|key| key.as_der().ok())
             .context("cannot make a service account key")?;
-        scratch.write("accounts.key", &pem::encode(&pem::Pem::new("PRIVATE KEY", key.as_ref())))?;
+        scratch.write(
+            "accounts.key",
+            &pem::encode(&pem::Pem::new("PRIVATE KEY", key.as_ref())),
+        )?;
         scratch.write(
             "tokens.csv",
             &format!("{admin_token},admin,1,system:masters\n{role_token},clusternap,2,clusternap\n"),
@@ -59,8 +79,9 @@ impl ControlPlane {
                 command.args(flags.split_whitespace())
             })
         };
-        let (etcd, peer, port) =
-            (format!("http://127.0.0.1:{}", free_port()?), format!("http://127.0.0.1:{}", free_port()?), free_port()?);
+        let etcd = format!("http://127.0.0.1:{}", free_port()?);
+        let peer = format!("http://127.0.0.1:{}", free_port()?);
+        let port = free_port()?;
         let mut daemons = vec![
             start(
                 "etcd",
@@ -80,12 +101,17 @@ impl ControlPlane {
                 ),
             )?,
         ];
-        let (url, authority) = (format!("https://127.0.0.1:{port}"), scratch.path.join("certs/apiserver.crt"));
+        let url = format!("https://127.0.0.1:{port}");
+        let authority = scratch.path.join("certs/apiserver.crt");
         let connect = async || {
             let certificate = std::fs::read_to_string(&authority).ok()?;
             let roots = reqwest::Certificate::from_pem_bundle(certificate.as_bytes()).ok()?;
             let admin = Kube {
-                http: reqwest::Client::builder().no_proxy().tls_certs_only(roots).build().ok()?,
+                http: reqwest::Client::builder()
+                    .no_proxy()
+                    .tls_certs_only(roots)
+                    .build()
+                    .ok()?,
                 url: url.clone(),
                 token: admin_token.clone(),
             };
@@ -93,8 +119,14 @@ impl ControlPlane {
         };
         let log = || std::fs::read_to_string(scratch.path.join("kube-apiserver.log")).unwrap_or_default();
         let (admin, certificate) = eventually("the API server", connect).await.with_context(log)?;
-        scratch.write("admin.yaml", &kubeconfig(&url, Some(&authority), json!({"token": admin_token})))?;
-        scratch.write("role.yaml", &kubeconfig(&url, Some(&authority), json!({"token": role_token})))?;
+        scratch.write(
+            "admin.yaml",
+            &kubeconfig(&url, Some(&authority), json!({"token": admin_token})),
+        )?;
+        scratch.write(
+            "role.yaml",
+            &kubeconfig(&url, Some(&authority), json!({"token": role_token})),
+        )?;
         if controllers {
             let flags = "--kubeconfig admin.yaml --secure-port 0 --leader-elect=false --kube-api-qps 500 --kube-api-burst 500 \
                          --horizontal-pod-autoscaler-sync-period 1s --controllers *,-node-lifecycle-controller";
@@ -115,13 +147,20 @@ impl ControlPlane {
 
     /// Applies the product's manifest, and waits until its policies are in force.
     pub async fn install(&self) -> Result<()> {
-        self.admin.apply_yaml(&std::fs::read_to_string(repository().join("infra/cluster.yaml"))?).await?;
+        self.admin
+            .apply_yaml(&std::fs::read_to_string(repository().join("infra/cluster.yaml"))?)
+            .await?;
         self.admin.apply(&manifests::cron_job("default", "probe")).await?;
         let forbidden = json!({"metadata": {"labels": {"probe": "true"}}});
         let probe = format!("{}?dryRun=All", path("default", "CronJob/probe"));
         let is_denied = async || {
             self.role
-                .request(reqwest::Method::PATCH, &probe, "application/merge-patch+json", Some(&forbidden))
+                .request(
+                    reqwest::Method::PATCH,
+                    &probe,
+                    "application/merge-patch+json",
+                    Some(&forbidden),
+                )
                 .await
                 .ok()
                 .filter(|(status, _)| *status == 422)
@@ -137,15 +176,24 @@ impl ControlPlane {
     /// Runs `kubectl`, `helm` or `helm3` as the administrator. `CHART` stands for the sample chart.
     pub async fn run(&self, line: &str) -> Result<String> {
         let chart = repository().join("tests/chart");
-        let mut words =
-            line.split_whitespace().map(|word| if word == "CHART" { chart.as_os_str() } else { word.as_ref() });
+        let mut words = line.split_whitespace().map(|word| {
+            if word == "CHART" {
+                chart.as_os_str()
+            } else {
+                word.as_ref()
+            }
+        });
         let program = tool(&words.next().unwrap_or_default().to_string_lossy())?;
         let output = isolated(program, &self.scratch.path)
             .env("KUBECONFIG", self.kubeconfig("admin"))
             .args(words)
             .output()
             .await?;
-        ensure!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        ensure!(
+            output.status.success(),
+            "{line}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         Ok(String::from_utf8_lossy(&output.stdout).into())
     }
 
@@ -173,7 +221,9 @@ impl ControlPlane {
                 let has_count =
                     |field: &str| it["status"][field].as_i64().unwrap_or_default() == it["spec"]["replicas"];
                 it["status"]["observedGeneration"] == it["metadata"]["generation"]
-                    && ["replicas", "updatedReplicas", "readyReplicas"].into_iter().all(has_count)
+                    && ["replicas", "updatedReplicas", "readyReplicas"]
+                        .into_iter()
+                        .all(has_count)
             };
             all.iter().all(is_steady).then_some(())
         };

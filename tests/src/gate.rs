@@ -37,7 +37,8 @@ impl Gates {
         let provider = Arc::new(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider());
         let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         let tls = TlsAcceptor::from(Arc::new(builder.with_no_client_auth().with_single_cert(chain, key)?));
-        let (shut, tcp) = (Shut::default(), TcpListener::bind("127.0.0.1:0").await?);
+        let shut = Shut::default();
+        let tcp = TcpListener::bind("127.0.0.1:0").await?;
         let hook = json!({
             "name": "gate.example.com",
             "admissionReviewVersions": ["v1"],
@@ -68,7 +69,10 @@ impl Gates {
     }
 
     pub async fn reached(&self, namespace: &str) -> Result<()> {
-        eventually("a sync at the gate", async || (lock(&self.shut).get(namespace) == Some(&true)).then_some(())).await
+        eventually("a sync at the gate", async || {
+            (lock(&self.shut).get(namespace) == Some(&true)).then_some(())
+        })
+        .await
     }
 
     pub fn open(&self, namespace: &str) {
@@ -78,7 +82,11 @@ impl Gates {
 
 async fn review(State(shut): State<Shut>, Json(review): Json<Value>) -> Json<Value> {
     let namespace = review.text("/request/namespace");
-    while lock(&shut).get_mut(namespace).map(|is_reached| *is_reached = true).is_some() {
+    while lock(&shut)
+        .get_mut(namespace)
+        .map(|is_reached| *is_reached = true)
+        .is_some()
+    {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     let response = json!({"uid": review["request"]["uid"], "allowed": true});

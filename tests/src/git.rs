@@ -33,18 +33,36 @@ pub struct Git {
 
 async fn git(folder: &FilePath, line: &str, input: &[u8]) -> Result<Vec<u8>> {
     let mut command = isolated("git", folder);
-    command.args(["-c", "user.name=harness", "-c", "user.email=harness@example.invalid"]).args(line.split_whitespace());
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().context("git is needed")?;
-    child.stdin.take().context("git takes no input")?.write_all(input).await?;
+    command
+        .args(["-c", "user.name=harness", "-c", "user.email=harness@example.invalid"])
+        .args(line.split_whitespace());
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .context("git is needed")?;
+    child
+        .stdin
+        .take()
+        .context("git takes no input")?
+        .write_all(input)
+        .await?;
     let output = child.wait_with_output().await?;
-    ensure!(output.status.success(), "git {line}: {}", String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "git {line}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(output.stdout)
 }
 
 impl Git {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, heads: Arc::default() }
+        Self {
+            root,
+            heads: Arc::default(),
+        }
     }
 
     pub fn folder(&self, repository: &str) -> PathBuf {
@@ -78,7 +96,10 @@ impl Git {
         let (hash, all) = heads.get(repository)?;
         Some((
             hash.clone(),
-            all.iter().filter(|(file, _)| file.starts_with(folder)).map(|(_, it)| it.clone()).collect(),
+            all.iter()
+                .filter(|(file, _)| file.starts_with(folder))
+                .map(|(_, it)| it.clone())
+                .collect(),
         ))
     }
 
@@ -91,21 +112,36 @@ impl Git {
     }
 
     async fn upload_pack(&self, repository: &str, flags: &str, input: &[u8]) -> Result<Vec<u8>> {
-        ensure!(lock(&self.heads).contains_key(repository), "there is no repository {repository}");
-        git(&self.folder(repository), &format!("upload-pack --stateless-rpc {flags} ."), input).await
+        ensure!(
+            lock(&self.heads).contains_key(repository),
+            "there is no repository {repository}"
+        );
+        git(
+            &self.folder(repository),
+            &format!("upload-pack --stateless-rpc {flags} ."),
+            input,
+        )
+        .await
     }
 }
 
 fn answer(content: &str, body: Result<Vec<u8>>) -> Response {
     match body {
-        Ok(body) => ([("content-type", format!("application/x-git-upload-pack-{content}"))], body).into_response(),
+        Ok(body) => (
+            [("content-type", format!("application/x-git-upload-pack-{content}"))],
+            body,
+        )
+            .into_response(),
         Err(error) => (StatusCode::NOT_FOUND, error.to_string()).into_response(),
     }
 }
 
 async fn advertise(State(git): State<Git>, Path(repository): Path<String>) -> Response {
     let references = git.upload_pack(&repository, "--advertise-refs", b"").await;
-    answer("advertisement", references.map(|found| [b"001e# service=git-upload-pack\n0000".to_vec(), found].concat()))
+    answer(
+        "advertisement",
+        references.map(|found| [b"001e# service=git-upload-pack\n0000".to_vec(), found].concat()),
+    )
 }
 
 async fn upload(State(git): State<Git>, Path(repository): Path<String>, body: Bytes) -> Response {

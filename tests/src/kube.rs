@@ -31,7 +31,12 @@ pub fn path(namespace: &str, id: &str) -> String {
 }
 
 pub fn path_of(object: &Value) -> String {
-    locate(object.text("/apiVersion"), object.text("/kind"), object.namespace(), object.name())
+    locate(
+        object.text("/apiVersion"),
+        object.text("/kind"),
+        object.namespace(),
+        object.name(),
+    )
 }
 
 pub fn plural(kind: &str) -> String {
@@ -43,13 +48,22 @@ pub fn plural(kind: &str) -> String {
 
 fn locate(api_version: &str, kind: &str, namespace: &str, name: &str) -> String {
     let root = if api_version == "v1" { "api" } else { "apis" };
-    let scope = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
-    format!("/{root}/{api_version}/{scope}{}/{name}", plural(kind)).trim_end_matches('/').into()
+    let scope = if namespace.is_empty() {
+        String::new()
+    } else {
+        format!("namespaces/{namespace}/")
+    };
+    format!("/{root}/{api_version}/{scope}{}/{name}", plural(kind))
+        .trim_end_matches('/')
+        .into()
 }
 
 impl Kube {
     pub fn as_user(&self, token: &str) -> Self {
-        Self { token: token.into(), ..self.clone() }
+        Self {
+            token: token.into(),
+            ..self.clone()
+        }
     }
 
     /// The status and the body, whatever they are.
@@ -65,8 +79,14 @@ impl Kube {
             .request(method, format!("{}{path}", self.url))
             .bearer_auth(&self.token)
             .header("content-type", content_type);
-        let response = request.body(body.map(Value::to_string).unwrap_or_default()).send().await?;
-        Ok((response.status().as_u16(), serde_json::from_slice(&response.bytes().await?).unwrap_or_default()))
+        let response = request
+            .body(body.map(Value::to_string).unwrap_or_default())
+            .send()
+            .await?;
+        Ok((
+            response.status().as_u16(),
+            serde_json::from_slice(&response.bytes().await?).unwrap_or_default(),
+        ))
     }
 
     async fn succeed(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<Value> {
@@ -93,22 +113,29 @@ impl Kube {
 
     pub async fn patch_as(&self, manager: &str, path: &str, patch: &Value) -> Result<Value> {
         let path = format!("{path}?fieldManager={manager}");
-        self.succeed(Method::PATCH, &path, "application/merge-patch+json", Some(patch)).await
+        self.succeed(Method::PATCH, &path, "application/merge-patch+json", Some(patch))
+            .await
     }
 
     /// Writes the whole object over what is there, or creates it, as `kubectl replace` and `kubectl create` do.
     pub async fn replace_as(&self, manager: &str, object: &Value) -> Result<()> {
-        let (place, mut object) = (path_of(object), object.clone());
+        let place = path_of(object);
+        let mut object = object.clone();
         let Ok(live) = self.get(&place).await else {
             let collection = place.rsplit_once('/').unwrap_or_default().0;
-            return self.create(&format!("{collection}?fieldManager={manager}"), &object).await.map(drop);
+            return self
+                .create(&format!("{collection}?fieldManager={manager}"), &object)
+                .await
+                .map(drop);
         };
         // A custom resource is replaced only at a named version, which a write of its status may move first.
         let mut version = live["metadata"]["resourceVersion"].clone();
         loop {
             object["metadata"]["resourceVersion"] = version;
             let target = format!("{place}?fieldManager={manager}");
-            let (status, answer) = self.request(Method::PUT, &target, "application/json", Some(&object)).await?;
+            let (status, answer) = self
+                .request(Method::PUT, &target, "application/json", Some(&object))
+                .await?;
             if status != 409 {
                 ensure!(status < 300, "PUT {place}: {status} {}", answer["message"]);
                 return Ok(());
@@ -119,7 +146,11 @@ impl Kube {
 
     pub async fn delete(&self, path: &str) -> Result<()> {
         let (status, answer) = self.request(Method::DELETE, path, "application/json", None).await?;
-        ensure!(status < 300 || status == 404, "DELETE {path}: {status} {}", answer["message"]);
+        ensure!(
+            status < 300 || status == 404,
+            "DELETE {path}: {status} {}",
+            answer["message"]
+        );
         Ok(())
     }
 
@@ -147,10 +178,12 @@ impl Kube {
     }
 
     pub async fn annotate(&self, path: &str, key: &str, value: Option<&str>) -> Result<Value> {
-        self.patch(path, &json!({"metadata": {"annotations": {key: value}}})).await
+        self.patch(path, &json!({"metadata": {"annotations": {key: value}}}))
+            .await
     }
 
     pub async fn scale(&self, path: &str, replicas: i64) -> Result<Value> {
-        self.patch(&format!("{path}/scale"), &json!({"spec": {"replicas": replicas}})).await
+        self.patch(&format!("{path}/scale"), &json!({"spec": {"replicas": replicas}}))
+            .await
     }
 }

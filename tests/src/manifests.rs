@@ -19,14 +19,19 @@ pub const CUSTOM_KINDS: [(&str, &str); 13] = [
 ];
 
 fn api_version(kind: &str) -> &'static str {
-    CUSTOM_KINDS.iter().find(|(name, _)| *name == kind).map_or("apps/v1", |(_, api_version)| api_version)
+    CUSTOM_KINDS
+        .iter()
+        .find(|(name, _)| *name == kind)
+        .map_or("apps/v1", |(_, api_version)| api_version)
 }
 
 pub fn crd(kind: &str) -> Value {
-    let ((group, version), plural) = (api_version(kind).split_once('/').unwrap_or_default(), crate::kube::plural(kind));
+    let (group, version) = api_version(kind).split_once('/').unwrap_or_default();
+    let plural = crate::kube::plural(kind);
     let mut subresources = json!({"status": {}});
-    if let Some((_, path)) =
-        [("Rollout", ".spec.replicas"), ("Widget", ".spec.size")].iter().find(|(name, _)| *name == kind)
+    if let Some((_, path)) = [("Rollout", ".spec.replicas"), ("Widget", ".spec.size")]
+        .iter()
+        .find(|(name, _)| *name == kind)
     {
         subresources["scale"] = json!({"specReplicasPath": path, "statusReplicasPath": ".status.replicas"});
     }
@@ -34,7 +39,11 @@ pub fn crd(kind: &str) -> Value {
     let mut schema = json!({"openAPIV3Schema": any_object});
     // The product looks for this field, to tell whether Flux is new enough to ignore a count.
     if kind == "Kustomization" {
-        let spec = with(any_object.clone(), "/properties/ignore", json!({"type": "array", "items": any_object}));
+        let spec = with(
+            any_object.clone(),
+            "/properties/ignore",
+            json!({"type": "array", "items": any_object}),
+        );
         schema["openAPIV3Schema"]["properties"] = json!({"spec": spec});
     }
     json!({
@@ -88,18 +97,27 @@ pub fn flux_deployment(namespace: &str, name: &str, replicas: i64) -> Value {
 
 pub fn cron_job(namespace: &str, name: &str) -> Value {
     let spec = json!({"schedule": "0 3 1 1 *", "jobTemplate": {"spec": {"template": with(template(name), "/spec/restartPolicy", json!("Never"))}}});
-    with(object("CronJob", namespace, name, spec), "/apiVersion", json!("batch/v1"))
+    with(
+        object("CronJob", namespace, name, spec),
+        "/apiVersion",
+        json!("batch/v1"),
+    )
 }
 
 /// `object` with one field set. The keys of `pointer` hold no slash.
 pub fn with(mut object: Value, pointer: &str, value: Value) -> Value {
-    *pointer.split('/').skip(1).fold(&mut object, |inner, key| &mut inner[key]) = value;
+    *pointer
+        .split('/')
+        .skip(1)
+        .fold(&mut object, |inner, key| &mut inner[key]) = value;
     object
 }
 
 /// A JSON merge patch: maps are merged, null removes a key, and anything else replaces.
 pub fn merge(target: &mut Value, patch: &Value) {
-    let Some(changes) = patch.as_object() else { return *target = patch.clone() };
+    let Some(changes) = patch.as_object() else {
+        return *target = patch.clone();
+    };
     let mut fields = std::mem::take(target).as_object().cloned().unwrap_or_default();
     for (key, change) in changes {
         if change.is_null() {

@@ -15,13 +15,20 @@ pub fn repository() -> PathBuf {
 
 pub fn tool(name: &str) -> Result<PathBuf> {
     let path = repository().join(".tools/bin").join(name);
-    path.exists().then_some(path).with_context(|| format!("{name} is not installed; `make test` installs it"))
+    path.exists()
+        .then_some(path)
+        .with_context(|| format!("{name} is not installed; `make test` installs it"))
 }
 
 /// One of the workspace's programs, from the build that this one belongs to.
 pub fn built(name: &str) -> Result<PathBuf> {
     let own = std::env::current_exe()?;
-    let found = own.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
+    let found = own
+        .ancestors()
+        .skip(1)
+        .take(2)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file());
     found.with_context(|| format!("{name} is not built; run `make test`, or `cargo build --workspace` first"))
 }
 
@@ -33,7 +40,11 @@ pub fn isolated(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
         .env("PATH", std::env::var_os("PATH").unwrap_or_default())
         .env("HOME", home)
         .env("AWS_EC2_METADATA_DISABLED", "true");
-    command.env("USER", "tester").current_dir(home).stdin(Stdio::null()).kill_on_drop(true);
+    command
+        .env("USER", "tester")
+        .current_dir(home)
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
     command
 }
 
@@ -56,8 +67,14 @@ impl Daemon {
             .kill_on_drop(false);
         configure(&mut command);
         let output = std::fs::File::options().create(true).append(true).open(log)?;
-        let child = command.stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output).spawn();
-        Ok(Self(child.with_context(|| format!("cannot start {}", program.display()))?))
+        let child = command
+            .stdin(Stdio::piped())
+            .stdout(output.try_clone()?)
+            .stderr(output)
+            .spawn();
+        Ok(Self(
+            child.with_context(|| format!("cannot start {}", program.display()))?,
+        ))
     }
 }
 
@@ -71,8 +88,18 @@ impl Scratch {
     pub fn new() -> Result<Self> {
         let path = tempfile::Builder::new().prefix("clusternap-").tempdir()?.keep();
         let mut janitor = Command::new("sh");
-        janitor.args(["-c", r#"read -r _; sleep 1; rm -rf "$1""#, "sh"]).arg(&path).process_group(0);
-        Ok(Self { path, _janitor: janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()? })
+        janitor
+            .args(["-c", r#"read -r _; sleep 1; rm -rf "$1""#, "sh"])
+            .arg(&path)
+            .process_group(0);
+        Ok(Self {
+            path,
+            _janitor: janitor
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()?,
+        })
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
@@ -122,13 +149,20 @@ impl Server {
         let url = format!("http://{}", listener.local_addr()?);
         let router = routes(&url).layer(axum::extract::DefaultBodyLimit::disable());
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        Ok(Self { url, _task: Background::spawn(async move { drop(axum::serve(listener, router).await) }) })
+        Ok(Self {
+            url,
+            _task: Background::spawn(async move { drop(axum::serve(listener, router).await) }),
+        })
     }
 }
 
 pub fn http() -> Result<reqwest::Client> {
     clusternap_core::runtime::install_tls();
-    Ok(reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none()).build()?)
+    Ok(reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .redirect(reqwest::redirect::Policy::none())
+        .build()?)
 }
 
 /// Polls until `check` gives something. The patience is for a busy machine, and measures nothing.

@@ -8,6 +8,7 @@ use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use clusternap_core::model::Clock;
 use serde_json::json;
 use tokio::sync::Notify;
 
@@ -34,9 +35,15 @@ impl Call {
 
     pub fn turns_off(&self) -> bool {
         self.method == Method::PATCH
-            && [r#""replicas":0"#, r#""suspend":true"#, r#"replicas":"0""#, r#"paused":"true""#, r#""on""#]
-                .iter()
-                .any(|off| self.body.contains(off))
+            && [
+                r#""replicas":0"#,
+                r#""suspend":true"#,
+                r#"replicas":"0""#,
+                r#"paused":"true""#,
+                r#""on""#,
+            ]
+            .iter()
+            .any(|off| self.body.contains(off))
     }
 }
 
@@ -60,17 +67,18 @@ pub enum Fault {
 type Rule = Box<dyn FnMut(&Call) -> Fault + Send>;
 
 #[derive(Default)]
-struct Book {
+struct Log {
     rule: Option<Rule>,
     calls: Vec<Call>,
     count: usize,
     late: Vec<Call>,
     crashed: bool,
+    clock_offset: chrono::TimeDelta,
 }
 
 struct Shared {
     upstream: Kube,
-    book: Mutex<Book>,
+    log: Mutex<Log>,
     crash: Notify,
     /// Held for reading by each request on its way upstream.
     in_flight: tokio::sync::RwLock<()>,
@@ -85,7 +93,7 @@ impl Proxy {
     pub async fn start(upstream: &Kube) -> Result<Self> {
         let shared = Arc::new(Shared {
             upstream: upstream.clone(),
-            book: Mutex::default(),
+            log: Mutex::default(),
             crash: Notify::new(),
             in_flight: ().into(),
         });
@@ -96,9 +104,10 @@ impl Proxy {
     }
 
     pub fn inject(&self, rule: impl FnMut(&Call) -> Fault + Send + 'static) {
-        let mut book = lock(&self.shared.book);
-        book.rule = Some(Box::new(rule));
-        (book.count, book.crashed) = (0, false);
+        let mut log = lock(&self.shared.log);
+        log.rule = Some(Box::new(rule));
+        log.count = 0;
+        log.crashed = false;
     }
 
     /// Breaks the first `times` requests that `pick` chooses.
@@ -110,18 +119,23 @@ impl Proxy {
         });
     }
 
+    /// Dates the answers as an API server would whose clock is this far ahead.
+    pub fn move_clock(&self, offset: chrono::TimeDelta) {
+        lock(&self.shared.log).clock_offset = offset;
+    }
+
     pub fn heal(&self) {
         self.inject(|_| Fault::None);
     }
 
     /// The requests since this was last called.
     pub fn take(&self) -> Vec<Call> {
-        std::mem::take(&mut lock(&self.shared.book).calls)
+        std::mem::take(&mut lock(&self.shared.log).calls)
     }
 
     /// Resolves at a `Crash`, once the requests before it have landed.
     pub async fn crashed(&self) {
-        while !lock(&self.shared.book).crashed {
+        while !lock(&self.shared.log).crashed {
             self.shared.crash.notified().await;
         }
         drop(self.shared.in_flight.write().await);
@@ -129,7 +143,7 @@ impl Proxy {
 
     /// Returns their statuses.
     pub async fn land_late_writes(&self) -> Vec<u16> {
-        let late = std::mem::take(&mut lock(&self.shared.book).late);
+        let late = std::mem::take(&mut lock(&self.shared.log).late);
         futures::future::join_all(late.into_iter().map(|call| forward(&self.shared, call)))
             .await
             .iter()
@@ -139,14 +153,25 @@ impl Proxy {
 }
 
 async fn forward(shared: &Shared, mut call: Call) -> Response {
-    let request = shared.upstream.http.request(call.method.clone(), format!("{}{}", shared.upstream.url, call.path));
-    let Ok(response) = request.headers(call.headers.clone()).body(call.body.clone()).send().await else {
+    let request = shared
+        .upstream
+        .http
+        .request(call.method.clone(), format!("{}{}", shared.upstream.url, call.path));
+    let Ok(response) = request
+        .headers(call.headers.clone())
+        .body(call.body.clone())
+        .send()
+        .await
+    else {
         return StatusCode::BAD_GATEWAY.into_response();
     };
     let status = response.status();
     call.status = Some(status.as_u16());
-    lock(&shared.book).calls.push(call);
-    (status, response.bytes().await.unwrap_or_default()).into_response()
+    lock(&shared.log).calls.push(call);
+    let date = (Clock::default().now() + lock(&shared.log).clock_offset)
+        .format("%a, %d %b %Y %T GMT")
+        .to_string();
+    (status, [("date", date)], response.bytes().await.unwrap_or_default()).into_response()
 }
 
 async fn relay(
@@ -167,12 +192,18 @@ async fn relay(
         headers,
     };
     let fault = {
-        let book = &mut *lock(&shared.book);
-        (call.index, book.count) = (book.count, book.count + 1);
-        let fault = if book.crashed { Fault::Hang } else { book.rule.as_mut().map_or(Fault::None, |rule| rule(&call)) };
-        book.crashed |= matches!(fault, Fault::Crash { .. });
-        book.late.extend((fault == Fault::Late).then(|| call.clone()));
-        book.calls.extend(matches!(fault, Fault::Status(_) | Fault::Hang | Fault::Late).then(|| call.clone()));
+        let log = &mut *lock(&shared.log);
+        call.index = log.count;
+        log.count += 1;
+        let fault = if log.crashed {
+            Fault::Hang
+        } else {
+            log.rule.as_mut().map_or(Fault::None, |rule| rule(&call))
+        };
+        log.crashed |= matches!(fault, Fault::Crash { .. });
+        log.late.extend((fault == Fault::Late).then(|| call.clone()));
+        log.calls
+            .extend(matches!(fault, Fault::Status(_) | Fault::Hang | Fault::Late).then(|| call.clone()));
         fault
     };
     if let Fault::Delay(delay) = fault {

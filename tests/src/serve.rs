@@ -1,4 +1,4 @@
-//! Runs `clusternap serve`, and knocks on the routes that it shares with the functions.
+//! Runs `clusternap serve`, and calls the routes that it shares with the functions.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 
+#[allow(deprecated)]
+pub use crate::compat::Doors;
 use crate::process::{built, http, isolated};
 use crate::slack;
 
@@ -24,16 +26,27 @@ pub const SECRETS: [(&str, &str, &str); 6] = [
     ("CLUSTERNAP_WAKE_TOKEN", "WakeToken", WAKE_TOKEN),
     ("CLUSTERNAP_SLACK_SIGNING_SECRET", "SlackSigningSecret", SIGNING_SECRET),
     ("CLUSTERNAP_SLACK_BOT_TOKEN", "SlackBotToken", slack::BOT_TOKEN),
-    ("CLUSTERNAP_SLACK_CLIENT_SECRET", "SlackClientSecret", slack::CLIENT_SECRET),
-    ("CLUSTERNAP_SESSION_KEY", "SessionKey", "a session key of more than thirty-two characters"),
+    (
+        "CLUSTERNAP_SLACK_CLIENT_SECRET",
+        "SlackClientSecret",
+        slack::CLIENT_SECRET,
+    ),
+    (
+        "CLUSTERNAP_SESSION_KEY",
+        "SessionKey",
+        "a session key of more than thirty-two characters",
+    ),
 ];
 
 pub fn sign(secret: &str, message: &str) -> String {
-    hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), message.as_bytes()))
+    hex::encode(hmac::sign(
+        &hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
+        message.as_bytes(),
+    ))
 }
 
 #[derive(Clone)]
-pub struct Doors {
+pub struct Endpoints {
     pub webhook: String,
     pub slack: String,
     pub dashboard: String,
@@ -46,13 +59,15 @@ pub async fn answer(request: reqwest::RequestBuilder) -> Result<(u16, String)> {
     Ok((response.status().as_u16(), response.text().await?))
 }
 
-impl Doors {
+impl Endpoints {
     pub fn flux(&self, cluster: &str, secret: &str, body: &str) -> reqwest::RequestBuilder {
         let request = self
             .http
             .post(format!("{}/webhook/flux/{cluster}", self.webhook))
             .header("content-type", "application/json");
-        request.header("x-signature", format!("sha256={}", sign(secret, body))).body(body.to_string())
+        request
+            .header("x-signature", format!("sha256={}", sign(secret, body)))
+            .body(body.to_string())
     }
 
     /// What kustomize-controller sends when it has changed a Deployment.
@@ -69,15 +84,18 @@ impl Doors {
         seconds_ago: i64,
         form: &[(&str, &str)],
     ) -> reqwest::RequestBuilder {
-        let (body, sent) =
-            (serde_urlencoded::to_string(form).unwrap_or_default(), Clock::default().now().timestamp() - seconds_ago);
+        let body = serde_urlencoded::to_string(form).unwrap_or_default();
+        let sent = Clock::default().now().timestamp() - seconds_ago;
         let request = self
             .http
             .post(format!("{}/slack/{route}", self.slack))
             .header("content-type", "application/x-www-form-urlencoded");
         request
             .header("x-slack-request-timestamp", sent)
-            .header("x-slack-signature", format!("v0={}", sign(secret, &format!("v0:{sent}:{body}"))))
+            .header(
+                "x-slack-signature",
+                format!("v0={}", sign(secret, &format!("v0:{sent}:{body}"))),
+            )
             .body(body)
     }
 
@@ -110,7 +128,9 @@ impl Doors {
 }
 
 pub struct Serve {
-    pub doors: Doors,
+    pub endpoints: Endpoints,
+    #[deprecated(note = "use `endpoints`")]
+    pub doors: Endpoints,
     pub log: PathBuf,
     child: Child,
 }
@@ -119,18 +139,34 @@ impl Serve {
     /// The ledger is `clusternap.db` beside `config`.
     pub async fn start(config: &Path, listen: &str, interval: &str, environment: &[(&str, &str)]) -> Result<Self> {
         let folder = config.parent().context("the configuration has no folder")?;
-        let (mut command, log) = (isolated(built("clusternap")?, folder), folder.join("serve.log"));
+        let mut command = isolated(built("clusternap")?, folder);
+        let log = folder.join("serve.log");
         command
             .args(["serve", "--listen", listen, "--interval", interval, "--config"])
             .arg(config)
             .envs(environment.iter().copied());
-        let mut child = command.stdout(Stdio::piped()).stderr(std::fs::File::create(&log)?).spawn()?;
-        let first =
-            BufReader::new(child.stdout.take().context("no output")?).lines().next_line().await?.unwrap_or_default();
-        let url =
-            first.strip_prefix("Listening on ").with_context(|| std::fs::read_to_string(&log).unwrap_or_default())?;
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(std::fs::File::create(&log)?)
+            .spawn()?;
+        let first = BufReader::new(child.stdout.take().context("no output")?)
+            .lines()
+            .next_line()
+            .await?
+            .unwrap_or_default();
+        let url = first
+            .strip_prefix("Listening on ")
+            .with_context(|| std::fs::read_to_string(&log).unwrap_or_default())?;
+        let endpoints = Endpoints {
+            webhook: url.into(),
+            slack: url.into(),
+            dashboard: url.into(),
+            http: http()?,
+        };
+        #[allow(deprecated)]
         Ok(Self {
-            doors: Doors { webhook: url.into(), slack: url.into(), dashboard: url.into(), http: http()? },
+            doors: endpoints.clone(),
+            endpoints,
             log,
             child,
         })

@@ -34,8 +34,13 @@ fn ceiling(value: f64) -> f64 {
 pub fn by_day(days: &[(NaiveDate, Money)], currency: &str) -> Markup {
     const TOP: f64 = 20.0;
     const FLOOR: f64 = 170.0;
-    let most = ceiling(days.iter().map(|(_, money)| money.saved + money.lost).fold(0.0, f64::max));
-    let (height, slot) = (|value: f64| value / most * (FLOOR - TOP), 1.0 / days.len().max(1) as f64);
+    let most = ceiling(
+        days.iter()
+            .map(|(_, money)| money.saved + money.lost)
+            .fold(0.0, f64::max),
+    );
+    let height = |value: f64| value / most * (FLOOR - TOP);
+    let slot = 1.0 / days.len().max(1) as f64;
     let describe = |day: &NaiveDate, money: &Money| {
         format!(
             "{}: saved {}, lost {}",
@@ -100,7 +105,11 @@ pub fn timeline(week: &Week<'_>) -> Markup {
                     )
                 })
                 .collect();
-            if each.is_empty() { "none".into() } else { each.join(", ") }
+            if each.is_empty() {
+                "none".into()
+            } else {
+                each.join(", ")
+            }
         };
         let summary = format!(
             "Planned sleep: {}. Actual sleep: {}. Left running: {}.",

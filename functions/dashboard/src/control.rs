@@ -7,32 +7,38 @@ use axum::extract::{Path, State as Shared};
 use axum::http::StatusCode;
 use axum::response::Redirect;
 use chrono::TimeDelta;
-use clusternap_core::desk::Place;
+use clusternap_core::intake::Place;
 use clusternap_core::model::command::{DEFAULT_HOLD, Progress, Request};
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::{Command, Order, Time};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use crate::gate::Visitor;
+use crate::auth::Visitor;
 use crate::layout::link_to;
-use crate::{Problem, Site};
+use crate::{ErrorPage, Site};
 
 /// How long the outcome of a press stays beside its button.
 const SHOWN_FOR: TimeDelta = TimeDelta::minutes(3);
 
 /// `requests` are its cluster's, oldest first.
 pub fn render(summary: &Summary, requests: &[Request], visitor: &Visitor, now: Time) -> Markup {
-    let latest = requests.iter().rfind(|request| request.command.order.namespace() == Some(&summary.name));
+    let latest = requests
+        .iter()
+        .rfind(|request| request.command.order.namespace() == Some(&summary.name));
     let shown = latest.and_then(|Request { command, progress }| match (progress, &command.order) {
         (Progress::Pending, _) => Some(("busy", "Pending…".to_string())),
         (Progress::Waking, _) => Some(("busy", "Waking…".into())),
         _ if now - command.issued > SHOWN_FOR => None,
         (Progress::Failed(cause), _) => Some(("failed", format!("Failed: {cause}"))),
-        (Progress::Done(_), Order::Wake { .. }) => Some(("done", "Ready".into())),
+        (Progress::Done(_), Order::Wake { .. }) => summary.ready.then(|| ("done", "Ready".into())),
         (Progress::Done(_), _) => Some(("done", "Done".into())),
     });
-    let (verb, label) = if summary.state == State::Asleep { ("wake", "Wake") } else { ("sleep", "Sleep") };
+    let (verb, label) = if summary.state == State::Asleep {
+        ("wake", "Wake")
+    } else {
+        ("sleep", "Sleep")
+    };
     let is_mine = |by: &str| by == visitor.member.as_ref().map_or(&visitor.name, |(id, _)| id);
     let place = format!("{}/{}", summary.cluster, summary.name);
     html! {
@@ -49,21 +55,36 @@ pub fn render(summary: &Summary, requests: &[Request], visitor: &Visitor, now: T
     }
 }
 
-pub async fn locate(site: &Site, (cluster, namespace): &(String, String)) -> Result<(Place, Summary), Problem> {
-    let summary = site.desk.book.status(cluster, namespace).await?.map(|posted| posted.summary);
+pub async fn locate(site: &Site, (cluster, namespace): &(String, String)) -> Result<(Place, Summary), ErrorPage> {
+    let summary = site
+        .intake
+        .book
+        .status(cluster, namespace)
+        .await?
+        .map(|posted| posted.summary);
     let summary = summary.ok_or_else(|| {
-        Problem(StatusCode::NOT_FOUND, format!("No managed namespace is named {cluster}/{namespace}."))
+        ErrorPage(
+            StatusCode::NOT_FOUND,
+            format!("No managed namespace is named {cluster}/{namespace}."),
+        )
     })?;
-    Ok((Place { cluster: cluster.clone(), namespace: namespace.clone(), summary: Some(summary.clone()) }, summary))
+    Ok((
+        Place {
+            cluster: cluster.clone(),
+            namespace: namespace.clone(),
+            summary: Some(summary.clone()),
+        },
+        summary,
+    ))
 }
 
 pub async fn show(
     Shared(site): Shared<Arc<Site>>,
     visitor: Visitor,
     Path(path): Path<(String, String)>,
-) -> Result<Markup, Problem> {
-    let now = site.desk.clock.now();
-    let requests = site.desk.book.requests(&path.0, now).await?;
+) -> Result<Markup, ErrorPage> {
+    let now = site.intake.clock.now();
+    let requests = site.intake.book.requests(&path.0, now).await?;
     Ok(render(&locate(&site, &path).await?.1, &requests, &visitor, now))
 }
 
@@ -79,23 +100,37 @@ pub async fn press(
     visitor: Visitor,
     Path(path): Path<(String, String)>,
     Form(press): Form<Press>,
-) -> Result<Redirect, Problem> {
+) -> Result<Redirect, ErrorPage> {
     visitor.check_csrf(&press.csrf)?;
-    let (desk, (place, summary)) = (&site.desk, locate(&site, &path).await?);
-    let (namespace, now) = (place.namespace.clone(), desk.clock.now());
+    let intake = &site.intake;
+    let (place, summary) = locate(&site, &path).await?;
+    let namespace = place.namespace.clone();
+    let now = intake.clock.now();
     let order = match press.verb.as_str() {
-        "wake" => Order::Wake { namespace, until: now + DEFAULT_HOLD.min(desk.max_wake(&place)) },
+        "wake" => Order::Wake {
+            namespace,
+            until: now + DEFAULT_HOLD.min(intake.max_wake(&place)),
+        },
         "sleep" => Order::Sleep { namespace },
         "resume" => Order::Resume { namespace },
-        _ => return Err(Problem(StatusCode::BAD_REQUEST, "`verb` is wake, sleep or resume.".into())),
+        _ => {
+            return Err(ErrorPage(
+                StatusCode::BAD_REQUEST,
+                "`verb` is wake, sleep or resume.".into(),
+            ));
+        }
     };
     if let Some((user, _)) = &visitor.member {
-        desk.authorize(user, Some(&place), &order)
+        intake
+            .authorize(user, Some(&place), &order)
             .await
-            .map_err(|cause| Problem(StatusCode::FORBIDDEN, format!("Sorry, {cause}.")))?;
+            .map_err(|cause| ErrorPage(StatusCode::FORBIDDEN, format!("Sorry, {cause}.")))?;
     }
     // Their Slack ID, so that a hold placed here can be ended there.
     let command = Command::new(order, visitor.member.as_ref().map_or(&visitor.name, |(id, _)| id), now);
-    desk.submit(&place.cluster, command).await.map_err(|cause| Problem(StatusCode::SERVICE_UNAVAILABLE, cause))?;
+    intake
+        .submit(&place.cluster, command)
+        .await
+        .map_err(|cause| ErrorPage(StatusCode::SERVICE_UNAVAILABLE, cause))?;
     Ok(Redirect::to(&link_to(&summary)))
 }

@@ -7,7 +7,7 @@ use clusternap_core::model::status::{Heartbeat, State, Summary};
 use clusternap_core::model::time::{format_duration, in_utc};
 use maud::{DOCTYPE, Markup, html};
 
-use crate::gate::Visitor;
+use crate::auth::Visitor;
 
 fn document(title: &str, body: Markup) -> Markup {
     html! {
@@ -27,8 +27,11 @@ fn document(title: &str, body: Markup) -> Markup {
 }
 
 pub fn notice(status: StatusCode, text: &str) -> Markup {
-    let title =
-        if status == StatusCode::UNAUTHORIZED { "Sign in" } else { status.canonical_reason().unwrap_or("Sorry") };
+    let title = if status == StatusCode::UNAUTHORIZED {
+        "Sign in"
+    } else {
+        status.canonical_reason().unwrap_or("Sorry")
+    };
     document(
         title,
         html! {
@@ -78,6 +81,9 @@ fn banners(heartbeat: &Heartbeat, now: Time) -> Markup {
         @if let Some(by) = &heartbeat.paused_by {
             p.banner.caution { strong { "Paused." } " " (by) " paused " (heartbeat.cluster) ", so nothing new sleeps there until " code { "clusternap unpause" } "." }
         }
+        @if let Some(seconds) = heartbeat.clock_skew {
+            p.banner.caution { strong { "Wrong clock." } " ClusterNap's clock and that of " (heartbeat.cluster) " differ by " (seconds.unsigned_abs()) " s. Sleeps and wakes go by the cluster's." }
+        }
         @if heartbeat.is_stale(now) || heartbeat.error.is_some() {
             p.banner.bad {
                 strong { @if heartbeat.is_stale(now) { "Stale." } @else { "Unreachable." } } " " (heartbeat.cluster)
@@ -122,6 +128,7 @@ pub fn badge(word: impl ToString) -> Markup {
 pub fn badges(summary: &Summary, is_stale: bool) -> Markup {
     html! {
         (badge(summary.state))
+        @if let Some(shortfall) = summary.shortfall() { " " (badge(shortfall)) }
         @if summary.state == State::Awake && !summary.ready { " " (badge("not-ready")) }
         @if summary.dry_run { " " (badge("dry-run")) }
         @if is_stale { " " (badge("stale")) }

@@ -25,8 +25,8 @@ use openidconnect::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::gate::{Gate, SESSION, SignIn, Visitor, closed, unseal};
-use crate::{Problem, Site};
+use crate::auth::{Auth, SESSION, SignIn, Visitor, closed, unseal};
+use crate::{ErrorPage, Site};
 
 const ATTEMPT: &str = "clusternap_sign_in";
 const ATTEMPT_LIFE: TimeDelta = TimeDelta::minutes(10);
@@ -59,19 +59,23 @@ impl<'a> AsyncHttpClient<'a> for Http {
         Box::pin(async move {
             let answer = self.0.execute(request.try_into()?).await?;
             let mut response = HttpResponse::default();
-            (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
+            *response.status_mut() = answer.status();
+            *response.headers_mut() = answer.headers().clone();
             *response.body_mut() = answer.bytes().await?.into();
             Ok(response)
         })
     }
 }
 
-fn upstream(error: impl std::error::Error) -> Problem {
-    Problem(StatusCode::BAD_GATEWAY, format!("Slack's sign-in is not working: {}", with_causes(&error)))
+fn upstream(error: impl std::error::Error) -> ErrorPage {
+    ErrorPage(
+        StatusCode::BAD_GATEWAY,
+        format!("Slack's sign-in is not working: {}", with_causes(&error)),
+    )
 }
 
-fn refused(cause: &str) -> Problem {
-    Problem(StatusCode::FORBIDDEN, cause.into())
+fn refused(cause: &str) -> ErrorPage {
+    ErrorPage(StatusCode::FORBIDDEN, cause.into())
 }
 
 struct Provider<'a> {
@@ -83,10 +87,12 @@ struct Provider<'a> {
 }
 
 impl<'a> Provider<'a> {
-    async fn discover(site: &'a Site, headers: &HeaderMap) -> Result<Self, Problem> {
-        let Gate::SignIn(settings) = &site.gate else { return Err(closed()) };
+    async fn discover(site: &'a Site, headers: &HeaderMap) -> Result<Self, ErrorPage> {
+        let Auth::SignIn(settings) = &site.auth else {
+            return Err(closed());
+        };
         let workspace = site
-            .desk
+            .intake
             .config
             .slack
             .workspace
@@ -96,12 +102,18 @@ impl<'a> Provider<'a> {
             .origin(headers)
             .and_then(|origin| origin.join("/auth/callback").ok())
             .ok_or_else(|| refused("The Host header is missing."))?;
-        let http = Http(site.desk.slack.http().map_err(upstream)?.clone());
+        let http = Http(site.intake.slack.http().map_err(upstream)?.clone());
         let metadata =
-            CoreProviderMetadata::discover_async(IssuerUrl::new(site.desk.slack.origin()).map_err(upstream)?, &http)
+            CoreProviderMetadata::discover_async(IssuerUrl::new(site.intake.slack.origin()).map_err(upstream)?, &http)
                 .await
                 .map_err(upstream)?;
-        Ok(Self { settings, workspace, http, metadata, callback: RedirectUrl::from_url(callback) })
+        Ok(Self {
+            settings,
+            workspace,
+            http,
+            metadata,
+            callback: RedirectUrl::from_url(callback),
+        })
     }
 
     fn client_id(&self) -> ClientId {
@@ -109,10 +121,17 @@ impl<'a> Provider<'a> {
     }
 
     /// Slack answers a failure with 200 and `ok: false`, which is not what the library expects.
-    async fn exchange(&self, code: &str) -> Result<String, Problem> {
-        let secret =
-            self.settings.client_secret.get().await.ok_or_else(|| refused("The Slack client secret is not set."))?;
-        let endpoint = self.metadata.token_endpoint().ok_or_else(|| refused("Slack names no token endpoint."))?;
+    async fn exchange(&self, code: &str) -> Result<String, ErrorPage> {
+        let secret = self
+            .settings
+            .client_secret
+            .get()
+            .await
+            .ok_or_else(|| refused("The Slack client secret is not set."))?;
+        let endpoint = self
+            .metadata
+            .token_endpoint()
+            .ok_or_else(|| refused("Slack names no token endpoint."))?;
         let form = [
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -137,19 +156,33 @@ impl<'a> Provider<'a> {
     }
 }
 
-pub async fn start(State(site): State<Arc<Site>>, headers: HeaderMap) -> Result<(SignedCookieJar, Redirect), Problem> {
+pub async fn start(
+    State(site): State<Arc<Site>>,
+    headers: HeaderMap,
+) -> Result<(SignedCookieJar, Redirect), ErrorPage> {
     let provider = Provider::discover(&site, &headers).await?;
     let client = CoreClient::from_provider_metadata(provider.metadata.clone(), provider.client_id(), None)
         .set_redirect_uri(provider.callback.clone());
-    let request =
-        client.authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random);
+    let request = client.authorize_url(
+        CoreAuthenticationFlow::AuthorizationCode,
+        CsrfToken::new_random,
+        Nonce::new_random,
+    );
     let (url, state, nonce) = request
         .add_scopes(["profile", "email"].map(|scope| Scope::new(scope.into())))
         .add_extra_param("team", provider.workspace)
         .url();
-    let attempt = Attempt { state: state.into_secret(), nonce: nonce.secret().clone() };
-    let cookie = provider.settings.seal(&headers, ATTEMPT, attempt, site.desk.clock.now() + ATTEMPT_LIFE);
-    Ok((provider.settings.jar(&headers).await?.add(cookie), Redirect::to(url.as_str())))
+    let attempt = Attempt {
+        state: state.into_secret(),
+        nonce: nonce.secret().clone(),
+    };
+    let cookie = provider
+        .settings
+        .seal(&headers, ATTEMPT, attempt, site.intake.clock.now() + ATTEMPT_LIFE);
+    Ok((
+        provider.settings.jar(&headers).await?.add(cookie),
+        Redirect::to(url.as_str()),
+    ))
 }
 
 /// The fields come in the query or, by `form_post`, in the body.
@@ -157,16 +190,25 @@ pub async fn finish(
     State(site): State<Arc<Site>>,
     headers: HeaderMap,
     Form(fields): Form<HashMap<String, String>>,
-) -> Result<(SignedCookieJar, Redirect), Problem> {
-    let Gate::SignIn(settings) = &site.gate else { return Err(closed()) };
-    let (jar, now) = (settings.jar(&headers).await?, site.desk.clock.now());
+) -> Result<(SignedCookieJar, Redirect), ErrorPage> {
+    let Auth::SignIn(settings) = &site.auth else {
+        return Err(closed());
+    };
+    let jar = settings.jar(&headers).await?;
+    let now = site.intake.clock.now();
     let attempt = unseal::<Attempt>(&jar, ATTEMPT, now)
         .filter(|attempt| fields.get("state").is_some_and(|state| same(state, &attempt.state)));
     let attempt = attempt.ok_or_else(|| refused("This sign-in has expired, or was not started in this browser."))?;
-    let code = fields.get("code").ok_or_else(|| refused("The sign-in was cancelled."))?;
+    let code = fields
+        .get("code")
+        .ok_or_else(|| refused("The sign-in was cancelled."))?;
     let provider = Provider::discover(&site, &headers).await?;
     let token: IdToken<SlackClaims, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm> =
-        provider.exchange(code).await?.parse().map_err(|_| refused("Slack's identity token cannot be read."))?;
+        provider
+            .exchange(code)
+            .await?
+            .parse()
+            .map_err(|_| refused("Slack's identity token cannot be read."))?;
     let verifier = CoreIdTokenVerifier::new_public_client(
         provider.client_id(),
         provider.metadata.issuer().clone(),
@@ -180,10 +222,18 @@ pub async fn finish(
     if team != provider.workspace {
         return Err(refused("That account belongs to another Slack workspace."));
     }
-    let name = claims.name().and_then(|name| name.get(None)).map_or(user.clone(), |name| shorten(name, 60));
-    let visitor = Visitor { member: Some((user.clone(), team.clone())), name, csrf: new_id() };
+    let name = claims
+        .name()
+        .and_then(|name| name.get(None))
+        .map_or(user.clone(), |name| shorten(name, 60));
+    let visitor = Visitor {
+        member: Some((user.clone(), team.clone())),
+        name,
+        csrf: new_id(),
+    };
     Ok((
-        jar.remove(Cookie::build(ATTEMPT).path("/")).add(settings.seal(&headers, SESSION, visitor, now + SESSION_LIFE)),
+        jar.remove(Cookie::build(ATTEMPT).path("/"))
+            .add(settings.seal(&headers, SESSION, visitor, now + SESSION_LIFE)),
         Redirect::to("/"),
     ))
 }
@@ -193,8 +243,13 @@ pub async fn leave(
     visitor: Visitor,
     headers: HeaderMap,
     Form(fields): Form<HashMap<String, String>>,
-) -> Result<(SignedCookieJar, Redirect), Problem> {
-    let Gate::SignIn(settings) = &site.gate else { return Err(closed()) };
+) -> Result<(SignedCookieJar, Redirect), ErrorPage> {
+    let Auth::SignIn(settings) = &site.auth else {
+        return Err(closed());
+    };
     visitor.check_csrf(fields.get("csrf").map_or("", String::as_str))?;
-    Ok((settings.jar(&headers).await?.remove(Cookie::build(SESSION).path("/")), Redirect::to("/")))
+    Ok((
+        settings.jar(&headers).await?.remove(Cookie::build(SESSION).path("/")),
+        Redirect::to("/"),
+    ))
 }

@@ -12,12 +12,19 @@ const ASSUMED_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Failures are reported and not returned: Lambda would repeat the job, and so does the next tick.
 pub async fn handle(reconciler: &Reconciler, job: &Job, deadline: Time) -> Value {
-    let left = if deadline.timestamp() < 86_400 { ASSUMED_TIMEOUT } else { reconciler.clock.until(deadline) };
+    let left = if deadline.timestamp() < 86_400 {
+        ASSUMED_TIMEOUT
+    } else {
+        reconciler.clock.until(deadline)
+    };
     let report = reconciler.handle(job, Limits::for_job(job, left)).await;
     report.log();
     if matches!(job.task, Task::Tick | Task::Discover) {
-        let counts =
-            [("Ticks", 1), ("UnreachableClusters", report.error.iter().count()), ("OverdueWakes", report.overdue())];
+        let counts = [
+            ("Ticks", 1),
+            ("UnreachableClusters", report.error.iter().count()),
+            ("OverdueWakes", report.overdue()),
+        ];
         emit_metrics(reconciler.clock.now(), &job.cluster, &counts);
     }
     json!({

@@ -10,10 +10,20 @@ use futures::future::join_all;
 /// It takes no event: what is due follows from the clock, so a Scheduler event, a rule's event
 /// and one that arrives hours late all mean the same.
 pub async fn tick(config: &Config, dispatch: &dyn Dispatch) -> Result<usize, String> {
-    let listed = config.clusters.iter().map(|cluster| Job { cluster: cluster.name.clone(), task: Task::Tick });
-    let discovery = (!config.discover.is_empty()).then(|| Job { cluster: String::new(), task: Task::Discover });
+    let listed = config.clusters.iter().map(|cluster| Job {
+        cluster: cluster.name.clone(),
+        task: Task::Tick,
+    });
+    let discovery = (!config.discover.is_empty()).then(|| Job {
+        cluster: String::new(),
+        task: Task::Discover,
+    });
     let results = join_all(listed.chain(discovery).map(|job| dispatch.send(Work::Reconcile(job)))).await;
-    let failures: Vec<&str> = results.iter().filter_map(|result| result.as_ref().err()).map(String::as_str).collect();
+    let failures: Vec<&str> = results
+        .iter()
+        .filter_map(|result| result.as_ref().err())
+        .map(String::as_str)
+        .collect();
     match (results.len(), &config.error) {
         (0, Some(error)) => Err(format!("no cluster can be read from the configuration: {error}")),
         (0, None) => Err("the configuration names no EKS cluster; add one under `clusters`".into()),

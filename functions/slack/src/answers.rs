@@ -1,6 +1,6 @@
 //! Answers `/nap` from the ledger, inside Slack's three seconds.
 
-use clusternap_core::desk::Desk;
+use clusternap_core::intake::CommandIntake;
 use clusternap_core::ledger::LedgerError;
 use clusternap_core::model::reason::Verdict;
 use clusternap_core::model::status::{Heartbeat, State, Summary, WorkloadState};
@@ -23,43 +23,68 @@ const HELP: &str = "`/nap status [NS]` shows what is asleep
 `/nap savings` shows this month's estimate
 `/nap pause [wake]` and `/nap unpause` are the emergency stop, in every cluster";
 
-pub async fn answer(desk: &Desk, caller: &Caller, slash: Slash) -> Result<Message, String> {
+pub async fn answer(intake: &CommandIntake, caller: &Caller, slash: Slash) -> Result<Message, String> {
     let acknowledge = |doing: String| Message::new(&format!("{doing}. The outcome follows here."));
     match slash {
-        Slash::Help => Ok(Message::new("*ClusterNap* puts namespaces to sleep outside working hours.")
-            .section(HELP)
-            .note("NS is a namespace, or CLUSTER/NAMESPACE.")),
-        Slash::Status(None) => promptly(overview(desk)).await,
-        Slash::Status(Some(name)) => explain(desk, &name, false).await,
-        Slash::Why(name) => explain(desk, &name, true).await,
+        Slash::Help => Ok(
+            Message::new("*ClusterNap* puts namespaces to sleep outside working hours.")
+                .section(HELP)
+                .note("NS is a namespace, or CLUSTER/NAMESPACE."),
+        ),
+        Slash::Status(None) => promptly(overview(intake)).await,
+        Slash::Status(Some(name)) => explain(intake, &name, Depth::Status).await,
+        Slash::Why(name) => explain(intake, &name, Depth::WithFixes).await,
         Slash::Savings => {
-            let month = Period::month_of(desk.clock.now().date_naive()).0;
+            let month = Period::month_of(intake.clock.now().date_naive()).0;
             Ok(messages::savings(
                 "This month",
-                &promptly(desk.book.savings(None, month, &Grouping::Namespace, &desk.config.prices)).await?,
+                &promptly(
+                    intake
+                        .book
+                        .savings(None, month, &Grouping::Namespace, &intake.config.prices),
+                )
+                .await?,
             ))
         }
         Slash::Wake(name, length) => {
-            let place = desk.locate(&name).await?;
-            let until = caller.wake(desk, &place, length).await?;
+            let place = intake.find_namespace(&name).await?;
+            let until = caller.wake(intake, &place, length).await?;
             Ok(acknowledge(format!("Waking {} until {}", code(&place), when(until))))
         }
         Slash::Sleep(name) => {
-            let place = desk.locate(&name).await?;
-            caller.give(desk, Some(&place), Order::Sleep { namespace: place.namespace.clone() }).await?;
+            let place = intake.find_namespace(&name).await?;
+            caller
+                .give(
+                    intake,
+                    Some(&place),
+                    Order::Sleep {
+                        namespace: place.namespace.clone(),
+                    },
+                )
+                .await?;
             Ok(acknowledge(format!("Putting {} to sleep", code(&place))))
         }
         Slash::Resume(name) => {
-            let place = desk.locate(&name).await?;
-            caller.give(desk, Some(&place), Order::Resume { namespace: place.namespace.clone() }).await?;
+            let place = intake.find_namespace(&name).await?;
+            caller
+                .give(
+                    intake,
+                    Some(&place),
+                    Order::Resume {
+                        namespace: place.namespace.clone(),
+                    },
+                )
+                .await?;
             Ok(acknowledge(format!("Returning {} to its schedule", code(&place))))
         }
-        Slash::Pause { wake } => {
-            caller.give(desk, None, Order::Pause { wake }).await.map(|()| acknowledge("Pausing every cluster".into()))
-        }
-        Slash::Unpause => {
-            caller.give(desk, None, Order::Unpause).await.map(|()| acknowledge("Unpausing every cluster".into()))
-        }
+        Slash::Pause { wake } => caller
+            .give(intake, None, Order::Pause { wake })
+            .await
+            .map(|()| acknowledge("Pausing every cluster".into())),
+        Slash::Unpause => caller
+            .give(intake, None, Order::Unpause)
+            .await
+            .map(|()| acknowledge("Unpausing every cluster".into())),
     }
 }
 
@@ -71,68 +96,163 @@ async fn promptly<T>(read: impl Future<Output = Result<T, LedgerError>>) -> Resu
 }
 
 fn line(summary: &Summary) -> String {
-    let state = if summary.state == State::Awake && !summary.ready {
-        "awake, not ready".into()
-    } else {
-        summary.state.to_string()
+    let state = match summary.shortfall() {
+        Some(shortfall) => format!("asleep ({shortfall})"),
+        None if summary.state == State::Awake && !summary.ready => "awake, not ready".into(),
+        None => summary.state.to_string(),
     };
-    let next = summary.next.map(|next| format!(" until {}", when(next.at))).unwrap_or_default();
-    let running =
-        if summary.left_running > 0 { format!(", {} left running", summary.left_running) } else { String::new() };
-    let problem = summary.problem.as_ref().map(|problem| format!(" :warning: {}", escape(problem))).unwrap_or_default();
-    format!("{} is *{state}*{next}{running}{problem}", code(format!("{}/{}", summary.cluster, summary.name)))
+    let next = summary
+        .next
+        .map(|next| format!(" until {}", when(next.at)))
+        .unwrap_or_default();
+    let running = if summary.left_running > 0 {
+        format!(", {} left running", summary.left_running)
+    } else {
+        String::new()
+    };
+    let problem = summary
+        .problem
+        .as_ref()
+        .map(|problem| format!(" :warning: {}", escape(problem)))
+        .unwrap_or_default();
+    format!(
+        "{} is *{state}*{next}{running}{problem}",
+        code(format!("{}/{}", summary.cluster, summary.name))
+    )
 }
 
 fn cluster_notes(heartbeat: &Heartbeat, now: Time) -> impl Iterator<Item = String> + use<> {
-    let paused =
-        heartbeat.paused_by.as_ref().map(|by| format!("{} is paused by {}", code(&heartbeat.cluster), escape(by)));
+    let paused = heartbeat
+        .paused_by
+        .as_ref()
+        .map(|by| format!("{} is paused by {}", code(&heartbeat.cluster), escape(by)));
     let stale = heartbeat.is_stale(now).then(|| {
-        format!("{} is stale: last seen {}", code(&heartbeat.cluster), heartbeat.seen.map_or("never".into(), when))
+        format!(
+            "{} is stale: last seen {}",
+            code(&heartbeat.cluster),
+            heartbeat.seen.map_or("never".into(), when)
+        )
     });
-    paused.into_iter().chain(stale)
+    let failing = heartbeat
+        .error
+        .as_ref()
+        .map(|error| format!("{} failed: {}", code(&heartbeat.cluster), escape(error)));
+    paused.into_iter().chain(stale).chain(failing)
 }
 
-async fn overview(desk: &Desk) -> Result<Message, LedgerError> {
-    let (mut statuses, heartbeats) = futures::try_join!(desk.book.statuses(None), desk.book.heartbeats())?;
+async fn overview(intake: &CommandIntake) -> Result<Message, LedgerError> {
+    let (mut statuses, heartbeats) = futures::try_join!(intake.book.statuses(None), intake.book.heartbeats())?;
     if statuses.is_empty() {
-        return Ok(Message::new("No namespace is opted in yet. Annotate one with `clusternap/schedule`."));
+        return Ok(Message::new(
+            "No namespace is opted in yet. Annotate one with `clusternap/schedule`.",
+        ));
     }
     statuses.sort_by_key(|posted| (posted.summary.problem.is_none(), posted.summary.left_running == 0));
-    let asleep = statuses.iter().filter(|posted| posted.summary.state == State::Asleep).count();
-    Ok(Message::new(&format!("{asleep} of {} asleep", count(statuses.len(), "namespace")))
-        .list(heartbeats.iter().flat_map(|heartbeat| cluster_notes(heartbeat, desk.clock.now())), 10)
-        .list(statuses.iter().map(|posted| line(&posted.summary)), 40))
+    let asleep = statuses
+        .iter()
+        .filter(|posted| posted.summary.state == State::Asleep)
+        .count();
+    Ok(
+        Message::new(&format!("{asleep} of {} asleep", count(statuses.len(), "namespace")))
+            .list(
+                heartbeats
+                    .iter()
+                    .flat_map(|heartbeat| cluster_notes(heartbeat, intake.clock.now())),
+                10,
+            )
+            .list(statuses.iter().map(|posted| line(&posted.summary)), 40),
+    )
 }
 
-async fn explain(desk: &Desk, name: &str, with_fixes: bool) -> Result<Message, String> {
-    let summary =
-        desk.locate(name).await?.summary.ok_or("the ledger cannot be read just now; `/nap wake` still works")?;
-    let (book, cluster, name) = (&desk.book, &summary.cluster, &summary.name);
+#[derive(PartialEq)]
+enum Depth {
+    Status,
+    WithFixes,
+}
+
+async fn explain(intake: &CommandIntake, name: &str, depth: Depth) -> Result<Message, String> {
+    let summary = intake
+        .find_namespace(name)
+        .await?
+        .summary
+        .ok_or("the ledger cannot be read just now; `/nap wake` still works")?;
+    let book = &intake.book;
+    let cluster = &summary.cluster;
+    let name = &summary.name;
     let (detail, advice, heartbeat) = promptly(async {
-        futures::try_join!(book.detail(cluster, name), book.advice(cluster, name), book.heartbeat(cluster))
+        futures::try_join!(
+            book.detail(cluster, name),
+            book.advice(cluster, name),
+            book.heartbeat(cluster)
+        )
     })
     .await?;
-    let schedule =
-        summary.schedule.as_ref().map(|schedule| format!(" Schedule: {}.", code(schedule))).unwrap_or_default();
+    let schedule = summary
+        .schedule
+        .as_ref()
+        .map(|schedule| format!(" Schedule: {}.", code(schedule)))
+        .unwrap_or_default();
     let notable = detail
         .workloads
         .iter()
         .filter(|workload| matches!(workload.state, WorkloadState::LeftRunning | WorkloadState::Skipped));
-    let workloads = notable
-        .map(|it| format!("{} {}: {}", code(&it.id), it.state, escape(it.reason.as_deref().unwrap_or_default())));
-    let leftovers = detail
-        .still_running
-        .iter()
-        .map(|it| format!("{} still runs {}: {}", code(&it.id), count(it.pods, "pod"), escape(&it.reason)));
+    let workloads = notable.map(|it| {
+        format!(
+            "{} {}: {}",
+            code(&it.id),
+            it.state,
+            escape(it.reason.as_deref().unwrap_or_default())
+        )
+    });
+    let leftovers = detail.still_running.iter().map(|it| {
+        format!(
+            "{} still runs {}: {}",
+            code(&it.id),
+            count(it.pods, "pod"),
+            escape(&it.reason)
+        )
+    });
     let mut message = Message::new(&line(&summary))
         .section(&format!("Why: {}.{schedule}", escape(&summary.reason)))
-        .list(heartbeat.iter().flat_map(|heartbeat| cluster_notes(heartbeat, desk.clock.now())), 2)
-        .list(summary.holds.iter().map(|hold| format!("Held by {} until {}", escape(&hold.by), when(hold.until))), 10)
+        .list(
+            summary
+                .problem_messages()
+                .into_iter()
+                .skip(1)
+                .map(|problem| format!(":warning: {}", escape(problem))),
+            5,
+        )
+        .list(
+            heartbeat
+                .iter()
+                .flat_map(|heartbeat| cluster_notes(heartbeat, intake.clock.now())),
+            3,
+        )
+        .list(
+            summary
+                .holds
+                .iter()
+                .map(|hold| format!("Held by {} until {}", escape(&hold.by), when(hold.until))),
+            10,
+        )
         .list(workloads.chain(leftovers), 25);
-    for advice in advice.iter().filter(|advice| with_fixes && advice.verdict == Verdict::Reverted).take(3) {
-        message = message.section(&format!("{} will not stay asleep: {}.", code(&advice.id), escape(&advice.reason)));
+    if depth == Depth::Status {
+        return Ok(message);
+    }
+    for advice in advice
+        .iter()
+        .filter(|advice| advice.verdict == Verdict::Reverted)
+        .take(3)
+    {
+        message = message.section(&format!(
+            "{} will not stay asleep: {}.",
+            code(&advice.id),
+            escape(&advice.reason)
+        ));
         if let Some(fix) = advice.fixes.first() {
-            message = message.note(&format!("{}. In {}:", escape(&fix.title), escape(&fix.object))).snippet(&fix.yaml);
+            message = message
+                .note(&format!("{}. In {}:", escape(&fix.title), escape(&fix.object)))
+                .snippet(&fix.yaml);
         }
     }
     Ok(message)

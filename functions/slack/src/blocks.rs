@@ -11,7 +11,10 @@ const MOST_SECTIONS: usize = 6;
 
 /// Makes text from a person or a cluster mean nothing to Slack.
 pub fn escape(text: &str) -> String {
-    shorten(text, 550).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    shorten(text, 550)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 pub fn code(text: impl ToString) -> String {
@@ -20,7 +23,11 @@ pub fn code(text: impl ToString) -> String {
 
 /// Shown in each reader's own zone.
 pub fn when(time: Time) -> String {
-    format!("<!date^{}^{{date_short_pretty}} at {{time}}|{}>", time.timestamp(), in_utc(time))
+    format!(
+        "<!date^{}^{{date_short_pretty}} at {{time}}|{}>",
+        time.timestamp(),
+        in_utc(time)
+    )
 }
 
 /// `verbatim` stops Slack from turning `@here` into a mention.
@@ -36,7 +43,11 @@ pub struct Message {
 
 impl Message {
     pub fn new(headline: &str) -> Self {
-        Self { text: shorten(headline, SECTION_LIMIT), blocks: vec![] }.section(headline)
+        Self {
+            text: shorten(headline, SECTION_LIMIT),
+            blocks: vec![],
+        }
+        .section(headline)
     }
 
     pub fn plain(text: &str) -> Self {
@@ -44,7 +55,8 @@ impl Message {
     }
 
     pub fn section(mut self, text: &str) -> Self {
-        self.blocks.extend((!text.is_empty()).then(|| json!({"type": "section", "text": markup(text)})));
+        self.blocks
+            .extend((!text.is_empty()).then(|| json!({"type": "section", "text": markup(text)})));
         self
     }
 
@@ -55,7 +67,8 @@ impl Message {
 
     /// The first `most` lines, and a count of the rest.
     pub fn list(mut self, lines: impl IntoIterator<Item = String>, most: usize) -> Self {
-        let (mut sections, mut left_out) = (Vec::<String>::new(), 0);
+        let mut sections = Vec::<String>::new();
+        let mut left_out = 0;
         for (position, line) in lines.into_iter().enumerate() {
             let is_full = sections.len() == MOST_SECTIONS;
             match sections.last_mut() {
@@ -66,11 +79,19 @@ impl Message {
             }
         }
         self = sections.iter().fold(self, |message, section| message.section(section));
-        if left_out == 0 { self } else { self.note(&format!("and {left_out} more")) }
+        if left_out == 0 {
+            self
+        } else {
+            self.note(&format!("and {left_out} more"))
+        }
     }
 
     pub fn snippet(self, text: &str) -> Self {
-        let lines: Vec<String> = text.lines().take(40).map(|line| escape(line).replace('`', "'")).collect();
+        let lines: Vec<String> = text
+            .lines()
+            .take(40)
+            .map(|line| escape(line).replace('`', "'"))
+            .collect();
         self.section(&format!("```\n{}\n```", shorten(&lines.join("\n"), SECTION_LIMIT - 10)))
     }
 

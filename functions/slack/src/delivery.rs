@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use clusternap_core::desk::Desk;
 use clusternap_core::dispatch::Delivery;
+use clusternap_core::intake::CommandIntake;
 use clusternap_core::ledger::LedgerError;
 use clusternap_core::model::command::new_id;
 use clusternap_core::model::text::fingerprint;
@@ -35,35 +35,50 @@ enum Turn {
 }
 
 /// Returns how many turns ended with a notice leaving the outbox.
-pub async fn deliver(desk: &Desk, delivery: Delivery, time: Duration) -> usize {
+pub async fn deliver(intake: &CommandIntake, delivery: Delivery, time: Duration) -> usize {
     for notice in &delivery.deliver {
         if let Topic::Reply(text) = &notice.topic {
-            desk.slack
+            intake
+                .slack
                 .respond(&notice.to, &Message::plain(text).ephemeral())
                 .await
                 .unwrap_or_else(|error| tracing::warn!(%error, "a reply was lost"));
         }
     }
-    drain(desk, Instant::now() + time)
+    drain(intake, Instant::now() + time)
         .await
         .inspect_err(|error| tracing::warn!(%error, "delivery stopped"))
         .unwrap_or_default()
 }
 
-async fn drain(desk: &Desk, deadline: Instant) -> Result<usize, LedgerError> {
-    let (mut sent, mut last_sent, mut failing) = (0, Instant::now(), HashSet::new());
+async fn drain(intake: &CommandIntake, deadline: Instant) -> Result<usize, LedgerError> {
+    let mut sent = 0;
+    let mut last_sent = Instant::now();
+    let mut failing = HashSet::new();
     while Instant::now() < deadline && last_sent.elapsed() < IDLE {
         let mut queues: BTreeMap<String, Vec<Notice>> = BTreeMap::new();
-        for notice in desk.book.outbox().await?.into_iter().filter(|notice| !failing.contains(&notice.to)) {
+        for notice in intake
+            .book
+            .outbox()
+            .await?
+            .into_iter()
+            .filter(|notice| !failing.contains(&notice.to))
+        {
             queues.entry(notice.to.clone()).or_default().push(notice);
         }
         if queues.is_empty() {
             break;
         }
         let before = sent;
-        for (to, turn) in queues.keys().zip(join_all(queues.values().map(|queue| take_turn(desk, queue))).await) {
+        for (to, turn) in queues
+            .keys()
+            .zip(join_all(queues.values().map(|queue| take_turn(intake, queue))).await)
+        {
             match turn? {
-                Turn::Sent => (sent, last_sent) = (sent + 1, Instant::now()),
+                Turn::Sent => {
+                    sent += 1;
+                    last_sent = Instant::now();
+                }
                 Turn::NotYet => {}
                 Turn::GiveUp => drop(failing.insert(to.clone())),
             }
@@ -76,10 +91,14 @@ async fn drain(desk: &Desk, deadline: Instant) -> Result<usize, LedgerError> {
 }
 
 /// Sends the oldest notice of one channel, with any that belong in the same message.
-async fn take_turn(desk: &Desk, queue: &[Notice]) -> Result<Turn, LedgerError> {
-    let Some(first) = queue.first() else { return Ok(Turn::NotYet) };
-    let (book, claim, owner, now) =
-        (&desk.book, format!("slack/{}", fingerprint(&first.to)), new_id(), desk.clock.now());
+async fn take_turn(intake: &CommandIntake, queue: &[Notice]) -> Result<Turn, LedgerError> {
+    let Some(first) = queue.first() else {
+        return Ok(Turn::NotYet);
+    };
+    let book = &intake.book;
+    let claim = format!("slack/{}", fingerprint(&first.to));
+    let owner = new_id();
+    let now = intake.clock.now();
     if !book.0.claim(&claim, &owner, now, now + SENDING).await? {
         return Ok(Turn::NotYet);
     }
@@ -100,9 +119,9 @@ async fn take_turn(desk: &Desk, queue: &[Notice]) -> Result<Turn, LedgerError> {
             unsent.push(*notice);
         }
     }
-    let (turn, pause) = match compose(desk, &unsent).await? {
+    let (turn, pause) = match compose(intake, &unsent).await? {
         None => (Turn::Sent, TimeDelta::zero()),
-        Some(message) => match send(desk, first, message).await {
+        Some(message) => match send(intake, first, message).await {
             Ok(()) => (Turn::Sent, PACE),
             Err(SlackError::Throttled(pause)) => (Turn::NotYet, TimeDelta::from_std(pause).unwrap_or(PACE)),
             Err(error) => {
@@ -111,23 +130,29 @@ async fn take_turn(desk: &Desk, queue: &[Notice]) -> Result<Turn, LedgerError> {
             }
         },
     };
-    for notice in together.iter().filter(|_| matches!(turn, Turn::Sent)) {
-        book.mark_sent(notice, now).await?;
+    if matches!(turn, Turn::Sent) {
+        for notice in &together {
+            book.mark_sent(notice, now).await?;
+        }
     }
-    book.0.claim(&claim, &owner, now, desk.clock.now() + pause).await?;
+    book.0.claim(&claim, &owner, now, intake.clock.now() + pause).await?;
     Ok(turn)
 }
 
 /// `None` when there is nothing to say any more.
-async fn compose(desk: &Desk, notices: &[&Notice]) -> Result<Option<Message>, LedgerError> {
+async fn compose(intake: &CommandIntake, notices: &[&Notice]) -> Result<Option<Message>, LedgerError> {
     let Some(notice) = notices.first() else { return Ok(None) };
-    let (book, prices, now, namespace) =
-        (&desk.book, &desk.config.prices, desk.clock.now(), notice.namespace.as_deref().unwrap_or_default());
+    let book = &intake.book;
+    let prices = &intake.config.prices;
+    let now = intake.clock.now();
+    let namespace = notice.namespace.as_deref().unwrap_or_default();
     Ok(match &notice.topic {
         Topic::Reply(text) => (now - notice.at < REPLY_LIFE).then(|| Message::plain(text)),
         Topic::HeadsUp(at) => (now < *at).then(|| messages::heads_up(notice, *at)),
         Topic::Digest(end) => {
-            let report = book.savings(None, *end - TimeDelta::weeks(1)..*end, &Grouping::Namespace, prices).await?;
+            let report = book
+                .savings(None, *end - TimeDelta::weeks(1)..*end, &Grouping::Namespace, prices)
+                .await?;
             (!report.rows.is_empty()).then(|| messages::savings("Last week", &report))
         }
         Topic::Event(Happening::ScaledBackUp { sleep, until, .. }) => {
@@ -135,8 +160,14 @@ async fn compose(desk: &Desk, notices: &[&Notice]) -> Result<Option<Message>, Le
                 Topic::Event(Happening::ScaledBackUp { workloads, .. }) => workloads.clone(),
                 _ => vec![],
             });
-            let batch = Batch { sleep: *sleep, until: *until, workloads: workloads.collect() };
-            let mut history = book.history(&notice.cluster, namespace, notice.at - TimeDelta::days(30)).await?;
+            let batch = Batch {
+                sleep: *sleep,
+                until: *until,
+                workloads: workloads.collect(),
+            };
+            let mut history = book
+                .history(&notice.cluster, namespace, notice.at - TimeDelta::days(30))
+                .await?;
             history.retain(|event| event.at <= notice.at);
             Some(messages::scaled_back_up(notice, &batch, &history, prices))
         }
@@ -144,27 +175,35 @@ async fn compose(desk: &Desk, notices: &[&Notice]) -> Result<Option<Message>, Le
     })
 }
 
-async fn send(desk: &Desk, notice: &Notice, message: Message) -> Result<(), SlackError> {
+async fn send(intake: &CommandIntake, notice: &Notice, message: Message) -> Result<(), SlackError> {
     if let Topic::Reply(_) = notice.topic {
         // A response_url that is used up or expired never works again.
-        return match desk.slack.respond(&notice.to, &message.ephemeral()).await {
+        return match intake.slack.respond(&notice.to, &message.ephemeral()).await {
             Err(SlackError::Refused(_)) => Ok(()),
             other => other,
         };
     }
     let mut body = message.to_channel(&notice.to);
-    match (desk.slack.post(&body).await, desk.config.slack.channel.as_ref().filter(|default| **default != notice.to)) {
+    match (
+        intake.slack.post(&body).await,
+        intake
+            .config
+            .slack
+            .channel
+            .as_ref()
+            .filter(|default| **default != notice.to),
+    ) {
         (Err(SlackError::Refused(cause)), Some(default)) if BAD_CHANNEL.contains(&cause.as_str()) => {
             let note = format!(
                 "This was meant for {}, where ClusterNap cannot post ({cause}). Invite it there.",
                 code(&notice.to)
             );
-            desk.slack.post(&message.note(&note).to_channel(default)).await
+            intake.slack.post(&message.note(&note).to_channel(default)).await
         }
         // One message that Slack dislikes must not block its channel for good.
         (Err(SlackError::Refused(cause)), _) if cause.starts_with("invalid_blocks") || cause.ends_with("too_long") => {
             body["blocks"] = serde_json::json!([]);
-            desk.slack.post(&body).await
+            intake.slack.post(&body).await
         }
         (other, _) => other,
     }

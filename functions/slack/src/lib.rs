@@ -18,8 +18,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use blocks::Message;
-use clusternap_core::desk::{BODY_LIMIT, Desk, if_prompt};
 use clusternap_core::dispatch::{Delivery, Work};
+use clusternap_core::intake::{BODY_LIMIT, CommandIntake, if_prompt};
 use clusternap_core::model::command::new_id;
 use clusternap_core::model::manifest::Fields;
 use clusternap_core::model::text::fingerprint;
@@ -30,7 +30,7 @@ use orders::Caller;
 use serde_json::Value;
 
 struct Service {
-    desk: Desk,
+    intake: CommandIntake,
     signing: Secret,
 }
 
@@ -43,31 +43,44 @@ struct Verified {
     issued: Time,
 }
 
-pub fn router(desk: Desk, signing: Secret) -> Router {
+pub fn router(intake: CommandIntake, signing: Secret) -> Router {
     Router::new()
         .route("/slack/commands", post(command))
         .route("/slack/actions", post(action))
-        .with_state(Arc::new(Service { desk, signing }))
+        .with_state(Arc::new(Service { intake, signing }))
 }
 
 impl Service {
     async fn verify(&self, headers: &HeaderMap, body: Body) -> Result<Verified, Refusal> {
         let refuse = |cause: &str| (StatusCode::UNAUTHORIZED, cause.to_string());
-        let body = axum::body::to_bytes(body, BODY_LIMIT)
-            .await
-            .map_err(|_| (StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than the limit of 1 MiB".into()))?;
+        let body = axum::body::to_bytes(body, BODY_LIMIT).await.map_err(|_| {
+            (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "the body is larger than the limit of 1 MiB".into(),
+            )
+        })?;
         let secret = self
             .signing
             .get()
             .await
             .ok_or_else(|| refuse("the signing secret is not set, so this route refuses everyone"))?;
-        let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let now = self.desk.clock.now();
-        let sent =
-            signature::verify(&secret, header("x-slack-request-timestamp"), header("x-slack-signature"), &body, now)
-                .map_err(refuse)?;
+        let header = |name: &str| {
+            headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
+        let now = self.intake.clock.now();
+        let sent = signature::verify(
+            &secret,
+            header("x-slack-request-timestamp"),
+            header("x-slack-signature"),
+            &body,
+            now,
+        )
+        .map_err(refuse)?;
         let id = fingerprint([sent.to_string().as_bytes(), &body].concat());
-        let issued = match if_prompt(self.desk.book.0.claim(
+        let issued = match if_prompt(self.intake.book.0.claim(
             &format!("slack-request/{id}"),
             &new_id(),
             now,
@@ -86,16 +99,24 @@ impl Service {
     }
 
     fn caller(&self, request: &Verified, user: &str, teams: [&str; 2], response_url: &str) -> Result<Caller, Refusal> {
-        let workspace = self.desk.config.slack.workspace.as_deref().unwrap_or(teams[0]);
+        let workspace = self.intake.config.slack.workspace.as_deref().unwrap_or(teams[0]);
         // A shared channel shows the buttons to people of other workspaces.
         if user.is_empty() || teams.iter().any(|team| *team != workspace) {
-            return Err((StatusCode::FORBIDDEN, "only members of ClusterNap's own workspace may use it".into()));
+            return Err((
+                StatusCode::FORBIDDEN,
+                "only members of ClusterNap's own workspace may use it".into(),
+            ));
         }
-        if !response_url.is_empty() && !self.desk.slack.owns(response_url) {
+        if !response_url.is_empty() && !self.intake.slack.owns(response_url) {
             return Err((StatusCode::BAD_REQUEST, "the response_url is not Slack's".into()));
         }
         let reply_to = Some(response_url.to_string()).filter(|url| !url.is_empty());
-        Ok(Caller { user: user.into(), id: request.id.clone(), issued: request.issued, reply_to })
+        Ok(Caller {
+            user: user.into(),
+            id: request.id.clone(),
+            issued: request.issued,
+            reply_to,
+        })
     }
 }
 
@@ -106,8 +127,10 @@ async fn command(State(service): State<Arc<Service>>, headers: HeaderMap, body: 
         return Ok(StatusCode::OK.into_response());
     }
     let caller = service.caller(&request, field("user_id"), [field("team_id"); 2], field("response_url"))?;
-    let answer = async { answers::answer(&service.desk, &caller, field("text").parse()?).await };
-    let message = answer.await.unwrap_or_else(|cause: String| Message::plain(&format!("Sorry, {cause}")));
+    let answer = async { answers::answer(&service.intake, &caller, field("text").parse()?).await };
+    let message = answer
+        .await
+        .unwrap_or_else(|cause: String| Message::plain(&format!("Sorry, {cause}")));
     Ok(Json(message.ephemeral()).into_response())
 }
 
@@ -125,13 +148,14 @@ async fn action(State(service): State<Arc<Service>>, headers: HeaderMap, body: B
         [team, payload["user"]["team_id"].as_str().unwrap_or(team)],
         payload.text("/response_url"),
     )?;
-    let Some(pressed) = payload.list("/actions").first().filter(|_| payload["type"] == "block_actions") else {
+    let ("block_actions", [pressed, ..]) = (payload.text("/type"), payload.list("/actions")) else {
         return Ok(StatusCode::OK);
     };
     // Slack ignores this answer's body, so a refusal goes the way of an outcome.
-    if let (Err(cause), Some(to)) =
-        (orders::press(&service.desk, &caller, pressed.text("/value")).await, caller.reply_to)
-    {
+    if let (Err(cause), Some(to)) = (
+        orders::press(&service.intake, &caller, pressed.text("/value")).await,
+        caller.reply_to,
+    ) {
         let notice = Notice {
             id: caller.id,
             at: caller.issued,
@@ -141,7 +165,7 @@ async fn action(State(service): State<Arc<Service>>, headers: HeaderMap, body: B
             topic: Topic::Reply(format!("Sorry, {cause}")),
         };
         service
-            .desk
+            .intake
             .dispatch
             .send(Work::Deliver(Delivery { deliver: vec![notice] }))
             .await

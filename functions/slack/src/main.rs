@@ -14,17 +14,22 @@ const DELIVERY_TIME: Duration = Duration::from_secs(40);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     let function = Function::start();
-    let desk = function.desk()?;
-    let router =
-        clusternap_slack::router(desk.clone(), Secret::from_env("CLUSTERNAP_SLACK_SIGNING_SECRET", &function.aws));
-    let (desk, router) = (&desk, &router);
+    let intake = function.intake()?;
+    let router = clusternap_slack::router(
+        intake.clone(),
+        Secret::from_env("CLUSTERNAP_SLACK_SIGNING_SECRET", &function.aws),
+    );
+    let intake = &intake;
+    let router = &router;
     let handle = |LambdaEvent { payload, context }: LambdaEvent<Value>| async move {
         if payload.get("deliver").is_some() {
             let delivery: Delivery = serde_json::from_value(payload)?;
-            return Ok::<Value, Error>(clusternap_slack::deliver(desk, delivery, DELIVERY_TIME).await.into());
+            return Ok::<Value, Error>(clusternap_slack::deliver(intake, delivery, DELIVERY_TIME).await.into());
         }
         let request = LambdaEvent::new(serde_json::from_str(&payload.to_string())?, context);
-        Ok(serde_json::to_value(Adapter::from(router.clone()).call(request).await?)?)
+        Ok(serde_json::to_value(
+            Adapter::from(router.clone()).call(request).await?,
+        )?)
     };
     lambda_runtime::run(service_fn(handle)).await
 }

@@ -7,7 +7,9 @@ use chrono::TimeDelta;
 use clusternap_core::model::text::{did_you_mean, shorten};
 use clusternap_core::model::time::{format_duration, parse_duration};
 
-const VERBS: [&str; 9] = ["status", "wake", "sleep", "resume", "why", "savings", "pause", "unpause", "help"];
+const VERBS: [&str; 9] = [
+    "status", "wake", "sleep", "resume", "why", "savings", "pause", "unpause", "help",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Slash {
@@ -32,7 +34,9 @@ impl FromStr for Slash {
             .map(|word| word.trim_matches(['`', '*', '"', '“', '”']))
             .filter(|word| !word.is_empty())
             .collect();
-        let Some((verb, rest)) = words.split_first() else { return Ok(Self::Help) };
+        let Some((verb, rest)) = words.split_first() else {
+            return Ok(Self::Help);
+        };
         let verb = verb.to_lowercase();
         Ok(match (verb.as_str(), rest) {
             ("status", []) => Self::Status(None),
@@ -40,7 +44,11 @@ impl FromStr for Slash {
             ("wake", [name]) => Self::Wake(name.to_string(), None),
             ("wake", [name, length @ ..]) => {
                 let length = parse_duration(
-                    length.join(" ").to_lowercase().trim_start_matches(['-', '—']).trim_start_matches("for"),
+                    length
+                        .join(" ")
+                        .to_lowercase()
+                        .trim_start_matches(['-', '—'])
+                        .trim_start_matches("for"),
                 )?;
                 if length < TimeDelta::seconds(1) {
                     return Err("a wake needs some length; `resume` ends one".into());

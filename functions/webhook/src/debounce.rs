@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chrono::TimeDelta;
-use clusternap_core::desk::{Desk, if_prompt};
 use clusternap_core::dispatch::Work;
+use clusternap_core::intake::{CommandIntake, if_prompt};
 use clusternap_core::model::command::new_id;
 use clusternap_core::model::{Job, Task, Time};
 
@@ -23,19 +23,32 @@ impl Debounce {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub async fn pass_on(&self, desk: &Desk, cluster: &str, namespaces: Vec<String>) -> Result<(), String> {
-        let now = desk.clock.now();
+    pub async fn pass_on(&self, intake: &CommandIntake, cluster: &str, namespaces: Vec<String>) -> Result<(), String> {
+        let now = intake.clock.now();
         let looks = [
-            ("first", Task::Hint { namespaces, not_before: now }),
-            ("last", Task::Hint { namespaces: vec![], not_before: now + WINDOW }),
+            (
+                "first",
+                Task::Hint {
+                    namespaces,
+                    not_before: now,
+                },
+            ),
+            (
+                "last",
+                Task::Hint {
+                    namespaces: vec![],
+                    not_before: now + WINDOW,
+                },
+            ),
         ];
         for (edge, task) in looks {
-            let (name, owner) = (format!("hint/{cluster}/{edge}"), new_id());
+            let name = format!("hint/{cluster}/{edge}");
+            let owner = new_id();
             if self.held().get(&name).is_some_and(|until| now < *until) {
                 continue;
             }
             // With the ledger down, each process goes by its own claims.
-            let is_won = match if_prompt(desk.book.0.claim(&name, &owner, now, now + WINDOW)).await {
+            let is_won = match if_prompt(intake.book.0.claim(&name, &owner, now, now + WINDOW)).await {
                 Some(is_won) => is_won,
                 None => self.held().get(&name).is_none_or(|until| *until <= now),
             };
@@ -43,10 +56,16 @@ impl Debounce {
                 continue;
             }
             self.held().insert(name.clone(), now + WINDOW);
-            let sent = desk.dispatch.send(Work::Reconcile(Job { cluster: cluster.into(), task })).await;
+            let sent = intake
+                .dispatch
+                .send(Work::Reconcile(Job {
+                    cluster: cluster.into(),
+                    task,
+                }))
+                .await;
             if sent.is_err() {
                 self.held().remove(&name);
-                if_prompt(desk.book.0.claim(&name, &owner, now, now)).await;
+                if_prompt(intake.book.0.claim(&name, &owner, now, now)).await;
             }
             return sent;
         }

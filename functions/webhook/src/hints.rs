@@ -18,7 +18,11 @@ pub enum Hint {
 
 fn look<'a>(names: impl Iterator<Item = &'a str>) -> Hint {
     let names: BTreeSet<&str> = names.filter(|name| is_valid_name(name)).collect();
-    Hint::Look(if names.len() > MOST_NAMES { vec![] } else { names.into_iter().map(String::from).collect() })
+    Hint::Look(if names.len() > MOST_NAMES {
+        vec![]
+    } else {
+        names.into_iter().map(String::from).collect()
+    })
 }
 
 /// The body is the one that `infra/argocd-notifications.yaml` makes.
@@ -26,21 +30,32 @@ pub fn from_argocd(event: &Value) -> Result<Hint, &'static str> {
     if !event["app"].is_string() {
         return Err("the JSON has no `app`; use the template in infra/argocd-notifications.yaml");
     }
-    let touched = event.list("/resources").iter().map(|resource| resource.text("/namespace"));
+    let touched = event
+        .list("/resources")
+        .iter()
+        .map(|resource| resource.text("/namespace"));
     Ok(look(touched.chain([event.text("/destination/namespace")])))
 }
 
 pub fn from_flux(event: &Value) -> Result<Hint, &'static str> {
-    let kind =
-        event["involvedObject"]["kind"].as_str().ok_or("the JSON has no `involvedObject`, so it is no Flux event")?;
+    let kind = event["involvedObject"]["kind"]
+        .as_str()
+        .ok_or("the JSON has no `involvedObject`, so it is no Flux event")?;
     let is_heartbeat = event["reason"] == "ReconciliationSucceeded" || event["metadata"]["commit_status"] == "update";
     // `DriftDetected` changes nothing, and the correction has an event of its own.
     if is_heartbeat || event["reason"] == "DriftDetected" || !["Kustomization", "HelmRelease"].contains(&kind) {
         return Ok(Hint::Ignore);
     }
     // Lines read `Deployment/shop/web configured`. An upgrade lists no objects, and may target any namespace.
-    let objects = event.text("/message").lines().filter_map(|line| line.split_whitespace().next());
-    Ok(look(objects.filter(|object| object.matches('/').count() == 2).filter_map(|object| object.split('/').nth(1))))
+    let objects = event
+        .text("/message")
+        .lines()
+        .filter_map(|line| line.split_whitespace().next());
+    Ok(look(
+        objects
+            .filter(|object| object.matches('/').count() == 2)
+            .filter_map(|object| object.split('/').nth(1)),
+    ))
 }
 
 #[cfg(test)]
@@ -68,9 +83,24 @@ mod tests {
                 "Cluster state of release x/y.v7 has been corrected:\nDeployment/a/api configured",
                 names(&["a"]),
             ),
-            ("HelmRelease", "UpgradeSucceeded", "Helm upgrade succeeded for release a/api.v8", names(&[])),
-            ("Kustomization", "Progressing", "Deployment/../web configured", names(&[])),
-            ("Kustomization", "ReconciliationSucceeded", "Reconciliation finished in 1s", Hint::Ignore),
+            (
+                "HelmRelease",
+                "UpgradeSucceeded",
+                "Helm upgrade succeeded for release a/api.v8",
+                names(&[]),
+            ),
+            (
+                "Kustomization",
+                "Progressing",
+                "Deployment/../web configured",
+                names(&[]),
+            ),
+            (
+                "Kustomization",
+                "ReconciliationSucceeded",
+                "Reconciliation finished in 1s",
+                Hint::Ignore,
+            ),
             ("HelmRelease", "DriftDetected", "Deployment/a/api changed", Hint::Ignore),
             ("GitRepository", "NewArtifact", "stored artifact", Hint::Ignore),
         ] {

@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use clusternap_core::aws::Aws;
-use clusternap_core::desk::{BODY_LIMIT, Desk};
+use clusternap_core::intake::{BODY_LIMIT, CommandIntake, LookupError};
 use clusternap_core::secret::{Secret, is_signed, same};
 use debounce::Debounce;
 use hints::Hint;
@@ -34,7 +34,7 @@ impl Secrets {
 }
 
 struct Service {
-    desk: Desk,
+    intake: CommandIntake,
     secrets: Secrets,
     debounce: Debounce,
 }
@@ -47,39 +47,61 @@ impl IntoResponse for Refusal {
     }
 }
 
+impl From<LookupError> for Refusal {
+    fn from(error: LookupError) -> Self {
+        match error {
+            LookupError::Unknown(cause) => Self(StatusCode::NOT_FOUND, cause),
+            LookupError::LedgerIsDown(cause) => Self(StatusCode::SERVICE_UNAVAILABLE, cause),
+        }
+    }
+}
+
 type Answer = Result<(StatusCode, Json<Value>), Refusal>;
 
-pub fn router(desk: Desk, secrets: Secrets) -> Router {
+pub fn router(intake: CommandIntake, secrets: Secrets) -> Router {
     Router::new()
         .route("/webhook/argocd/{cluster}", post(argocd))
         .route("/webhook/flux/{cluster}", post(flux))
         .route("/wake/{cluster}/{namespace}", post(ci::wake).get(ci::readiness))
-        .with_state(Arc::new(Service { desk, secrets, debounce: Debounce::default() }))
+        .with_state(Arc::new(Service {
+            intake,
+            secrets,
+            debounce: Debounce::default(),
+        }))
 }
 
 async fn required(secret: &Secret) -> Result<String, Refusal> {
-    secret
-        .get()
-        .await
-        .ok_or(Refusal(StatusCode::UNAUTHORIZED, "this route's secret is not set, so it refuses everyone".into()))
+    secret.get().await.ok_or(Refusal(
+        StatusCode::UNAUTHORIZED,
+        "this route's secret is not set, so it refuses everyone".into(),
+    ))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 async fn check_bearer(headers: &HeaderMap, secret: &Secret) -> Result<(), Refusal> {
     let secret = required(secret).await?;
     match header(headers, "authorization").split_once(' ') {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") && same(token.trim(), &secret) => Ok(()),
-        _ => Err(Refusal(StatusCode::UNAUTHORIZED, "the bearer secret is missing or wrong".into())),
+        _ => Err(Refusal(
+            StatusCode::UNAUTHORIZED,
+            "the bearer secret is missing or wrong".into(),
+        )),
     }
 }
 
 async fn read(body: Body) -> Result<axum::body::Bytes, Refusal> {
-    axum::body::to_bytes(body, BODY_LIMIT)
-        .await
-        .map_err(|_| Refusal(StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than the limit of 1 MiB".into()))
+    axum::body::to_bytes(body, BODY_LIMIT).await.map_err(|_| {
+        Refusal(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "the body is larger than the limit of 1 MiB".into(),
+        )
+    })
 }
 
 async fn argocd(
@@ -99,7 +121,8 @@ async fn flux(
     headers: HeaderMap,
     body: Body,
 ) -> Answer {
-    let (body, secret) = (read(body).await?, required(&service.secrets.webhook).await?);
+    let body = read(body).await?;
+    let secret = required(&service.secrets.webhook).await?;
     if !header(&headers, "x-signature")
         .strip_prefix("sha256=")
         .is_some_and(|signature| is_signed(&secret, &body, signature))
@@ -112,7 +135,7 @@ async fn flux(
 
 impl Service {
     async fn take(&self, cluster: &str, body: &[u8], interpret: fn(&Value) -> Result<Hint, &'static str>) -> Answer {
-        self.desk.check_cluster(cluster).await.map_err(|cause| Refusal(StatusCode::NOT_FOUND, cause))?;
+        self.intake.find_cluster(cluster).await?;
         let event = serde_json::from_slice(body)
             .map_err(|error| Refusal(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")))?;
         let Hint::Look(namespaces) =
@@ -120,10 +143,16 @@ impl Service {
         else {
             return Ok((StatusCode::OK, Json(json!({"result": "ignored"}))));
         };
-        self.debounce.pass_on(&self.desk, cluster, namespaces).await.map_err(|cause| {
-            tracing::error!(cluster, cause, "a hint was not passed on");
-            Refusal(StatusCode::SERVICE_UNAVAILABLE, "the reconciler cannot be reached; send it again".into())
-        })?;
+        self.debounce
+            .pass_on(&self.intake, cluster, namespaces)
+            .await
+            .map_err(|cause| {
+                tracing::error!(cluster, cause, "a hint was not passed on");
+                Refusal(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the reconciler cannot be reached; send it again".into(),
+                )
+            })?;
         Ok((StatusCode::ACCEPTED, Json(json!({"result": "accepted"}))))
     }
 }

@@ -9,75 +9,23 @@ use http::{Method, Request, header};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
-use super::connect::Session;
+use super::error::{ApiError, Failure};
+use super::link::Link;
+use super::pacing::Pacing;
 use crate::model::manifest::Fields;
+use crate::model::skew::Skew;
 use crate::model::text::{shorten, with_causes};
 
-/// Well inside a lease, so that a run's requests are over before another may take its place.
-pub const REQUEST_DEADLINE: Duration = Duration::from_secs(8);
-const IN_FLIGHT: usize = 32;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const ONE_METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Failure {
-    #[error("{code} {message}")]
-    Status { code: u16, message: String, retry_after: Option<Duration> },
-    #[error("no answer within {} s", REQUEST_DEADLINE.as_secs())]
-    Silent,
-    #[error("{0}")]
-    Transport(String),
-    #[error("{0}")]
-    Credentials(String),
-    #[error("not sent, because time ran out")]
-    NotSent,
-}
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{request}: {failure}{}", self.remedy())]
-pub struct ApiError {
-    pub request: String,
-    pub failure: Failure,
-}
-
-impl ApiError {
-    pub fn code(&self) -> Option<u16> {
-        match self.failure {
-            Failure::Status { code, .. } => Some(code),
-            _ => None,
-        }
-    }
-
-    /// Whether a write that failed this way may have taken effect, or may yet.
-    pub fn may_have_landed(&self) -> bool {
-        matches!(self.failure, Failure::Silent | Failure::Transport(_) | Failure::Status { code: 500.., .. })
-    }
-
-    fn remedy(&self) -> &'static str {
-        match self.code() {
-            Some(401) => "; check the credentials, and on EKS the role's access entry",
-            Some(403) => "; apply infra/cluster.yaml",
-            _ => "",
-        }
-    }
-}
-
-/// Turns "not found" into `None`.
-pub fn found<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
-    match result {
-        Err(error) if error.code() == Some(404) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 #[derive(Clone)]
 pub struct Api {
-    session: Arc<Session>,
-    slots: Arc<Semaphore>,
+    link: Arc<Link>,
+    pacing: Pacing,
     /// No request starts after this.
     cutoff: Option<Instant>,
 }
@@ -91,12 +39,41 @@ struct Page<'a> {
 }
 
 impl Api {
-    pub(super) fn new(session: Arc<Session>) -> Self {
-        Self { session, slots: Arc::new(Semaphore::new(IN_FLIGHT)), cutoff: None }
+    pub(super) fn new(link: Arc<Link>) -> Self {
+        Self {
+            link,
+            pacing: Pacing::default(),
+            cutoff: None,
+        }
+    }
+
+    /// Waits for a turn among the namespaces. It lasts until the result is dropped, or one of its requests hangs.
+    pub(crate) async fn take_turn(&self) -> Self {
+        Self {
+            pacing: self.pacing.take_turn().await,
+            ..self.clone()
+        }
+    }
+
+    /// Awaits work that is no request of this namespace's, and gives up the turn if that hangs.
+    pub(crate) async fn await_in_turn<T>(&self, work: impl Future<Output = T>) -> T {
+        self.pacing.await_in_turn(work).await
+    }
+
+    pub(crate) fn give_up_turn(&self) {
+        self.pacing.give_up_turn();
+    }
+
+    /// Zero until the cluster has answered.
+    pub(crate) fn skew(&self) -> Skew {
+        self.link.skew()
     }
 
     pub fn until(&self, cutoff: Instant) -> Self {
-        Self { cutoff: Some(self.cutoff.map_or(cutoff, |earlier| earlier.min(cutoff))), ..self.clone() }
+        Self {
+            cutoff: Some(self.cutoff.map_or(cutoff, |earlier| earlier.min(cutoff))),
+            ..self.clone()
+        }
     }
 
     pub async fn get(&self, path: &str) -> Result<Value, ApiError> {
@@ -110,14 +87,26 @@ impl Api {
 
     /// Creates or replaces an object, and returns its new version. The server is spared sending the object back.
     pub async fn write(&self, method: Method, path: &str, object: &Value) -> Result<String, ApiError> {
-        let bytes = self.send(&method, &query(path, "fieldValidation=Ignore"), Some(object), ONE_METADATA_ONLY).await?;
+        let bytes = self
+            .send(
+                &method,
+                &query(path, "fieldValidation=Ignore"),
+                Some(object),
+                ONE_METADATA_ONLY,
+            )
+            .await?;
         let written: Value = serde_json::from_slice(&bytes).map_err(|error| unreadable(&method, path, &error))?;
         Ok(written.text("/metadata/resourceVersion").into())
     }
 
     /// A merge patch, as our own field manager.
     pub async fn patch(&self, path: &str, patch: &Value) -> Result<Value, ApiError> {
-        self.json(Method::PATCH, &query(path, "fieldManager=clusternap&fieldValidation=Ignore"), Some(patch)).await
+        self.json(
+            Method::PATCH,
+            &query(path, "fieldManager=clusternap&fieldValidation=Ignore"),
+            Some(patch),
+        )
+        .await
     }
 
     /// Every item that `keep` wants. Objects are reduced one by one, so memory follows the page and not the list.
@@ -141,7 +130,9 @@ impl Api {
         accept: &str,
         keep: impl Fn(&Value) -> Option<T>,
     ) -> Result<Vec<T>, ApiError> {
-        let (mut kept, mut next, mut restarts) = (Vec::new(), String::new(), 0);
+        let mut kept = Vec::new();
+        let mut next = String::new();
+        let mut restarts = 0;
         loop {
             let page = url::form_urlencoded::Serializer::new(String::new())
                 .append_pair("limit", &page_size.to_string())
@@ -150,7 +141,9 @@ impl Api {
             let bytes = match self.send(&Method::GET, &query(path, &page), None, accept).await {
                 // The snapshot behind the continuation has expired.
                 Err(error) if error.code() == Some(410) && restarts < 2 => {
-                    (kept, next, restarts) = (Vec::new(), String::new(), restarts + 1);
+                    kept.clear();
+                    next.clear();
+                    restarts += 1;
                     continue;
                 }
                 other => other?,
@@ -171,20 +164,17 @@ impl Api {
 
     /// How many objects there are, in one small request.
     pub async fn count(&self, path: &str) -> Result<u64, ApiError> {
-        let bytes = self.send(&Method::GET, &query(path, "limit=1"), None, METADATA_ONLY).await?;
+        let bytes = self
+            .send(&Method::GET, &query(path, "limit=1"), None, METADATA_ONLY)
+            .await?;
         let page: Value = serde_json::from_slice(&bytes).map_err(|error| unreadable(&Method::GET, path, &error))?;
         Ok(page.list("/items").len() as u64 + page.field("/metadata/remainingItemCount").as_u64().unwrap_or_default())
     }
 
     async fn send(&self, method: &Method, path: &str, body: Option<&Value>, accept: &str) -> Result<Vec<u8>, ApiError> {
-        let attempt = || async {
-            let _slot = self.slots.acquire().await;
-            if self.cutoff.is_some_and(|cutoff| Instant::now() >= cutoff) {
-                return Err(Failure::NotSent);
-            }
-            timeout(REQUEST_DEADLINE, self.attempt(method, path, body, accept).boxed())
-                .await
-                .unwrap_or(Err(Failure::Silent))
+        let attempt = || {
+            self.pacing
+                .send(self.cutoff, self.attempt(method, path, body, accept).boxed())
         };
         // A write is repeated only when it certainly did not land. The planner decides about the others.
         let is_worth_repeating = |failure: &Failure| match failure {
@@ -192,12 +182,15 @@ impl Api {
             Failure::Status { code: 500.., .. } | Failure::Transport(_) => method == Method::GET,
             _ => false,
         };
-        let backoff =
-            ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_max_times(3).with_jitter();
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(50))
+            .with_max_times(3)
+            .with_jitter();
         let honour_retry_after = |failure: &Failure, delay: Option<Duration>| match failure {
-            Failure::Status { retry_after: Some(asked), .. } => {
-                delay.and(Some(*asked).filter(|asked| *asked <= LONGEST_BACKOFF))
-            }
+            Failure::Status {
+                retry_after: Some(asked),
+                ..
+            } => delay.and(Some(*asked).filter(|asked| *asked <= LONGEST_BACKOFF)),
             _ => delay,
         };
         attempt
@@ -205,7 +198,10 @@ impl Api {
             .when(is_worth_repeating)
             .adjust(honour_retry_after)
             .await
-            .map_err(|failure| ApiError { request: describe(method, path), failure })
+            .map_err(|failure| ApiError {
+                request: describe(method, path),
+                failure,
+            })
     }
 
     async fn attempt(
@@ -215,34 +211,43 @@ impl Api {
         body: Option<&Value>,
         accept: &str,
     ) -> Result<Vec<u8>, Failure> {
-        let transport = |error: &dyn std::error::Error| Failure::Transport(with_causes(error));
-        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let content_type = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
         let request = Request::builder()
             .method(method)
             .uri(path)
             .header(header::ACCEPT, accept)
             .header(header::CONTENT_TYPE, content_type)
             .header(header::USER_AGENT, concat!("clusternap/", env!("CARGO_PKG_VERSION")))
-            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default().into())
-            .map_err(|error| transport(&error))?;
-        let client = self.session.client().await.map_err(Failure::Credentials)?;
-        let (head, body) = client.send(request).await.map_err(|error| transport(&error))?.into_parts();
-        let bytes = body.collect_bytes().await.map_err(|error| transport(&error))?;
+            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
+            .map_err(|error| Failure::Transport(with_causes(&error)))?;
+        let (head, bytes) = self.link.send(request).await?.into_parts();
         if head.status.is_success() {
-            return Ok(bytes.into());
-        }
-        if head.status == 401 {
-            self.session.forget().await;
+            return Ok(bytes);
         }
         // Priority and Fairness answers in plain text.
-        let message = serde_json::from_slice::<Value>(&bytes).ok().and_then(|status| status.optional("/message"));
-        let message = shorten(message.unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned()).trim(), 400);
+        let message = serde_json::from_slice::<Value>(&bytes)
+            .ok()
+            .and_then(|status| status.optional("/message"));
+        let message = shorten(
+            message
+                .unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned())
+                .trim(),
+            400,
+        );
         let retry_after = head
             .headers
             .get(header::RETRY_AFTER)
             .and_then(|value| value.to_str().ok()?.parse().ok())
             .map(Duration::from_secs);
-        Err(Failure::Status { code: head.status.as_u16(), message, retry_after })
+        Err(Failure::Status {
+            code: head.status.as_u16(),
+            message,
+            retry_after,
+        })
     }
 }
 
@@ -255,5 +260,8 @@ fn describe(method: &Method, path: &str) -> String {
 }
 
 fn unreadable(method: &Method, path: &str, error: &serde_json::Error) -> ApiError {
-    ApiError { request: describe(method, path), failure: Failure::Transport(format!("the reply is not JSON: {error}")) }
+    ApiError {
+        request: describe(method, path),
+        failure: Failure::Transport(format!("the reply is not JSON: {error}")),
+    }
 }

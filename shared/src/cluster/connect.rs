@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use async_trait::async_trait;
+use http::{Request, Response};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use super::Api;
-use super::api::REQUEST_DEADLINE;
+use super::api::Api;
 use super::eks::EksAccess;
+use super::error::{Failure, REQUEST_DEADLINE};
+use super::link::{Link, Transport};
 use crate::config::clusters::{self, Cluster, Endpoint};
 use crate::model::text::with_causes;
 use crate::model::{Clock, Time};
@@ -15,30 +18,53 @@ use crate::model::{Clock, Time};
 pub struct Connector {
     pub eks: Arc<EksAccess>,
     clock: Clock,
-    sessions: Mutex<HashMap<String, Arc<Session>>>,
+    /// Stands in for every cluster.
+    transport: Option<Arc<dyn Transport>>,
+    links: Mutex<HashMap<String, Arc<Link>>>,
 }
 
 impl Connector {
     pub fn new(eks: EksAccess, clock: Clock) -> Self {
-        Self { eks: Arc::new(eks), clock, sessions: Mutex::default() }
+        Self {
+            eks: Arc::new(eks),
+            clock,
+            transport: None,
+            links: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn with_transport(self, transport: Arc<dyn Transport>) -> Self {
+        Self {
+            transport: Some(transport),
+            links: Mutex::default(),
+            ..self
+        }
     }
 
     /// Nothing is contacted until the first request.
     pub fn api(&self, cluster: &Cluster) -> Api {
-        let mut sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
-        let start = || {
-            Arc::new(Session {
-                endpoint: cluster.endpoint.clone(),
-                eks: self.eks.clone(),
-                clock: self.clock.clone(),
-                current: None.into(),
-            })
-        };
-        Api::new(sessions.entry(cluster.name.clone()).or_insert_with(start).clone())
+        let mut links = self.links.lock().unwrap_or_else(PoisonError::into_inner);
+        let link = links.entry(cluster.name.clone()).or_insert_with(|| {
+            let transport = self
+                .transport
+                .clone()
+                .unwrap_or_else(|| Arc::new(self.session(cluster)));
+            Arc::new(Link::new(transport, self.clock.clone()))
+        });
+        Api::new(link.clone())
+    }
+
+    fn session(&self, cluster: &Cluster) -> Session {
+        Session {
+            endpoint: cluster.endpoint.clone(),
+            eks: self.eks.clone(),
+            clock: self.clock.clone(),
+            current: None.into(),
+        }
     }
 }
 
-pub struct Session {
+struct Session {
     endpoint: Endpoint,
     eks: Arc<EksAccess>,
     clock: Clock,
@@ -46,27 +72,46 @@ pub struct Session {
     current: tokio::sync::Mutex<Option<(kube::Client, Option<Time>)>>,
 }
 
+#[async_trait]
+impl Transport for Session {
+    async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, Failure> {
+        let broken = |error: kube::Error| Failure::Transport(with_causes(&error));
+        let client = self.client().await.map_err(Failure::Credentials)?;
+        let (head, body) = client.send(request.map(Into::into)).await.map_err(broken)?.into_parts();
+        let bytes = body.collect_bytes().await.map_err(broken)?;
+        // The token may have been revoked or rotated, so the next request gets a new one.
+        if head.status == 401 {
+            *self.current.lock().await = None;
+        }
+        Ok(Response::from_parts(head, bytes.into()))
+    }
+}
+
 impl Session {
-    pub async fn client(&self) -> Result<kube::Client, String> {
+    async fn client(&self) -> Result<kube::Client, String> {
         let mut current = self.current.lock().await;
         let now = self.clock.now();
-        if let Some((client, _)) =
-            current.as_ref().filter(|(_, renew_at)| renew_at.is_none_or(|renew_at| now < renew_at))
+        if let Some((client, _)) = current
+            .as_ref()
+            .filter(|(_, renew_at)| renew_at.is_none_or(|renew_at| now < renew_at))
         {
             return Ok(client.clone());
         }
         let (mut config, renew_at) = match &self.endpoint {
-            Endpoint::Eks(eks) => {
-                self.eks.client_config(eks, now).await.map(|(config, renew_at)| (config, Some(renew_at)))?
-            }
+            Endpoint::Eks(eks) => self
+                .eks
+                .client_config(eks, now)
+                .await
+                .map(|(config, renew_at)| (config, Some(renew_at)))?,
             Endpoint::Kubeconfig(file) => (from_kubeconfig(file).await?, None),
         };
         // kube would otherwise retry for minutes, long past any lease.
         config.default_retry = false;
         config.connect_timeout = Some(REQUEST_DEADLINE);
         // An exec plugin runs here, and blocks.
-        let built =
-            tokio::task::spawn_blocking(|| kube::Client::try_from(config)).await.map_err(|error| error.to_string())?;
+        let built = tokio::task::spawn_blocking(|| kube::Client::try_from(config))
+            .await
+            .map_err(|error| error.to_string())?;
         let client = built.map_err(|error| match error {
             // Its text would quote the plugin's output, which may be a token.
             kube::Error::Auth(_) => {
@@ -74,14 +119,11 @@ impl Session {
             }
             other => format!("cannot set up the connection: {}", with_causes(&other)),
         })?;
-        let certificate_ends = client.valid_until().and_then(|end| Time::from_timestamp(end.as_second() - 60, 0));
+        let certificate_ends = client
+            .valid_until()
+            .and_then(|end| Time::from_timestamp(end.as_second() - 60, 0));
         *current = Some((client.clone(), renew_at.or(certificate_ends)));
         Ok(client)
-    }
-
-    /// After a 401, when the token may have been revoked or rotated.
-    pub async fn forget(&self) {
-        *self.current.lock().await = None;
     }
 }
 
@@ -89,13 +131,24 @@ async fn from_kubeconfig(file: &clusters::Kubeconfig) -> Result<kube::Config, St
     let name = file
         .path
         .as_ref()
-        .map_or("the kubeconfig (KUBECONFIG, or ~/.kube/config)".into(), |path| path.display().to_string());
+        .map_or("the kubeconfig (KUBECONFIG, or ~/.kube/config)".into(), |path| {
+            path.display().to_string()
+        });
     let explain = |error: kube::config::KubeconfigError| match error {
         // The parser's message quotes lines, and lines here hold secrets.
         kube::config::KubeconfigError::Parse(_) => format!("cannot use {name}: it is not a valid kubeconfig"),
         other => format!("cannot use {name}: {}", with_causes(&other)),
     };
-    let kubeconfig = file.path.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(explain)?;
-    let options = KubeConfigOptions { context: file.context.clone(), ..KubeConfigOptions::default() };
-    kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(explain)
+    let kubeconfig = file
+        .path
+        .as_ref()
+        .map_or_else(Kubeconfig::read, Kubeconfig::read_from)
+        .map_err(explain)?;
+    let options = KubeConfigOptions {
+        context: file.context.clone(),
+        ..KubeConfigOptions::default()
+    };
+    kube::Config::from_custom_kubeconfig(kubeconfig, &options)
+        .await
+        .map_err(explain)
 }

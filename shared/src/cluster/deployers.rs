@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use super::inventory::CRDS;
-use super::{Api, ApiError, Groups};
+use super::api::Api;
+use super::error::ApiError;
+use super::inventory::Groups;
+use super::paths::CRDS;
 use crate::gitops::{ARGOCD_APPLICATIONS, ARGOCD_PROJECTS, ARGOCD_SETTINGS, GitOps};
 use crate::model::manifest::Fields;
 
@@ -39,16 +41,25 @@ impl Api {
             ("helm.toolkit.fluxcd.io", "helmreleases", "HelmRelease"),
         ] {
             if let Some(version) = groups.versions(group).first() {
-                take(gitops, &format!("Flux's {kind}s"), self.objects(group, version, plural, kind).await);
+                take(
+                    gitops,
+                    &format!("Flux's {kind}s"),
+                    self.objects(group, version, plural, kind).await,
+                );
             }
         }
         if !groups.versions("kustomize.toolkit.fluxcd.io").is_empty() {
             let has_ignore = |version: &Value| {
-                version.field("/schema/openAPIV3Schema/properties/spec/properties/ignore").is_object()
+                version
+                    .field("/schema/openAPIV3Schema/properties/spec/properties/ignore")
+                    .is_object()
             };
-            let definition = self.get(&format!("{CRDS}/kustomizations.kustomize.toolkit.fluxcd.io")).await;
-            gitops.flux_can_ignore =
-                definition.ok().map(|definition| definition.list("/spec/versions").iter().any(has_ignore));
+            let definition = self
+                .get(&format!("{CRDS}/kustomizations.kustomize.toolkit.fluxcd.io"))
+                .await;
+            gitops.flux_can_ignore = definition
+                .ok()
+                .map(|definition| definition.list("/spec/versions").iter().any(has_ignore));
         }
     }
 }

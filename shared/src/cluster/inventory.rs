@@ -1,18 +1,19 @@
 //! Reads namespaces, kinds, workloads, pods and autoscalers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Api, ApiError, collection, found};
+use super::api::Api;
+use super::error::{ApiError, found};
+use super::paths::{CRDS, collection, scope};
 use crate::config::CustomKind;
 use crate::model::manifest::Fields;
 use crate::model::{Kind, Namespace, Ref, Workload};
 use crate::plan::status::Pod;
 
 pub const MOST_NAMESPACES: usize = 5000;
-pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 /// The API groups that a cluster serves, each with its versions, the preferred one first.
 #[derive(Debug, Default)]
@@ -29,22 +30,33 @@ impl Groups {
         if versions.contains(&kind.version) {
             return Some(kind.clone());
         }
-        Some(Arc::new(Kind { version: versions.first()?.clone(), ..Kind::clone(kind) }))
+        Some(Arc::new(Kind {
+            version: versions.first()?.clone(),
+            ..Kind::clone(kind)
+        }))
     }
 }
 
 impl Api {
     pub async fn namespaces(&self) -> Result<Vec<Namespace>, ApiError> {
-        self.list_metadata("/api/v1/namespaces", |object| Some(Namespace::parse(object))).await
+        self.list_metadata("/api/v1/namespaces", |object| Some(Namespace::parse(object)))
+            .await
     }
 
     pub async fn namespace(&self, name: &str) -> Result<Option<Namespace>, ApiError> {
-        Ok(found(self.get(&format!("/api/v1/namespaces/{name}")).await)?.as_ref().map(Namespace::parse))
+        Ok(found(self.get(&format!("/api/v1/namespaces/{name}")).await)?
+            .as_ref()
+            .map(Namespace::parse))
     }
 
     pub async fn groups(&self) -> Result<Groups, ApiError> {
-        let versions =
-            |group: &Value| group.list("/versions").iter().map(|version| version.text("/version").into()).collect();
+        let versions = |group: &Value| {
+            group
+                .list("/versions")
+                .iter()
+                .map(|version| version.text("/version").into())
+                .collect()
+        };
         Ok(Groups(
             self.get("/apis")
                 .await?
@@ -65,19 +77,35 @@ impl Api {
         let is_it = |resource: &&Value| {
             resource.text("/kind").eq_ignore_ascii_case(&listed.kind) && !resource.text("/name").contains('/')
         };
-        let Some(resource) = served.list("/resources").iter().find(is_it) else { return Ok(None) };
+        let Some(resource) = served.list("/resources").iter().find(is_it) else {
+            return Ok(None);
+        };
         let (group, version) = crate::model::kind::split_api_version(&listed.api_version);
-        let definition =
-            self.get(&format!("{CRDS}/{}.{group}", resource.text("/name"))).await.map_err(|error| error.to_string())?;
-        let described = definition.list("/spec/versions").iter().find(|described| described["name"] == version);
+        let definition = self
+            .get(&format!("{CRDS}/{}.{group}", resource.text("/name")))
+            .await
+            .map_err(|error| error.to_string())?;
+        let described = definition
+            .list("/spec/versions")
+            .iter()
+            .find(|described| described["name"] == version);
         let path = described.and_then(|described| described.optional("/subresources/scale/specReplicasPath"));
         let path = path.ok_or("it has no /scale subresource; remove it from `kinds`")?;
-        Ok(Some(Kind::custom(&listed.api_version, resource.text("/kind"), resource.text("/name"), &path)))
+        Ok(Some(Kind::custom(
+            &listed.api_version,
+            resource.text("/kind"),
+            resource.text("/name"),
+            &path,
+        )))
     }
 
     /// The objects of one kind in some namespaces, in one list however many namespaces those are.
     pub async fn workloads(&self, kind: &Arc<Kind>, namespaces: &HashSet<&str>) -> Result<Vec<Workload>, ApiError> {
-        let keep = |object: &Value| namespaces.contains(object.namespace()).then(|| Workload::parse(kind, object));
+        let keep = |object: &Value| {
+            namespaces
+                .contains(object.namespace())
+                .then(|| Workload::parse(kind, object))
+        };
         match self.list(&collection(kind, only(namespaces)), 500, keep).await {
             // Argo CD and Argo Rollouts share a group, so the group does not prove the kind.
             Err(error) if error.code() == Some(404) && kind.needs_crd() => Ok(vec![]),
@@ -87,28 +115,71 @@ impl Api {
 
     /// The pods that run, by namespace.
     pub async fn pods(&self, namespaces: &HashSet<&str>) -> Result<HashMap<String, Vec<Pod>>, ApiError> {
-        let scope = only(namespaces).map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
+        let scope = scope(only(namespaces));
         let path = format!("/api/v1/{scope}pods?fieldSelector=status.phase%21%3DSucceeded,status.phase%21%3DFailed");
         let keep = |pod: &Value| {
-            let owner = pod.controller().map(|owner| Ref::new(owner.text("/kind"), owner.text("/name")));
+            let owner = pod
+                .controller()
+                .map(|owner| Ref::new(owner.text("/kind"), owner.text("/name")));
             let runs = namespaces.contains(pod.namespace()) && pod.field("/metadata/deletionTimestamp").is_null();
             runs.then(|| (pod.namespace().to_string(), (pod.name().to_string(), owner)))
         };
         Ok(by_namespace(self.list_metadata(&path, keep).await?))
     }
 
+    /// The Jobs that have started and not ended, by namespace.
+    pub(crate) async fn running_jobs(&self, namespaces: &HashSet<&str>) -> Result<HashMap<String, Vec<Ref>>, ApiError> {
+        let keep = |job: &Value| {
+            let is_over = ["Complete", "Failed"]
+                .iter()
+                .any(|end| job.condition(end)["status"] == "True");
+            let is_held = *job.field("/spec/suspend") == true || !job.field("/metadata/deletionTimestamp").is_null();
+            let runs = namespaces.contains(job.namespace()) && !is_over && !is_held;
+            runs.then(|| (job.namespace().to_string(), Ref::new("Job", job.name())))
+        };
+        match self
+            .list(&format!("/apis/batch/v1/{}jobs", scope(only(namespaces))), 500, keep)
+            .await
+        {
+            // An older role may not list Jobs. Their pods tell the same, except between two tries.
+            Err(error) if error.code() == Some(403) => {
+                let pods = self.pods(namespaces).await?;
+                Ok(pods
+                    .into_iter()
+                    .map(|(namespace, pods)| (namespace, jobs_of(pods)))
+                    .collect())
+            }
+            listed => listed.map(by_namespace),
+        }
+    }
+
     /// In the richest version that is served.
     pub async fn autoscalers(&self, groups: &Groups) -> Result<HashMap<String, Vec<Value>>, ApiError> {
         let is_served = |version: &&str| groups.versions("autoscaling").iter().any(|served| served == version);
         let version = ["v2", "v2beta2", "v2beta1"].into_iter().find(is_served).unwrap_or("v1");
-        let all = self.objects("autoscaling", version, "horizontalpodautoscalers", "HorizontalPodAutoscaler").await?;
-        Ok(by_namespace(all.into_iter().map(|hpa| (hpa.namespace().to_string(), hpa)).collect()))
+        let all = self
+            .objects(
+                "autoscaling",
+                version,
+                "horizontalpodautoscalers",
+                "HorizontalPodAutoscaler",
+            )
+            .await?;
+        Ok(by_namespace(
+            all.into_iter().map(|hpa| (hpa.namespace().to_string(), hpa)).collect(),
+        ))
     }
 
     /// CloudNativePG's, by namespace.
     pub(crate) async fn scheduled_backups(&self) -> Result<HashMap<String, Vec<Value>>, ApiError> {
-        let all = self.objects("postgresql.cnpg.io", "v1", "scheduledbackups", "ScheduledBackup").await?;
-        Ok(by_namespace(all.into_iter().map(|backup| (backup.namespace().to_string(), backup)).collect()))
+        let all = self
+            .objects("postgresql.cnpg.io", "v1", "scheduledbackups", "ScheduledBackup")
+            .await?;
+        Ok(by_namespace(
+            all.into_iter()
+                .map(|backup| (backup.namespace().to_string(), backup))
+                .collect(),
+        ))
     }
 
     /// Whole objects from every namespace, with the type that a list leaves off. None when the kind is absent.
@@ -116,10 +187,17 @@ impl Api {
         let typed = |object: &Value| {
             let mut object = object.clone();
             let fields = object.as_object_mut()?;
-            fields.extend([("apiVersion".into(), format!("{group}/{version}").into()), ("kind".into(), kind.into())]);
+            fields.extend([
+                ("apiVersion".into(), format!("{group}/{version}").into()),
+                ("kind".into(), kind.into()),
+            ]);
             Some(object)
         };
-        Ok(found(self.list(&format!("/apis/{group}/{version}/{plural}"), 250, typed).await)?.unwrap_or_default())
+        Ok(found(
+            self.list(&format!("/apis/{group}/{version}/{plural}"), 250, typed)
+                .await,
+        )?
+        .unwrap_or_default())
     }
 
     pub async fn node_count(&self) -> Result<u64, ApiError> {
@@ -132,7 +210,16 @@ impl Api {
 }
 
 fn only<'a>(namespaces: &HashSet<&'a str>) -> Option<&'a str> {
-    namespaces.iter().next().copied().filter(|_| namespaces.len() == 1)
+    if namespaces.len() == 1 {
+        namespaces.iter().next().copied()
+    } else {
+        None
+    }
+}
+
+fn jobs_of(pods: Vec<Pod>) -> Vec<Ref> {
+    let owners: BTreeSet<Ref> = pods.into_iter().filter_map(|(_, owner)| owner).collect();
+    owners.into_iter().filter(|owner| owner.kind == "Job").collect()
 }
 
 fn by_namespace<T>(items: Vec<(String, T)>) -> HashMap<String, Vec<T>> {

@@ -4,23 +4,22 @@ mod api;
 mod connect;
 mod deployers;
 pub mod eks;
+mod error;
 mod guards;
 mod inventory;
+mod link;
+mod pacing;
+mod paths;
 mod peers;
 mod records;
 mod rights;
 mod switches;
 
-pub use api::{Api, ApiError, Failure, REQUEST_DEADLINE, found};
+pub use api::Api;
 pub use connect::Connector;
+pub use error::{ApiError, Failure, REQUEST_DEADLINE, found};
 pub use guards::Callees;
 pub use inventory::{Groups, MOST_NAMESPACES};
+pub use link::Transport;
+pub(crate) use pacing::PATIENCE;
 pub use records::{Home, Stored};
-
-use crate::model::Kind;
-
-/// The URL path of a kind's objects, in one namespace or in all.
-fn collection(kind: &Kind, namespace: Option<&str>) -> String {
-    let scope = namespace.map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
-    format!("/apis/{}/{}/{scope}{}", kind.group, kind.version, kind.plural)
-}

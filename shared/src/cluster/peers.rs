@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::switches::location;
-use super::{Api, ApiError, collection, found};
+use super::api::Api;
+use super::error::{ApiError, found};
+use super::paths::{collection, location};
 use crate::import::is_controller;
 use crate::model::manifest::Fields;
 use crate::model::namespace::PEER_ORIGINAL;
@@ -19,20 +20,32 @@ impl Api {
                 json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": is_controller(object).then(|| &object["spec"])}),
             )
         };
-        let mut objects = self.list_metadata("/api/v1/namespaces", |object| slim(object, "v1", "Namespace")).await?;
+        let mut objects = self
+            .list_metadata("/api/v1/namespaces", |object| slim(object, "v1", "Namespace"))
+            .await?;
         for kind in Kind::built_in() {
             let api_version = format!("{}/{}", kind.group, kind.version);
             objects.extend(
-                found(self.list(&collection(kind, None), 500, |object| slim(object, &api_version, &kind.name)).await)?
-                    .unwrap_or_default(),
+                found(
+                    self.list(&collection(kind, None), 500, |object| {
+                        slim(object, &api_version, &kind.name)
+                    })
+                    .await,
+                )?
+                .unwrap_or_default(),
             );
         }
-        objects.extend(self.objects("kube-green.com", "v1alpha1", "sleepinfos", "SleepInfo").await?);
+        objects.extend(
+            self.objects("kube-green.com", "v1alpha1", "sleepinfos", "SleepInfo")
+                .await?,
+        );
         let mut state = Vec::new();
         for object in &objects {
             let home = format!("/api/v1/namespaces/{}", object.namespace());
             if object["kind"] == "SleepInfo" {
-                state.extend(found(self.get(&format!("{home}/secrets/sleepinfo-{}", object.name())).await)?);
+                state.extend(found(
+                    self.get(&format!("{home}/secrets/sleepinfo-{}", object.name())).await,
+                )?);
             } else if is_controller(object) {
                 let typed = |map: &Value| {
                     Some(

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{Api, ApiError, found};
+use super::api::Api;
+use super::error::{ApiError, found};
 use crate::model::manifest::Fields;
 use crate::model::namespace::HOME;
 use crate::model::{Event, Happening, Namespace};
@@ -28,7 +29,11 @@ pub struct Stored<T> {
 
 impl<T: serde::de::DeserializeOwned> Stored<T> {
     pub fn unwritten(value: T) -> Self {
-        Self { value: Ok(value), version: None, deleting: false }
+        Self {
+            value: Ok(value),
+            version: None,
+            deleting: false,
+        }
     }
 
     fn parse(object: &Value) -> Self {
@@ -38,6 +43,21 @@ impl<T: serde::de::DeserializeOwned> Stored<T> {
             deleting: !object.field("/metadata/deletionTimestamp").is_null(),
         }
     }
+}
+
+impl Stored<Record> {
+    fn parse_record(object: &Value) -> Self {
+        let stored = Self::parse(object);
+        Self {
+            value: stored.value.and_then(|record| record.check_times().map(|()| record)),
+            ..stored
+        }
+    }
+}
+
+enum HomeItem {
+    Record(String, Box<Stored<Record>>),
+    Pause(Stored<Pause>),
 }
 
 /// All that a cluster holds for ClusterNap.
@@ -50,28 +70,44 @@ impl Api {
     /// Empty, and no error, before anything is installed.
     pub async fn home(&self) -> Result<Home, ApiError> {
         let read = |object: &Value| match object.name().strip_prefix(PREFIX) {
-            Some(namespace) => Some(Ok((namespace.to_string(), Stored::parse(object)))),
-            None => (object.name() == PAUSE).then(|| Err(Stored::parse(object))),
+            Some(namespace) => Some(HomeItem::Record(
+                namespace.into(),
+                Box::new(Stored::parse_record(object)),
+            )),
+            None => (object.name() == PAUSE).then(|| HomeItem::Pause(Stored::parse(object))),
         };
-        let mut home = Home { records: BTreeMap::new(), pause: Stored::unwritten(Pause::default()) };
+        let mut home = Home {
+            records: BTreeMap::new(),
+            pause: Stored::unwritten(Pause::default()),
+        };
         // 500 records, the pause and the root certificate are one page.
         for item in self.list(CONFIG_MAPS, 510, read).await? {
             match item {
-                Ok((namespace, stored)) => drop(home.records.insert(namespace, stored)),
-                Err(pause) => home.pause = pause,
+                HomeItem::Record(namespace, stored) => drop(home.records.insert(namespace, *stored)),
+                HomeItem::Pause(pause) => home.pause = pause,
             }
         }
         Ok(home)
     }
 
     pub async fn record(&self, namespace: &str) -> Result<Option<Stored<Record>>, ApiError> {
-        Ok(found(self.get(&format!("{CONFIG_MAPS}/{PREFIX}{namespace}")).await)?.as_ref().map(Stored::parse))
+        Ok(found(self.get(&format!("{CONFIG_MAPS}/{PREFIX}{namespace}")).await)?
+            .as_ref()
+            .map(Stored::parse_record))
     }
 
     pub async fn pause(&self) -> Result<Stored<Pause>, ApiError> {
         Ok(found(self.get(&format!("{CONFIG_MAPS}/{PAUSE}")).await)?
             .as_ref()
             .map_or_else(|| Stored::unwritten(Pause::default()), Stored::parse))
+    }
+
+    /// The same as `pause`, for the check before each sleep. Most clusters have never been paused, and a list does not
+    /// fill their audit logs with 404s.
+    pub(crate) async fn pause_by_list(&self) -> Result<Stored<Pause>, ApiError> {
+        let path = format!("{CONFIG_MAPS}?fieldSelector=metadata.name%3D{PAUSE}");
+        let mut found = self.list(&path, 1, |object| Some(Stored::parse(object))).await?;
+        Ok(found.pop().unwrap_or_else(|| Stored::unwritten(Pause::default())))
     }
 
     /// Compare-and-swap of an encoded record. Returns the new version.
@@ -81,19 +117,35 @@ impl Api {
         encoded: String,
         version: Option<&str>,
     ) -> Result<String, ApiError> {
-        self.save(&format!("{PREFIX}{}", record.namespace), encoded, record.is_needed(), version).await
+        let finalizers: &[&str] = if record.is_needed() { &[FINALIZER] } else { &[] };
+        self.save(&format!("{PREFIX}{}", record.namespace), encoded, finalizers, version)
+            .await
     }
 
     pub async fn write_pause(&self, pause: &Pause, version: Option<&str>) -> Result<String, ApiError> {
-        self.save(PAUSE, json!(pause).to_string(), false, version).await
+        self.save(PAUSE, json!(pause).to_string(), &[], version).await
     }
 
     pub async fn delete_record(&self, namespace: &str, version: &str) -> Result<(), ApiError> {
         let options = json!({"preconditions": {"resourceVersion": version}});
-        found(self.json(Method::DELETE, &format!("{CONFIG_MAPS}/{PREFIX}{namespace}"), Some(&options)).await).map(drop)
+        found(
+            self.json(
+                Method::DELETE,
+                &format!("{CONFIG_MAPS}/{PREFIX}{namespace}"),
+                Some(&options),
+            )
+            .await,
+        )
+        .map(drop)
     }
 
-    async fn save(&self, name: &str, text: String, guarded: bool, version: Option<&str>) -> Result<String, ApiError> {
+    async fn save(
+        &self,
+        name: &str,
+        text: String,
+        finalizers: &[&str],
+        version: Option<&str>,
+    ) -> Result<String, ApiError> {
         let object = json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
@@ -103,7 +155,7 @@ impl Api {
                 "labels": {"app.kubernetes.io/managed-by": "clusternap"},
                 // Nobody shares a record, so this turns off field tracking, which is much of a write's cost.
                 "managedFields": [{}],
-                "finalizers": Vec::from_iter(guarded.then_some(FINALIZER)),
+                "finalizers": finalizers,
             },
             "data": {KEY: text},
         });
@@ -120,7 +172,14 @@ impl Api {
     }
 
     async fn create_home(&self) -> Result<(), ApiError> {
-        match self.json(Method::POST, "/api/v1/namespaces", Some(&json!({"metadata": {"name": HOME}}))).await {
+        match self
+            .json(
+                Method::POST,
+                "/api/v1/namespaces",
+                Some(&json!({"metadata": {"name": HOME}})),
+            )
+            .await
+        {
             Err(error) if error.code() != Some(409) => Err(error),
             _ => Ok(()),
         }
@@ -133,7 +192,8 @@ impl Api {
             Happening::Woke { .. } => "Waking",
             _ => return Ok(()),
         };
-        let (name, at) = (&namespace.name, event.at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true));
+        let name = &namespace.name;
+        let at = event.at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
         let object = json!({
             "metadata": {"name": format!("clusternap.{}", event.id)},
             "involvedObject": {"apiVersion": "v1", "kind": "Namespace", "name": name, "namespace": name, "uid": namespace.uid},
@@ -145,6 +205,8 @@ impl Api {
             "lastTimestamp": at,
             "count": 1,
         });
-        self.write(Method::POST, &format!("/api/v1/namespaces/{name}/events"), &object).await.map(drop)
+        self.write(Method::POST, &format!("/api/v1/namespaces/{name}/events"), &object)
+            .await
+            .map(drop)
     }
 }

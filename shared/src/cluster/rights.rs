@@ -3,18 +3,23 @@
 use std::sync::Arc;
 
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::switches::location;
-use super::{Api, ApiError};
+use super::api::Api;
+use super::error::ApiError;
+use super::paths::location;
+use crate::model::manifest::Fields;
 use crate::model::namespace::HOME;
 use crate::model::{Kind, Workload};
 
 impl Api {
     /// The rights that a sleep needs and that these credentials lack, as `patch deployments/scale`.
     pub async fn missing_rights(&self, kinds: &[Arc<Kind>]) -> Result<Vec<String>, ApiError> {
-        let mut wanted =
-            vec![("list", "", "namespaces", "", ""), ("get", "", "services", "", ""), ("create", "", "events", "", "")];
+        let mut wanted = vec![
+            ("list", "", "namespaces", "", ""),
+            ("get", "", "services", "", ""),
+            ("create", "", "events", "", ""),
+        ];
         wanted.extend(["list", "get", "create", "update", "delete"].map(|verb| (verb, "", "configmaps", "", HOME)));
         wanted.extend(
             ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"]
@@ -35,28 +40,56 @@ impl Api {
         let mut missing = Vec::new();
         for (verb, group, resource, subresource, namespace) in wanted {
             let attributes = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace});
-            let review = json!({"spec": {"resourceAttributes": attributes}});
-            if self.json(Method::POST, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", Some(&review)).await?["status"]
-                ["allowed"]
-                != true
-            {
+            if !self.may(&attributes).await? {
                 missing.push(format!("{verb} {resource}/{subresource}").trim_end_matches('/').into());
             }
         }
         Ok(missing)
     }
 
-    /// Whether ClusterNap's own group could change more of this object than its switch. It is only a dry run.
-    pub async fn policy_is_missing(&self, workload: &Workload) -> Result<bool, ApiError> {
-        let identity =
-            self.json(Method::POST, "/apis/authentication.k8s.io/v1/selfsubjectreviews", Some(&json!({}))).await?;
-        if !identity["status"]["userInfo"]["groups"]
-            .as_array()
-            .is_some_and(|groups| groups.iter().any(|group| group == "clusternap"))
+    async fn may(&self, attributes: &Value) -> Result<bool, ApiError> {
+        let review = json!({"spec": {"resourceAttributes": attributes}});
+        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+        Ok(self.json(Method::POST, path, Some(&review)).await?["status"]["allowed"] == true)
+    }
+
+    /// Whether these are credentials for ClusterNap alone, and not those of a person who may edit workloads anyway.
+    async fn holds_only_our_roles(&self) -> Result<bool, ApiError> {
+        let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+        let identity = self.json(Method::POST, path, Some(&json!({}))).await?;
+        if identity
+            .list("/status/userInfo/groups")
+            .iter()
+            .any(|group| group == "clusternap")
         {
+            return Ok(true);
+        }
+        Ok(!self
+            .may(&json!({"verb": "patch", "group": "apps", "resource": "deployments"}))
+            .await?)
+    }
+
+    /// Whether ClusterNap's roles could do more to this running object than turn it off. It is only a dry run.
+    pub async fn policy_is_missing(&self, workload: &Workload) -> Result<bool, ApiError> {
+        if !self.holds_only_our_roles().await? {
             return Ok(false);
         }
-        let forbidden = json!({"metadata": {"labels": {"clusternap/probe": "true"}}});
-        Ok(self.patch(&format!("{}?dryRun=All", location(workload)), &forbidden).await.is_ok())
+        let (path, forbidden) = if workload.kind.switch.is_scale() {
+            (
+                format!("{}/scale", location(workload)),
+                json!({"spec": {"replicas": workload.replicas + 1}}),
+            )
+        } else {
+            (
+                location(workload),
+                json!({"metadata": {"labels": {"clusternap/probe": "true"}}}),
+            )
+        };
+        match self.patch(&format!("{path}?dryRun=All"), &forbidden).await {
+            // From zero, any count is allowed.
+            Ok(_) => Ok(!(workload.kind.switch.is_scale() && workload.is_off())),
+            Err(error) if matches!(error.code(), Some(400..500)) => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 }

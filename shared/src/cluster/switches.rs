@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, ApiError, Failure, collection, found};
+use super::api::Api;
+use super::error::{ApiError, Failure, found};
+use super::paths::location;
 use crate::model::Workload;
 use crate::model::kind::Switch;
 use crate::model::manifest::{Fields, nested};
@@ -11,10 +13,6 @@ use crate::plan::{Action, Outcome, Verb};
 
 /// Controllers write status in bursts, and each write moves the version.
 const CONFLICT_TRIES: usize = 8;
-
-pub(super) fn location(workload: &Workload) -> String {
-    format!("{}/{}", collection(&workload.kind, Some(&workload.namespace)), workload.id.name)
-}
 
 impl Api {
     pub async fn perform(&self, action: &Action) -> Outcome {
@@ -30,10 +28,15 @@ impl Api {
             Err(error) if error.failure == Failure::NotSent || matches!(error.code(), Some(404 | 409)) => {
                 Outcome::Stale
             }
+            Err(error) if error.failure == Failure::Silent => Outcome::Unanswered(error.to_string()),
             Err(error) if error.may_have_landed() => Outcome::Unknown(error.to_string()),
-            Err(error) => {
-                Outcome::Failed { lasting: matches!(error.code(), Some(400 | 403 | 422)), cause: error.to_string() }
+            Err(error) if error.is_from_rbac() && !workload.kind.switch.is_scale() => {
+                Outcome::Unpermitted(error.to_string())
             }
+            Err(error) => Outcome::Failed {
+                lasting: matches!(error.code(), Some(400 | 403 | 422)),
+                cause: error.to_string(),
+            },
         }
     }
 
@@ -75,9 +78,10 @@ impl Api {
     /// Writes the switch, unless more than status has changed since `seen` was read. Returns the new version.
     async fn set(&self, seen: &Workload, value: &Value) -> Result<Option<String>, ApiError> {
         let (path, mut patch) = match &seen.kind.switch {
-            Switch::Scale { .. } if !value.is_null() => {
-                (format!("{}/scale", location(seen)), json!({"spec": {"replicas": value}}))
-            }
+            Switch::Scale { .. } if !value.is_null() => (
+                format!("{}/scale", location(seen)),
+                json!({"spec": {"replicas": value}}),
+            ),
             switch => (location(seen), nested(&switch.path(), value.clone())),
         };
         let mut version = seen.resource_version.clone();
@@ -88,12 +92,20 @@ impl Api {
                 other => return other.map(|written| written.optional("/metadata/resourceVersion")),
             }
             // The write certainly did not land, so a failed read must not suggest that it may have.
-            let Ok(Some(object)) = found(self.get(&location(seen)).await) else { break };
+            let Ok(Some(object)) = found(self.get(&location(seen)).await) else {
+                break;
+            };
             let fresh = Workload::parse(&seen.kind, &object);
             let steady = |it: &Workload| {
                 let mut annotations = it.annotations.clone();
                 annotations.remove("deployment.kubernetes.io/revision");
-                (it.uid.clone(), it.generation, it.value.clone(), annotations, it.ownership.author().cloned())
+                (
+                    it.uid.clone(),
+                    it.generation,
+                    it.value.clone(),
+                    annotations,
+                    it.ownership.author().cloned(),
+                )
             };
             if steady(&fresh) != steady(seen) {
                 break;
@@ -106,8 +118,10 @@ impl Api {
     async fn disown(&self, workload: &Workload) -> Result<bool, ApiError> {
         for _ in 0..CONFLICT_TRIES {
             let object = self.get(&location(workload)).await?;
-            let (ours, mut others): (Vec<&Value>, Vec<&Value>) =
-                object.list("/metadata/managedFields").iter().partition(|entry| entry["manager"] == MANAGER);
+            let (ours, mut others): (Vec<&Value>, Vec<&Value>) = object
+                .list("/metadata/managedFields")
+                .iter()
+                .partition(|entry| entry["manager"] == MANAGER);
             if ours.is_empty() {
                 return Ok(true);
             }

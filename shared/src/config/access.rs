@@ -29,15 +29,25 @@ impl Config {
     /// The rules that narrow access to a namespace. With its labels unknown, that is every rule that might match.
     fn narrowing(&self, cluster: &str, name: &str, metadata: Option<&Namespace>) -> Vec<&Access> {
         match metadata {
-            Some(namespace) => self.rule(cluster, namespace).map(|rule| &rule.access).into_iter().collect(),
-            None => {
-                self.rules.iter().filter(|rule| rule.matches_name(cluster, name)).map(|rule| &rule.access).collect()
-            }
+            Some(namespace) => self
+                .rule(cluster, namespace)
+                .map(|rule| &rule.access)
+                .into_iter()
+                .collect(),
+            None => self
+                .rules
+                .iter()
+                .filter(|rule| rule.matches_name(cluster, name))
+                .map(|rule| &rule.access)
+                .collect(),
         }
     }
 
     pub fn max_wake(&self, cluster: &str, name: &str, metadata: Option<&Namespace>) -> TimeDelta {
-        let narrower = self.narrowing(cluster, name, metadata).into_iter().filter_map(|access| access.max_wake);
+        let narrower = self
+            .narrowing(cluster, name, metadata)
+            .into_iter()
+            .filter_map(|access| access.max_wake);
         narrower.fold(self.access.max_wake.unwrap_or(DEFAULT_MAX_WAKE), TimeDelta::min)
     }
 
@@ -49,22 +59,35 @@ impl Config {
         metadata: Option<&Namespace>,
         now: Time,
     ) -> Result<Requirement<'_>, String> {
-        let rules = order.namespace().map(|name| self.narrowing(cluster, name, metadata)).unwrap_or_default();
+        let rules = order
+            .namespace()
+            .map(|name| self.narrowing(cluster, name, metadata))
+            .unwrap_or_default();
         if let Order::Wake { namespace, until } = order {
             let most = self.max_wake(cluster, namespace, metadata);
             if *until - now > most {
-                return Err(format!("{namespace} can be kept awake for at most {}", format_duration(most)));
+                return Err(format!(
+                    "{namespace} can be kept awake for at most {}",
+                    format_duration(most)
+                ));
             }
         }
         Ok(match order {
             Order::Wake { .. } | Order::Resume { .. } => Requirement {
                 key: "access.wake",
-                lists: rules.into_iter().chain([&self.access]).filter_map(|access| access.wake.as_deref()).collect(),
+                lists: rules
+                    .into_iter()
+                    .chain([&self.access])
+                    .filter_map(|access| access.wake.as_deref())
+                    .collect(),
             },
             _ => {
                 let everywhere = self.access.sleep.as_deref().unwrap_or_default();
                 let narrower = rules.into_iter().filter_map(|access| access.sleep.as_deref());
-                Requirement { key: "access.sleep", lists: narrower.chain([everywhere]).collect() }
+                Requirement {
+                    key: "access.sleep",
+                    lists: narrower.chain([everywhere]).collect(),
+                }
             }
         })
     }

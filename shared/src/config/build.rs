@@ -40,9 +40,18 @@ pub fn build(file: file::File, folder: &Path, config: &mut Config) -> Result<(),
         let schedule = schedule(raw, folder, &mut config.calendars)?;
         config.schedules.insert(name.clone(), Arc::new(schedule));
     }
-    config.rules = file.namespaces.iter().map(|raw| rule(raw, config)).collect::<Result<_, _>>()?;
+    config.rules = file
+        .namespaces
+        .iter()
+        .map(|raw| rule(raw, config))
+        .collect::<Result<_, _>>()?;
     for kind in file.kinds {
-        if !kind.value.api_version.split_once('/').is_some_and(|(group, _)| group.contains('.')) {
+        if !kind
+            .value
+            .api_version
+            .split_once('/')
+            .is_some_and(|(group, _)| group.contains('.'))
+        {
             return Err(fault(
                 &kind,
                 "`apiVersion` needs the group of a custom resource and a version, such as example.com/v1",
@@ -79,7 +88,12 @@ fn clusters(
     let check = |(position, raw): (usize, Spanned<file::Cluster>)| {
         let line = raw.referenced.line();
         let cluster = Cluster::build(raw.value, folder).map_err(|cause| (line, cause))?;
-        match cluster.argocd.as_ref().map(|argocd| &argocd.cluster).filter(|hub| !names.contains(hub)) {
+        match cluster
+            .argocd
+            .as_ref()
+            .map(|argocd| &argocd.cluster)
+            .filter(|hub| !names.contains(hub))
+        {
             Some(hub) => Err((line, unknown("cluster", hub, names.iter()))),
             None if names[..position].contains(&cluster.name) => {
                 Err((line, format!("two clusters are named `{}`", cluster.name)))
@@ -91,7 +105,10 @@ fn clusters(
 }
 
 pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> String {
-    format!("there is no {what} named `{name}`{}", did_you_mean(name, known.map(String::as_str)))
+    format!(
+        "there is no {what} named `{name}`{}",
+        did_you_mean(name, known.map(String::as_str))
+    )
 }
 
 fn schedule(
@@ -110,19 +127,31 @@ fn schedule(
         windows.extend(Window::parse_all(text).map_err(|cause| (line, cause))?);
     }
     if windows.is_empty() {
-        return Err(fault(listed, "this list of windows is empty; write `never` if that is meant"));
+        return Err(fault(
+            listed,
+            "this list of windows is empty; write `never` if that is meant",
+        ));
     }
     let needs_zone = value.holidays.is_some()
         || !value.exceptions.is_empty()
-        || windows.iter().any(|window| ![Window::ALWAYS, Window::NEVER].contains(window));
+        || windows
+            .iter()
+            .any(|window| ![Window::ALWAYS, Window::NEVER].contains(window));
     let zone: Zone = match &value.timezone {
         Some(name) => parse(name, str::parse)?,
         None if needs_zone => return Err(fault(raw, "this schedule needs a `timezone`, such as Europe/Berlin")),
         None => Zone::UTC,
     };
     Ok(Schedule {
-        holidays: value.holidays.as_ref().map_or(Ok(vec![]), |listed| holidays(listed, folder, calendars))?,
-        exceptions: value.exceptions.iter().map(|raw| exception(raw, &zone)).collect::<Result<_, _>>()?,
+        holidays: value
+            .holidays
+            .as_ref()
+            .map_or(Ok(vec![]), |listed| holidays(listed, folder, calendars))?,
+        exceptions: value
+            .exceptions
+            .iter()
+            .map(|raw| exception(raw, &zone))
+            .collect::<Result<_, _>>()?,
         wake_early: value.wake_early.as_ref().map_or(Ok(TimeDelta::zero()), at_most_a_day)?,
         zone,
         windows,
@@ -141,19 +170,33 @@ fn holidays(
     folder: &Path,
     calendars: &mut BTreeMap<String, CalendarFile>,
 ) -> Result<Vec<Arc<BTreeSet<NaiveDate>>>, Fault> {
-    let (mut dates, mut sets) = (BTreeSet::new(), Vec::new());
+    let mut dates = BTreeSet::new();
+    let mut sets = Vec::new();
     for (text, line) in items(listed) {
         if !text.to_lowercase().ends_with(".ics") {
-            dates.insert(
-                date(text)
-                    .ok_or_else(|| (line, format!("`{text}` is neither a date like 2026-12-25 nor an .ics file")))?,
-            );
+            dates.insert(date(text).ok_or_else(|| {
+                (
+                    line,
+                    format!("`{text}` is neither a date like 2026-12-25 nor an .ics file"),
+                )
+            })?);
             continue;
         }
         if !calendars.contains_key(text) {
             let read = read_file(&folder.join(text), CALENDAR_LIMIT_MIB).and_then(|content| Calendar::parse(&content));
-            let Calendar { days, runs_out, ignored } = read.map_err(|cause| (line, format!("{text}: {cause}")))?;
-            calendars.insert(text.into(), CalendarFile { days: Arc::new(days), runs_out, ignored });
+            let Calendar {
+                days,
+                runs_out,
+                ignored,
+            } = read.map_err(|cause| (line, format!("{text}: {cause}")))?;
+            calendars.insert(
+                text.into(),
+                CalendarFile {
+                    days: Arc::new(days),
+                    runs_out,
+                    ignored,
+                },
+            );
         }
         sets.extend(calendars.get(text).map(|calendar| calendar.days.clone()));
     }
@@ -164,7 +207,11 @@ fn holidays(
 /// Year first only: `01/02/2027` is two different days.
 fn date(text: &str) -> Option<NaiveDate> {
     let text = text.replace(['/', '.'], "-");
-    text.parse().ok().filter(|_| text.find('-') == Some(4))
+    if text.find('-') == Some(4) {
+        text.parse().ok()
+    } else {
+        None
+    }
 }
 
 /// A local date with an optional time. A date alone is its midnight, plus `whole_day`.
@@ -172,7 +219,9 @@ pub fn local_time(text: &str, whole_day: TimeDelta) -> Result<NaiveDateTime, Str
     let parsed = match text.trim().split_once([' ', 'T']) {
         None => date(text.trim()).map(|day| day.and_time(NaiveTime::MIN) + whole_day),
         Some((day, "24:00")) => date(day).map(|day| day.and_time(NaiveTime::MIN) + TimeDelta::days(1)),
-        Some((day, time)) => date(day).zip(time.trim().parse().ok()).map(|(day, time)| day.and_time(time)),
+        Some((day, time)) => date(day)
+            .zip(time.trim().parse().ok())
+            .map(|(day, time)| day.and_time(time)),
     };
     parsed.ok_or_else(|| format!("`{text}` is not a date like 2027-01-09, or a date and time like 2027-01-09 18:00"))
 }
@@ -192,11 +241,21 @@ fn exception(raw: &Spanned<file::Exception>, zone: &Zone) -> Result<Exception, F
     if end <= start {
         return Err(fault(raw, "this exception ends before it starts"));
     }
-    Ok(Exception { awake, during: zone.instant(start)..zone.instant(end) })
+    Ok(Exception {
+        awake,
+        during: zone.instant(start)..zone.instant(end),
+    })
 }
 
 fn rule(raw: &Spanned<file::Rule>, config: &Config) -> Result<Rule, Fault> {
-    let file::Rule { matcher, schedule, slack_channel, dry_run, exclude, .. } = &raw.value;
+    let file::Rule {
+        matcher,
+        schedule,
+        slack_channel,
+        dry_run,
+        exclude,
+        ..
+    } = &raw.value;
     let labels = matcher.labels.as_ref().filter(|labels| !labels.value.trim().is_empty());
     if matcher.names.is_none() && labels.is_none() && matcher.clusters.is_none() {
         return Err(fault(
@@ -205,20 +264,39 @@ fn rule(raw: &Spanned<file::Rule>, config: &Config) -> Result<Rule, Fault> {
         ));
     }
     let names_of_clusters = || config.clusters.iter().map(|cluster| &cluster.name);
-    for (pattern, line) in matcher.clusters.iter().flat_map(items).filter(|_| config.discover.is_empty()) {
-        if !names_of_clusters().any(|name| WildMatch::new_case_insensitive(pattern).matches(name)) {
+    for (pattern, line) in matcher.clusters.iter().flat_map(items) {
+        let is_listed = names_of_clusters().any(|name| WildMatch::new_case_insensitive(pattern).matches(name));
+        // Clusters that are found by tag have no names yet.
+        if !is_listed && config.discover.is_empty() {
             return Err((line, unknown("cluster", pattern, names_of_clusters())));
         }
     }
-    let globs = |list: &List| items(list).map(|(pattern, _)| WildMatch::new_case_insensitive(pattern)).collect();
-    let timetable =
-        |list: &List| config.timetable(items(list).map(|(name, _)| name)).map_err(|cause| fault(list, cause));
+    let globs = |list: &List| {
+        items(list)
+            .map(|(pattern, _)| WildMatch::new_case_insensitive(pattern))
+            .collect()
+    };
+    let timetable = |list: &List| {
+        config
+            .timetable(items(list).map(|(name, _)| name))
+            .map_err(|cause| fault(list, cause))
+    };
     Ok(Rule {
         names: matcher.names.as_ref().map(globs),
         clusters: matcher.clusters.as_ref().map(globs),
         labels: labels.map(|text| parse(text, str::parse)).transpose()?,
         timetable: schedule.as_ref().map(timetable).transpose()?,
-        channel: slack_channel.as_deref().map(valid_channel).transpose().map_err(|cause| fault(raw, cause))?,
+        channel: slack_channel
+            .as_deref()
+            .map(valid_channel)
+            .transpose()
+            .map_err(|cause| fault(raw, cause))?,
+        wait_for_jobs: raw
+            .value
+            .wait_for_jobs
+            .as_ref()
+            .map(|text| parse(text, parse_duration))
+            .transpose()?,
         dry_run: *dry_run,
         exclude: *exclude,
         access: access(&raw.value.access)?,
@@ -249,12 +327,26 @@ fn access(raw: &file::Access) -> Result<Access, Fault> {
     let id = |(text, line): (&str, u64)| {
         let is_id =
             text.starts_with(['U', 'W', 'S']) && text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit());
-        is_id
-            .then(|| text.to_string())
-            .ok_or_else(|| (line, format!("`{text}` is not the ID of a Slack user (U…) or user group (S…)")))
+        is_id.then(|| text.to_string()).ok_or_else(|| {
+            (
+                line,
+                format!("`{text}` is not the ID of a Slack user (U…) or user group (S…)"),
+            )
+        })
     };
-    let ids =
-        |list: &Option<List>| list.as_ref().map(|list| items(list).map(id).collect::<Result<Vec<_>, _>>()).transpose();
-    let max_wake = raw.max_wake.as_ref().map(|text| parse(text, parse_duration)).transpose()?;
-    Ok(Access { wake: ids(&raw.wake)?, sleep: ids(&raw.sleep)?, max_wake })
+    let ids = |list: &Option<List>| {
+        list.as_ref()
+            .map(|list| items(list).map(id).collect::<Result<Vec<_>, _>>())
+            .transpose()
+    };
+    let max_wake = raw
+        .max_wake
+        .as_ref()
+        .map(|text| parse(text, parse_duration))
+        .transpose()?;
+    Ok(Access {
+        wake: ids(&raw.wake)?,
+        sleep: ids(&raw.sleep)?,
+        max_wake,
+    })
 }

@@ -80,7 +80,13 @@ impl Discovery {
 
 impl Cluster {
     pub fn new(name: &str, endpoint: Endpoint) -> Self {
-        Self { name: name.into(), endpoint, argocd: None, max_waking: None, retired: false }
+        Self {
+            name: name.into(),
+            endpoint,
+            argocd: None,
+            max_waking: None,
+            retired: false,
+        }
     }
 
     pub(super) fn ambient() -> Self {
@@ -91,7 +97,9 @@ impl Cluster {
         let name = raw.name;
         if name.is_empty() || name.len() > 100 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         {
-            return Err(format!("the cluster name `{name}` must be 1 to 100 letters, digits, `-`, `_` or `.`"));
+            return Err(format!(
+                "the cluster name `{name}` must be 1 to 100 letters, digits, `-`, `_` or `.`"
+            ));
         }
         if raw.max_waking == Some(0) {
             return Err("`maxWaking: 0` would wake nothing; leave it out for no cap".into());
@@ -103,26 +111,44 @@ impl Cluster {
                     (Ok(rest), Some(home)) => home.join(rest),
                     _ => folder.join(path),
                 };
-                Endpoint::Kubeconfig(Kubeconfig { path: path.map(resolve), context })
+                Endpoint::Kubeconfig(Kubeconfig {
+                    path: path.map(resolve),
+                    context,
+                })
             }
             _ => return Err(format!("cluster `{name}` needs exactly one of `eks` and `kubeconfig`")),
         };
-        Ok(Self { argocd: raw.argocd, max_waking: raw.max_waking, ..Self::new(&name, endpoint) })
+        Ok(Self {
+            argocd: raw.argocd,
+            max_waking: raw.max_waking,
+            ..Self::new(&name, endpoint)
+        })
     }
 }
 
 /// What can still be read of a broken file, so that wakes go on.
 pub(super) fn salvage(text: &str, folder: &Path, config: &mut Config) {
-    let first = |text: &str| documents::<Value>("", text).ok().and_then(|found| found.into_iter().next());
+    let first = |text: &str| {
+        documents::<Value>("", text)
+            .ok()
+            .and_then(|found| found.into_iter().next())
+    };
     let whole = first(text);
     let section = |key: &str| {
-        whole.clone().or_else(|| first(&block(text, key))).map(|file| file[key].clone()).unwrap_or_default()
+        whole
+            .clone()
+            .or_else(|| first(&block(text, key)))
+            .map(|file| file[key].clone())
+            .unwrap_or_default()
     };
     if let Some(installation) = section("installation").optional("") {
         config.installation = installation;
     }
-    config.discover =
-        section("discover").list("").iter().filter_map(|entry| Discovery::deserialize(entry).ok()).collect();
+    config.discover = section("discover")
+        .list("")
+        .iter()
+        .filter_map(|entry| Discovery::deserialize(entry).ok())
+        .collect();
     let listed = section("clusters");
     let read = |entry: &Value| {
         // Only the keys that lead to the cluster: a slip in another must not cut it off.
@@ -132,7 +158,9 @@ pub(super) fn salvage(text: &str, folder: &Path, config: &mut Config) {
     };
     config.clusters = listed.list("").iter().filter_map(read).collect();
     // The current context is never a guess at what a damaged list meant.
-    let names_a_cluster = ["eks", "kubeconfig", "region"].iter().any(|key| text.contains(&format!("{key}:")));
+    let names_a_cluster = ["eks", "kubeconfig", "region"]
+        .iter()
+        .any(|key| text.contains(&format!("{key}:")));
     if listed.is_null() && !names_a_cluster && block(text, "clusters").is_empty() {
         config.clusters.push(Cluster::ambient());
     }
@@ -140,8 +168,11 @@ pub(super) fn salvage(text: &str, folder: &Path, config: &mut Config) {
 
 /// The lines of one top-level key.
 fn block(text: &str, key: &str) -> String {
-    let mut lines =
-        text.lines().skip_while(|line| !line.strip_prefix(key).is_some_and(|rest| rest.trim_start().starts_with(':')));
+    let mut lines = text.lines().skip_while(|line| {
+        !line
+            .strip_prefix(key)
+            .is_some_and(|rest| rest.trim_start().starts_with(':'))
+    });
     let head = lines.next();
     let body = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t', '-', '#', ']']));
     head.into_iter().chain(body).map(|line| format!("{line}\n")).collect()

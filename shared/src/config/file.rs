@@ -63,6 +63,7 @@ pub struct Rule {
     pub matcher: Match,
     pub schedule: Option<List>,
     pub slack_channel: Option<String>,
+    pub wait_for_jobs: Option<Text>,
     #[serde(default)]
     pub dry_run: bool,
     #[serde(default)]
@@ -103,7 +104,10 @@ pub struct Items(Vec<(String, Option<u64>)>);
 
 /// Each item with its line.
 pub fn items(list: &List) -> impl Iterator<Item = (&str, u64)> {
-    list.value.0.iter().map(|(text, line)| (text.trim(), line.unwrap_or(list.referenced.line())))
+    list.value
+        .0
+        .iter()
+        .map(|(text, line)| (text.trim(), line.unwrap_or(list.referenced.line())))
 }
 
 impl<'de> Deserialize<'de> for Items {

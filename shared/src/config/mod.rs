@@ -59,6 +59,7 @@ pub struct Rule {
     labels: Option<Selector>,
     timetable: Option<Timetable>,
     channel: Option<String>,
+    wait_for_jobs: Option<TimeDelta>,
     dry_run: bool,
     exclude: bool,
     access: Access,
@@ -82,7 +83,12 @@ pub struct Slack {
 
 impl Default for Slack {
     fn default() -> Self {
-        Self { channel: None, workspace: None, heads_up: TimeDelta::minutes(15), digest: true }
+        Self {
+            channel: None,
+            workspace: None,
+            heads_up: TimeDelta::minutes(15),
+            digest: true,
+        }
     }
 }
 
@@ -98,7 +104,12 @@ pub struct Prices {
 impl Default for Prices {
     /// OpenCost's on-demand defaults.
     fn default() -> Self {
-        Self { cpu_hour: 0.031_611, gib_hour: 0.004_237, gpu_hour: 0.95, currency: "USD".into() }
+        Self {
+            cpu_hour: 0.031_611,
+            gib_hour: 0.004_237,
+            gpu_hour: 0.95,
+            currency: "USD".into(),
+        }
     }
 }
 
@@ -107,15 +118,17 @@ impl Config {
     pub fn load(path: &Path, installation: &str) -> Self {
         match read_file(path, LIMIT_MIB) {
             Ok(text) => Self::parse(&text, path, installation),
-            Err(cause) => {
-                Self { error: Some(FileError::new(path.display(), None, cause)), ..Self::blank(installation) }
-            }
+            Err(cause) => Self {
+                error: Some(FileError::new(path.display(), None, cause)),
+                ..Self::blank(installation)
+            },
         }
     }
 
     /// `path` names the file in errors, and its folder holds the files that it names.
     pub fn parse(text: &str, path: &Path, installation: &str) -> Self {
-        let (name, folder) = (path.display().to_string(), path.parent().unwrap_or(Path::new("")));
+        let name = path.display().to_string();
+        let folder = path.parent().unwrap_or(Path::new(""));
         let mut config = Self::blank(installation);
         let built = documents::<file::File>(&name, text).and_then(|mut found| {
             if found.len() > 1 {
@@ -129,26 +142,40 @@ impl Config {
             build::build(file, folder, &mut config).map_err(|(line, cause)| FileError::new(&name, Some(line), cause))
         });
         if let Err(error) = built {
-            config = Self { error: Some(error), ..Self::blank(installation) };
+            config = Self {
+                error: Some(error),
+                ..Self::blank(installation)
+            };
             clusters::salvage(text, folder, &mut config);
         }
         config
     }
 
     fn blank(installation: &str) -> Self {
-        Self { installation: installation.into(), ..Self::default() }
+        Self {
+            installation: installation.into(),
+            ..Self::default()
+        }
     }
 
     pub fn cluster(&self, name: &str) -> Result<&Cluster, String> {
         let found = self.clusters.iter().find(|cluster| cluster.name == name);
         found.ok_or_else(|| {
-            build::unknown("cluster", &shorten(name, 100), self.clusters.iter().map(|cluster| &cluster.name))
+            build::unknown(
+                "cluster",
+                &shorten(name, 100),
+                self.clusters.iter().map(|cluster| &cluster.name),
+            )
         })
     }
 
     pub fn timetable<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<Timetable, String> {
         let find = |name: &str| {
-            let any_case = || self.schedules.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+            let any_case = || {
+                self.schedules
+                    .iter()
+                    .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            };
             match self.schedules.get_key_value(name).or_else(any_case) {
                 Some((name, schedule)) => Ok((name.clone(), schedule.clone())),
                 None if name.contains(char::is_whitespace) => {
@@ -163,7 +190,10 @@ impl Config {
         if names.is_empty() {
             return Err("no schedule is named".into());
         }
-        Ok(Timetable { name: names.join(", "), schedules })
+        Ok(Timetable {
+            name: names.join(", "),
+            schedules,
+        })
     }
 
     /// What is valid but deserves a look.
@@ -173,11 +203,17 @@ impl Config {
             if calendar.days.is_empty() {
                 warnings.push(format!("{name} has no all-day events, so it adds no holidays"));
             }
-            if let Some(last) = calendar.runs_out.filter(|last| *last <= (now + CALENDAR_WARNING).date_naive()) {
+            if let Some(last) = calendar
+                .runs_out
+                .filter(|last| *last <= (now + CALENDAR_WARNING).date_naive())
+            {
                 warnings.push(format!("{name} runs out on {last}; export a newer calendar"));
             }
             if calendar.ignored > 0 {
-                warnings.push(format!("{name}: ignored {} shorter than a whole day", count(calendar.ignored, "event")));
+                warnings.push(format!(
+                    "{name}: ignored {} shorter than a whole day",
+                    count(calendar.ignored, "event")
+                ));
             }
         }
         warnings
@@ -189,7 +225,10 @@ fn valid_channel(text: &str) -> Result<String, String> {
     let text = text.trim();
     let name = text.strip_prefix('#').unwrap_or(text);
     if name.is_empty() || name.len() > 80 || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
-        return Err(format!("`{}` is not a Slack channel; write it in quotes, like \"#platform\"", shorten(text, 80)));
+        return Err(format!(
+            "`{}` is not a Slack channel; write it in quotes, like \"#platform\"",
+            shorten(text, 80)
+        ));
     }
     Ok(text.into())
 }

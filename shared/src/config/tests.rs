@@ -35,8 +35,17 @@ fn parse(text: &str) -> Config {
 }
 
 fn namespace(name: &str, labels: &[(&str, &str)], annotations: &[(&str, &str)]) -> Namespace {
-    let pairs = |list: &[(&str, &str)]| list.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    Namespace { name: name.into(), labels: pairs(labels), annotations: pairs(annotations), ..Namespace::default() }
+    let pairs = |list: &[(&str, &str)]| {
+        list.iter()
+            .map(|(key, value)| (key.to_string(), value.to_string()))
+            .collect()
+    };
+    Namespace {
+        name: name.into(),
+        labels: pairs(labels),
+        annotations: pairs(annotations),
+        ..Namespace::default()
+    }
 }
 
 fn scope(config: &Config, namespace: &Namespace) -> String {
@@ -56,50 +65,117 @@ fn the_first_rule_wins_and_annotations_beat_the_file() {
         (namespace("team-a", &[("env", "dev")], &[]), "office"),
         (namespace("team-a", &[], &[]), "office, nights"),
         (namespace("other", &[], &[]), "unmanaged"),
-        (namespace("team-keep", &[], &[(schedule, "never")]), "excluded in the configuration"),
+        (
+            namespace("team-keep", &[], &[(schedule, "never")]),
+            "excluded in the configuration",
+        ),
         (namespace("team-a", &[], &[(schedule, " Nights\n")]), "nights"),
-        (namespace("other", &[], &[(schedule, "nights, office")]), "nights, office"),
-        (namespace("other", &[], &[(schedule, "Mon,Wed 8am-6pm UTC")]), "Mon,Wed 8am-6pm UTC"),
-        (namespace("other", &[], &[(schedule, "ofice")]), "did you mean `office`?"),
-        (namespace("team-a", &[], &[("clusternap/exclude", "True")]), "excluded by the annotation clusternap/exclude"),
-        (namespace("team-a", &[], &[("clusternap/exclude", "false")]), "office, nights"),
-        (namespace("team-a", &[], &[("clusternap/exlude", "true")]), "did you mean `clusternap/exclude`?"),
-        (namespace("team-a", &[], &[("downscaler/exclude", "true")]), "downscaler/exclude"),
+        (
+            namespace("other", &[], &[(schedule, "nights, office")]),
+            "nights, office",
+        ),
+        (
+            namespace("other", &[], &[(schedule, "Mon,Wed 8am-6pm UTC")]),
+            "Mon,Wed 8am-6pm UTC",
+        ),
+        (
+            namespace("other", &[], &[(schedule, "ofice")]),
+            "did you mean `office`?",
+        ),
+        (
+            namespace("team-a", &[], &[("clusternap/exclude", "True")]),
+            "excluded by the annotation clusternap/exclude",
+        ),
+        (
+            namespace("team-a", &[], &[("clusternap/exclude", "false")]),
+            "office, nights",
+        ),
+        (
+            namespace("team-a", &[], &[("clusternap/exlude", "true")]),
+            "did you mean `clusternap/exclude`?",
+        ),
+        (
+            namespace("team-a", &[], &[("downscaler/exclude", "true")]),
+            "downscaler/exclude",
+        ),
         (namespace("kube-public", &[], &[(schedule, "never")]), "never sleeps"),
         (namespace("flux-system", &[], &[(schedule, "never")]), "never sleeps"),
     ] {
-        assert!(scope(&config, &namespace).ends_with(expected), "{namespace:?}: {}", scope(&config, &namespace));
+        assert!(
+            scope(&config, &namespace).ends_with(expected),
+            "{namespace:?}: {}",
+            scope(&config, &namespace)
+        );
     }
 }
 
 #[test]
 fn holidays_and_exceptions_reach_the_schedule() {
     let office = parse(FILE).timetable(["office"].into_iter()).unwrap();
-    let awake = ["2027-01-05T12:00", "2027-01-06T12:00", "2027-01-10T22:59", "2027-01-10T23:00"]
-        .map(|time| office.is_awake(at(time)));
+    let awake = [
+        "2027-01-05T12:00",
+        "2027-01-06T12:00",
+        "2027-01-10T22:59",
+        "2027-01-10T23:00",
+    ]
+    .map(|time| office.is_awake(at(time)));
     assert_eq!(awake, [true, false, true, false]);
 }
 
 #[test]
 fn an_error_names_the_file_the_line_and_the_cause() {
     for (from, to, expected) in [
-        ("timezone: Europe", "timzone: Europe", ":4: unknown key `timzone`; did you mean `timezone`?"),
-        ("Europe/Berlin", "Europe/Berln", ":4: unknown time zone `Europe/Berln`; did you mean `Europe/Berlin`?"),
-        ("Mon-Fri 08", "Mon-Fry 08", ":5: in `Mon-Fry 08:00-20:00`: `fry` is not a day"),
+        (
+            "timezone: Europe",
+            "timzone: Europe",
+            ":4: unknown key `timzone`; did you mean `timezone`?",
+        ),
+        (
+            "Europe/Berlin",
+            "Europe/Berln",
+            ":4: unknown time zone `Europe/Berln`; did you mean `Europe/Berlin`?",
+        ),
+        (
+            "Mon-Fri 08",
+            "Mon-Fry 08",
+            ":5: in `Mon-Fry 08:00-20:00`: `fry` is not a day",
+        ),
         ("2027-01-06", "06/01/2027", ":6: `06/01/2027` is neither a date"),
         ("2027-01-06", "gone.ics", ":6: gone.ics: No such file"),
-        ("to: 2027-01-10", "to: 2027-01-01", ":8: this exception ends before it starts"),
-        ("UTC, asleep", "UTC, awake: never, asleep", ":9: a schedule needs either"),
+        (
+            "to: 2027-01-10",
+            "to: 2027-01-01",
+            ":8: this exception ends before it starts",
+        ),
+        (
+            "UTC, asleep",
+            "UTC, awake: never, asleep",
+            ":9: a schedule needs either",
+        ),
         ("name: hub", "name: dev", ":13: two clusters are named `dev`"),
         ("{names: [team-keep]}", "{}", ":16: `match` needs"),
-        ("clusters: [dev]", "clusters: [deb]", ":18: there is no cluster named `deb`; did you mean `dev`?"),
+        (
+            "clusters: [dev]",
+            "clusters: [deb]",
+            ":18: there is no cluster named `deb`; did you mean `dev`?",
+        ),
         ("env=dev", "env: dev", ":18: `env: dev` is not a label selector"),
-        ("schedule: office", "schedule: ofice", ":19: there is no schedule named `ofice`; did you mean `office`?"),
+        (
+            "schedule: office",
+            "schedule: ofice",
+            ":19: there is no schedule named `ofice`; did you mean `office`?",
+        ),
         ("dryRun", "dryrun", ":24: unknown key `dryrun`; did you mean `dryRun`?"),
         ("[U1, S1]", "[\"@sam\"]", ":26: `@sam` is not the ID"),
     ] {
-        let error = parse(&FILE.replace(from, to)).error.map(|error| error.to_string()).unwrap_or_default();
-        assert!(error.starts_with(&format!("conf/clusternap.yaml{expected}")), "{to}: {error}");
+        let error = parse(&FILE.replace(from, to))
+            .error
+            .map(|error| error.to_string())
+            .unwrap_or_default();
+        assert!(
+            error.starts_with(&format!("conf/clusternap.yaml{expected}")),
+            "{to}: {error}"
+        );
     }
 }
 
@@ -112,7 +188,11 @@ fn a_broken_file_still_leads_to_its_clusters() {
     ] {
         let config = parse(&FILE.replace(from, to));
         assert!(config.error.is_some());
-        assert_eq!((config.installation.as_str(), config.clusters.clone()), ("acme", parse(FILE).clusters), "{to}");
+        assert_eq!(
+            (config.installation.as_str(), config.clusters.clone()),
+            ("acme", parse(FILE).clusters),
+            "{to}"
+        );
         assert!(scope(&config, &namespace("team-a", &[], &[])).starts_with("the configuration is broken"));
     }
 }
@@ -134,14 +214,24 @@ fn line_endings_and_empty_documents_change_nothing() {
 
 #[test]
 fn rules_narrow_access_and_never_widen_it() {
-    let (config, now) = (parse(FILE), at("2027-01-04T12:00"));
-    let wake = |hours: i64| Order::Wake { namespace: "team-a".into(), until: now + TimeDelta::hours(hours) };
-    let (narrowed, open) = (namespace("team-a", &[("env", "dev")], &[]), namespace("team-a", &[], &[]));
+    let config = parse(FILE);
+    let now = at("2027-01-04T12:00");
+    let wake = |hours: i64| Order::Wake {
+        namespace: "team-a".into(),
+        until: now + TimeDelta::hours(hours),
+    };
+    let narrowed = namespace("team-a", &[("env", "dev")], &[]);
+    let open = namespace("team-a", &[], &[]);
     let lists = |order: Order, metadata: Option<&Namespace>| {
-        config.requirement("dev", &order, metadata, now).map(|it| it.lists.concat().join(" "))
+        config
+            .requirement("dev", &order, metadata, now)
+            .map(|it| it.lists.concat().join(" "))
     };
     assert_eq!(lists(wake(72), Some(&open)), Ok(String::new()));
-    assert_eq!(lists(wake(73), Some(&open)), Err("team-a can be kept awake for at most 3d".into()));
+    assert_eq!(
+        lists(wake(73), Some(&open)),
+        Err("team-a can be kept awake for at most 3d".into())
+    );
     assert_eq!(lists(wake(4), Some(&narrowed)), Ok("U2".into()));
     assert!(lists(wake(5), Some(&narrowed)).is_err());
     assert_eq!(lists(wake(1), None), Ok("U2".into()));
@@ -153,8 +243,20 @@ fn warns_when_a_calendar_runs_out_within_sixty_days() {
     let folder = tempfile::tempdir().unwrap();
     let event = "BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\nDTSTART;VALUE=DATE:20270310\r\nEND:VEVENT\r\nEND:VCALENDAR\r\n";
     std::fs::write(folder.path().join("days.ics"), format!("\u{feff}{event}")).unwrap();
-    let config = Config::parse(&FILE.replace("2027-01-06", "days.ics"), &folder.path().join("c.yaml"), "");
-    assert!(!config.timetable(["office"].into_iter()).unwrap().is_awake(at("2027-03-10T12:00")));
+    let config = Config::parse(
+        &FILE.replace("2027-01-06", "days.ics"),
+        &folder.path().join("c.yaml"),
+        "",
+    );
+    assert!(
+        !config
+            .timetable(["office"].into_iter())
+            .unwrap()
+            .is_awake(at("2027-03-10T12:00"))
+    );
     assert!(config.warnings(at("2027-01-08T00:00")).is_empty());
-    assert_eq!(config.warnings(at("2027-01-09T00:00")), ["days.ics runs out on 2027-03-10; export a newer calendar"]);
+    assert_eq!(
+        config.warnings(at("2027-01-09T00:00")),
+        ["days.ics runs out on 2027-03-10; export a newer calendar"]
+    );
 }

@@ -3,19 +3,23 @@
 use serde_json::Value;
 
 use super::cron::first_run_asleep;
-use super::{Finding, Patient, Severity, place};
-use crate::model::Ref;
+use super::{Examination, Finding, Severity, place};
 use crate::model::kind::POSTGRES;
 use crate::model::manifest::Fields;
+use crate::model::{Kind, Ref};
 use crate::plan::Survey;
 use crate::schedule::Zone;
 
-/// `backups` are the ScheduledBackups of the patient's namespace.
-pub fn examine_backups(patient: &Patient<'_>, backups: &[Value]) -> Vec<Finding> {
-    let survey = Survey::new(patient.seen);
+pub fn has_scheduled_backups(kind: &Kind) -> bool {
+    kind.name == POSTGRES
+}
+
+/// `backups` are the ScheduledBackups of the namespace.
+pub fn examine_backups(examination: &Examination<'_>, backups: &[Value]) -> Vec<Finding> {
+    let survey = Survey::new(examination.seen);
     let examine = |backup: &Value| {
         let database = survey.get(&Ref::new(POSTGRES, backup.text("/spec/cluster/name")))?;
-        let sleeps = survey.skip(database).is_none() || patient.is_asleep(&database.id);
+        let sleeps = survey.skip(database).is_none() || examination.is_asleep(&database.id);
         if !sleeps || *backup.field("/spec/suspend") == true {
             return None;
         }
@@ -24,7 +28,7 @@ pub fn examine_backups(patient: &Patient<'_>, backups: &[Value]) -> Vec<Finding>
         if expression.split_whitespace().count() == 5 {
             expression += " *";
         }
-        let missed = first_run_asleep(&expression, &Zone::UTC, patient.timetable?, patient.now)?;
+        let missed = first_run_asleep(&expression, &Zone::UTC, examination.timetable?, examination.now)?;
         let message = format!(
             "ScheduledBackup/{} of {} is due at {} UTC, during a sleep. A hibernated cluster cannot be backed up, so \
              that backup will fail and not be tried again. Move it into the awake hours, or exclude the cluster",

@@ -12,7 +12,11 @@ const LOOK_AHEAD: TimeDelta = TimeDelta::days(35);
 
 /// The first time that a cron expression fires during a sleep.
 pub fn first_run_asleep(expression: &str, zone: &Zone, timetable: &Timetable, now: Time) -> Option<Time> {
-    let cron = CronParser::builder().sloppy_ranges(true).build().parse(expression).ok()?;
+    let cron = CronParser::builder()
+        .sloppy_ranges(true)
+        .build()
+        .parse(expression)
+        .ok()?;
     timetable.asleep(now..now + LOOK_AHEAD).into_iter().find_map(|sleep| {
         let next = zone.instant(cron.find_next_occurrence(&zone.local(sleep.start), true).ok()?);
         (next < sleep.end).then_some(next)

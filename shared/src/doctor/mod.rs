@@ -9,10 +9,12 @@ mod tests;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub(crate) use backups::examine_backups;
+pub(crate) use backups::{examine_backups, has_scheduled_backups};
 use serde::Serialize;
 use serde_json::Value;
 
+#[allow(deprecated)]
+pub use crate::compat::Patient;
 use crate::config::CustomKind;
 use crate::gitops::{self, GitOps, Outlook};
 use crate::model::manifest::Fields;
@@ -41,7 +43,12 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(code: &'static str, severity: Severity, message: String) -> Self {
-        Self { code, severity, message, fixes: vec![] }
+        Self {
+            code,
+            severity,
+            message,
+            fixes: vec![],
+        }
     }
 }
 
@@ -54,7 +61,11 @@ pub struct Report {
 impl Report {
     /// `strict` also objects to sleeps that a deploy undoes, and to unknown verdicts.
     pub fn needs_fixing(&self, strict: bool) -> bool {
-        let worst_allowed = if strict { Verdict::Holds } else { Verdict::RevertedOnDeploy };
+        let worst_allowed = if strict {
+            Verdict::Holds
+        } else {
+            Verdict::RevertedOnDeploy
+        };
         self.workloads.iter().any(|advice| advice.verdict > worst_allowed)
             || self.findings.iter().any(|finding| finding.severity > Severity::Info)
     }
@@ -66,7 +77,7 @@ impl Report {
 }
 
 /// One namespace to examine.
-pub struct Patient<'a> {
+pub struct Examination<'a> {
     pub seen: &'a Seen,
     pub gitops: &'a GitOps,
     pub record: Option<&'a Record>,
@@ -77,16 +88,24 @@ pub struct Patient<'a> {
     pub now: Time,
 }
 
-impl Patient<'_> {
+impl Examination<'_> {
     /// Whether the manifest sets the switch, and when that was seen if it is a memory.
     fn declared(&self, workload: &Workload) -> (Option<bool>, Option<Time>) {
         if self.gitops.offline && workload.uid.is_empty() {
             return (Some(!workload.value.is_null()), None);
         }
-        let before = self.record.and_then(|record| record.evidence.get(&workload.id.to_string()));
+        let before = self
+            .record
+            .and_then(|record| record.evidence.get(&workload.id.to_string()));
         let evidence = gitops::evidence(workload, before, self.now);
         evidence.map_or((None, None), |evidence| {
-            (evidence.declared, evidence.declared.and(Some(evidence.seen)).filter(|seen| *seen < self.now))
+            (
+                evidence.declared,
+                evidence
+                    .declared
+                    .and(Some(evidence.seen))
+                    .filter(|seen| *seen < self.now),
+            )
         })
     }
 
@@ -102,7 +121,12 @@ impl Patient<'_> {
         let mut advice = gitops::advise_for(workload, declared, self.gitops, Some(outlook));
         if self.is_off_by_manifest(workload) {
             let reason = "its manifest keeps it off, so there is nothing to undo".into();
-            return Advice { verdict: Verdict::Holds, reason, fixes: vec![], ..advice };
+            return Advice {
+                verdict: Verdict::Holds,
+                reason,
+                fixes: vec![],
+                ..advice
+            };
         }
         if let Some(seen) = remembered {
             advice.reason += &format!(" (the manifest is as it was seen on {})", seen.format("%Y-%m-%d"));
@@ -111,23 +135,31 @@ impl Patient<'_> {
     }
 
     fn is_asleep(&self, id: &Ref) -> bool {
-        self.record
-            .is_some_and(|record| record.entries.iter().any(|entry| entry.id == *id && entry.stage == Stage::Off))
+        self.record.is_some_and(|record| {
+            record
+                .entries
+                .iter()
+                .any(|entry| entry.id == *id && entry.stage == Stage::Off)
+        })
     }
 }
 
-pub fn examine(patient: &Patient<'_>) -> Report {
-    let survey = Survey::new(patient.seen);
-    let outlook = Outlook::new(patient.now, patient.timetable);
+pub fn examine(examination: &Examination<'_>) -> Report {
+    let survey = Survey::new(examination.seen);
+    let outlook = Outlook::new(examination.now, examination.timetable);
     let mut originals: HashMap<&Ref, Value> = HashMap::new();
-    for entry in patient.record.iter().flat_map(|record| &record.entries) {
+    for entry in examination.record.iter().flat_map(|record| &record.entries) {
         originals.insert(&entry.id, entry.original.clone());
         originals.extend(entry.target.iter().map(|target| (target, entry.replicas.into())));
     }
     let mut report = Report::default();
-    for workload in &patient.seen.workloads {
+    for workload in &examination.seen.workloads {
         let original = originals.get(&workload.id);
-        let skip = if original.is_some() { None } else { survey.skip(workload) };
+        let skip = if original.is_some() {
+            None
+        } else {
+            survey.skip(workload)
+        };
         if let Some(skip) = skip.as_ref().filter(|skip| !matches!(skip, Skip::ScaledBy(_))) {
             let message = format!("{} does not sleep: {skip}", place(workload));
             report.findings.push(Finding::new("skipped", Severity::Info, message));
@@ -135,15 +167,27 @@ pub fn examine(patient: &Patient<'_>) -> Report {
         if skip.as_ref().is_some_and(|skip| !may_pass(skip, &survey)) {
             continue;
         }
-        let by_day = original.filter(|_| workload.is_off()).map(|value| workload.with_switch_at(value.clone()));
+        let by_day = match original {
+            Some(value) if workload.is_off() => Some(workload.with_switch_at(value.clone())),
+            _ => None,
+        };
         let by_day = by_day.as_ref().unwrap_or(workload);
-        report.workloads.push(patient.advise(by_day, &outlook));
+        report.workloads.push(examination.advise(by_day, &outlook));
         if !by_day.is_off() {
-            report.findings.extend(patient.timetable.and_then(|it| cron::late_start(workload, it, patient.now)));
-            report.findings.extend(waiting_sync(workload, patient.gitops));
+            report.findings.extend(
+                examination
+                    .timetable
+                    .and_then(|it| cron::late_start(workload, it, examination.now)),
+            );
+            report.findings.extend(waiting_sync(workload, examination.gitops));
         }
     }
-    report.findings.extend(patient.hpas.iter().flat_map(|hpa| hpa::examine(hpa, patient, &survey)));
+    report.findings.extend(
+        examination
+            .hpas
+            .iter()
+            .flat_map(|hpa| hpa::examine(hpa, examination, &survey)),
+    );
     report
 }
 
@@ -152,7 +196,11 @@ fn may_pass(skip: &Skip, survey: &Survey<'_>) -> bool {
     let is_passing = |skip: &Skip| matches!(skip, Skip::RollingOut | Skip::NoTarget(_) | Skip::AlreadyOff);
     match skip {
         // KEDA is what turns a target off, but GitOps can still turn it back on.
-        Skip::ScaledBy(scaler) => survey.get(scaler).and_then(|it| survey.skip(it)).as_ref().is_none_or(is_passing),
+        Skip::ScaledBy(scaler) => survey
+            .get(scaler)
+            .and_then(|it| survey.skip(it))
+            .as_ref()
+            .is_none_or(is_passing),
         other => is_passing(other),
     }
 }
@@ -176,7 +224,9 @@ pub fn examine_files(
 ) -> Report {
     let mut gitops = GitOps::default();
     gitops.offline = true;
-    let custom = custom.iter().map(|kind| Arc::new(Kind::custom(&kind.api_version, &kind.kind, "", ".spec.replicas")));
+    let custom = custom
+        .iter()
+        .map(|kind| Arc::new(Kind::custom(&kind.api_version, &kind.kind, "", ".spec.replicas")));
     let kinds: Vec<Arc<Kind>> = Kind::built_in().iter().cloned().chain(custom).collect();
     let mut namespaces: std::collections::BTreeMap<String, (Seen, Vec<Value>)> = Default::default();
     for object in objects {
@@ -192,7 +242,7 @@ pub fn examine_files(
     let mut report = Report::default();
     for (seen, hpas) in namespaces.values_mut() {
         link(&mut seen.workloads);
-        report.extend(examine(&Patient {
+        report.extend(examine(&Examination {
             seen,
             gitops: &gitops,
             record: None,

@@ -38,23 +38,63 @@ fn hpa_findings_and_their_near_misses() {
     );
     let tolerance = "behavior: {scaleUp: {tolerance: 200m}}";
     for (text, minor, code, words, fails) in [
-        (with_web("replicas: 1"), 30, "hpa-gitops-conflict", "Leave `replicas` out", true),
-        (with_web("replicas: 4"), 30, "hpa-gitops-conflict", "Ignore the difference", true),
+        (
+            with_web("replicas: 1"),
+            30,
+            "hpa-gitops-conflict",
+            "Leave `replicas` out",
+            true,
+        ),
+        (
+            with_web("replicas: 4"),
+            30,
+            "hpa-gitops-conflict",
+            "Ignore the difference",
+            true,
+        ),
         (with_web(""), 30, "", "", false),
-        (format!("{}\n---\n{ignored}", with_web("replicas: 4")), 30, "", "", false),
-        (at_load(95, ""), 30, "hpa-within-tolerance", "10% tolerance. It would scale up above 99%", false),
+        (
+            format!("{}\n---\n{ignored}", with_web("replicas: 4")),
+            30,
+            "",
+            "",
+            false,
+        ),
+        (
+            at_load(95, ""),
+            30,
+            "hpa-within-tolerance",
+            "10% tolerance. It would scale up above 99%",
+            false,
+        ),
         (at_load(85, ""), 30, "hpa-within-tolerance", "down below 81%", false),
         (at_load(100, ""), 30, "", "", false),
-        (at_load(100, tolerance), 35, "hpa-within-tolerance", "20% tolerance. It would scale up above 108%", false),
+        (
+            at_load(100, tolerance),
+            35,
+            "hpa-within-tolerance",
+            "20% tolerance. It would scale up above 108%",
+            false,
+        ),
         (at_load(95, "behavior: {scaleUp: {tolerance: 0.01}}"), 35, "", "", false),
         (
-            hpa("v1", "targetCPUUtilizationPercentage: 90", "status: {currentCPUUtilizationPercentage: 95}"),
+            hpa(
+                "v1",
+                "targetCPUUtilizationPercentage: 90",
+                "status: {currentCPUUtilizationPercentage: 95}",
+            ),
             30,
             "hpa-within-tolerance",
             "above 99%",
             false,
         ),
-        (hpa("v2beta1", beta.0, beta.1), 20, "hpa-within-tolerance", "above 99%", false),
+        (
+            hpa("v2beta1", beta.0, beta.1),
+            20,
+            "hpa-within-tolerance",
+            "above 99%",
+            false,
+        ),
         (
             hpa("v2beta2", "behavior: {}", ""),
             17,
@@ -63,14 +103,42 @@ fn hpa_findings_and_their_near_misses() {
             true,
         ),
         (hpa("v2beta2", "behavior: {}", ""), 18, "", "", false),
-        (hpa("v2", tolerance, ""), 34, "hpa-field-too-new", "drops it silently", true),
-        (hpa("v2", "", ""), 22, "hpa-version-not-served", "Use autoscaling/v2beta2", true),
-        (hpa("v2beta1", "", ""), 25, "hpa-version-not-served", "Use autoscaling/v2", true),
+        (
+            hpa("v2", tolerance, ""),
+            34,
+            "hpa-field-too-new",
+            "drops it silently",
+            true,
+        ),
+        (
+            hpa("v2", "", ""),
+            22,
+            "hpa-version-not-served",
+            "Use autoscaling/v2beta2",
+            true,
+        ),
+        (
+            hpa("v2beta1", "", ""),
+            25,
+            "hpa-version-not-served",
+            "Use autoscaling/v2",
+            true,
+        ),
         (hpa("v2beta2", "", ""), 25, "", "", false),
         (hpa("v2beta2", "", ""), 26, "hpa-version-not-served", "1.26", true),
-        (hpa("v1", "", applied), 22, "hpa-shown-as-other-version", "kubectl get hpa.v2beta2.autoscaling web", false),
         (
-            hpa("v2", "", "status: {conditions: [{type: ScalingActive, reason: ScalingDisabled}]}"),
+            hpa("v1", "", applied),
+            22,
+            "hpa-shown-as-other-version",
+            "kubectl get hpa.v2beta2.autoscaling web",
+            false,
+        ),
+        (
+            hpa(
+                "v2",
+                "",
+                "status: {conditions: [{type: ScalingActive, reason: ScalingDisabled}]}",
+            ),
             30,
             "hpa-idle-asleep",
             "expected",
@@ -103,9 +171,15 @@ fn a_cronjob_is_late_only_if_it_falls_in_a_sleep_with_no_deadline() {
         ("schedule: 0 12 * * 1-5, timeZone: Asia/Tokyo", true),
         ("schedule: 0 12 * * SAT", true),
     ] {
-        let object = objects("", &format!("{{kind: CronJob, spec: {{{spec}}}}}")).unwrap().remove(0);
+        let object = objects("", &format!("{{kind: CronJob, spec: {{{spec}}}}}"))
+            .unwrap()
+            .remove(0);
         let job = Workload::parse(&Kind::named("CronJob").unwrap(), &object);
-        assert_eq!(cron::late_start(&job, &office, at("2027-01-04T12:00")).is_some(), is_late, "{spec}");
+        assert_eq!(
+            cron::late_start(&job, &office, at("2027-01-04T12:00")).is_some(),
+            is_late,
+            "{spec}"
+        );
     }
 }
 
@@ -124,11 +198,18 @@ fn a_backup_fails_only_if_it_falls_in_a_sleep_of_its_cluster() {
         ("", "cluster: {name: other}, schedule: 0 0 0 * * *", false),
         (excluded, "cluster: {name: pg}, schedule: 0 0 0 * * *", false),
     ] {
-        let database =
-            objects("", &format!("{{kind: Cluster, metadata: {{name: pg, {metadata}}}}}")).unwrap().remove(0);
-        let workloads = vec![Workload::parse(&Kind::named(crate::model::kind::POSTGRES).unwrap(), &database)];
-        let patient = Patient {
-            seen: &Seen { workloads, ..Seen::default() },
+        let database = objects("", &format!("{{kind: Cluster, metadata: {{name: pg, {metadata}}}}}"))
+            .unwrap()
+            .remove(0);
+        let workloads = vec![Workload::parse(
+            &Kind::named(crate::model::kind::POSTGRES).unwrap(),
+            &database,
+        )];
+        let examination = Examination {
+            seen: &Seen {
+                workloads,
+                ..Seen::default()
+            },
             gitops: &GitOps::default(),
             record: None,
             hpas: &[],
@@ -137,6 +218,10 @@ fn a_backup_fails_only_if_it_falls_in_a_sleep_of_its_cluster() {
             now: at("2027-01-04T12:00"),
         };
         let backups = objects("", &format!("{{kind: ScheduledBackup, spec: {{{spec}}}}}")).unwrap();
-        assert_eq!(examine_backups(&patient, &backups).len(), usize::from(fails), "{metadata} {spec}");
+        assert_eq!(
+            examine_backups(&examination, &backups).len(),
+            usize::from(fails),
+            "{metadata} {spec}"
+        );
     }
 }

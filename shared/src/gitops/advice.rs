@@ -3,6 +3,7 @@
 use super::argocd;
 use super::deployers::{ARGOCD_PROJECTS, ARGOCD_SETTINGS, Deployer, GitOps};
 use super::flux;
+use super::ruling::InManifest;
 use super::ruling::{Outlook, Ruling, field, leave_out, omitting_shrinks};
 use crate::model::reason::{Advice, Fix, Verdict};
 use crate::model::{Cause, Workload};
@@ -14,10 +15,17 @@ pub fn advise(workload: &Workload, declared: Option<bool>, gitops: &GitOps) -> A
 
 /// With no `outlook`, a verdict that depends on the hour is unknown.
 pub fn advise_for(workload: &Workload, declared: Option<bool>, gitops: &GitOps, outlook: Option<&Outlook>) -> Advice {
-    let judge = Judge { workload, gitops, outlook };
+    let judge = Judge {
+        workload,
+        gitops,
+        outlook,
+    };
     let deployers = gitops.deployers(workload);
     let names: Vec<String> = deployers.iter().filter_map(Deployer::title).collect();
-    let mut rulings: Vec<Ruling> = deployers.iter().map(|deployer| judge.decide(deployer, declared)).collect();
+    let mut rulings: Vec<Ruling> = deployers
+        .iter()
+        .map(|deployer| judge.decide(deployer, declared))
+        .collect();
     let all_agree = rulings.windows(2).all(|pair| pair[0].verdict == pair[1].verdict);
     let ruling = if all_agree && !rulings.is_empty() {
         rulings.swap_remove(0)
@@ -74,13 +82,18 @@ struct Judge<'a> {
 impl Judge<'_> {
     fn decide(&self, deployer: &Deployer<'_>, declared: Option<bool>) -> Ruling {
         if let Some(declared) = declared {
-            return self.rule(deployer, declared);
+            return self.rule(deployer, if declared { InManifest::Set } else { InManifest::Omitted });
         }
-        let if_set = self.rule(deployer, true);
-        if if_set.verdict == self.rule(deployer, false).verdict {
+        let if_set = self.rule(deployer, InManifest::Set);
+        if if_set.verdict == self.rule(deployer, InManifest::Omitted).verdict {
             return if_set;
         }
-        let was_ever_applied = self.workload.ownership.managers.iter().any(|it| it.applied || it.is_argocd());
+        let was_ever_applied = self
+            .workload
+            .ownership
+            .managers
+            .iter()
+            .any(|it| it.applied || it.is_argocd());
         if matches!(deployer, Deployer::Plain) && !was_ever_applied {
             return Ruling::new(Verdict::Holds, "nothing is known to apply it again");
         }
@@ -89,11 +102,20 @@ impl Judge<'_> {
             field(self.workload),
             if_set.reason
         );
-        Ruling { verdict: Verdict::Unknown, reason, ..if_set }
+        Ruling {
+            verdict: Verdict::Unknown,
+            reason,
+            ..if_set
+        }
     }
 
-    fn rule(&self, deployer: &Deployer<'_>, declared: bool) -> Ruling {
-        let Self { workload, gitops, outlook } = *self;
+    fn rule(&self, deployer: &Deployer<'_>, switch: InManifest) -> Ruling {
+        let declared = switch == InManifest::Set;
+        let Self {
+            workload,
+            gitops,
+            outlook,
+        } = *self;
         let field = field(workload);
         match deployer {
             Deployer::Argo(application) => {
@@ -103,10 +125,14 @@ impl Judge<'_> {
                 };
                 argocd::rule(&gitops.argocd, application, workload, declared, outlook, unread)
             }
-            Deployer::Flux(release) => flux::rule(release, workload, declared, gitops.flux_can_ignore),
+            Deployer::Flux(release) => flux::rule(release, workload, switch, gitops.flux_can_ignore),
             _ if !declared => Ruling::omitted(workload),
             Deployer::Unseen(name) => {
-                let cause = gitops.unreadable.values().next().map_or(String::new(), |cause| format!(" ({cause})"));
+                let cause = gitops
+                    .unreadable
+                    .values()
+                    .next()
+                    .map_or(String::new(), |cause| format!(" ({cause})"));
                 Ruling::new(Verdict::Unknown, format!("{name} deploys it, but was not found{cause}")).or_omit_it()
             }
             Deployer::Helm(_) => {

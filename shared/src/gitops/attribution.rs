@@ -6,6 +6,7 @@ use super::argocd::{Application, Cover, Initiator};
 use super::deployers::{Deployer, GitOps};
 use super::evidence::{evidence, was_defaulted_by_operator};
 use super::flux;
+use super::ruling::InManifest;
 use super::ruling::{field, helm_release};
 use crate::model::ownership::{ARGOCD, ARGOCD_REPLACING, HELM_CONTROLLER, KUSTOMIZE_CONTROLLER};
 use crate::model::reason::Verdict;
@@ -30,9 +31,16 @@ pub fn attribute_in_sleep(
     at: Time,
 ) -> Blame {
     let nothing = GitOps::default();
-    let revert = ScaleBackUp { workload, redeployed, gitops: gitops.unwrap_or(&nothing), slept, at };
-    let Some(author) = workload.ownership.author().filter(|_| !was_defaulted_by_operator(workload)) else {
-        return revert.with_no_author();
+    let revert = ScaleBackUp {
+        workload,
+        redeployed,
+        gitops: gitops.unwrap_or(&nothing),
+        slept,
+        at,
+    };
+    let author = match workload.ownership.author() {
+        Some(author) if !was_defaulted_by_operator(workload) => author,
+        _ => return revert.with_no_author(),
     };
     let owns = format!("{} owns {}", author.name, field(workload));
     match author.name.as_str() {
@@ -68,16 +76,27 @@ struct ScaleBackUp<'a> {
 
 impl ScaleBackUp<'_> {
     fn blame(&self, by: &str, cause: Cause, act: String, evidence: String) -> Blame {
-        Blame { by: by.into(), cause, act, evidence, at: self.at }
+        Blame {
+            by: by.into(),
+            cause,
+            act,
+            evidence,
+            at: self.at,
+        }
     }
 
     fn template(&self) -> &'static str {
-        if self.redeployed { "the pod template changed too" } else { "the pod template is unchanged" }
+        if self.redeployed {
+            "the pod template changed too"
+        } else {
+            "the pod template is unchanged"
+        }
     }
 
     /// A write to `/scale` from an ownerless zero records no manager, and neither does removing a field.
     fn with_no_author(&self) -> Blame {
-        let (workload, field) = (self.workload, field(self.workload));
+        let workload = self.workload;
+        let field = field(self.workload);
         if !workload.value.is_null() && !was_defaulted_by_operator(workload) {
             let evidence =
                 format!("nobody owns {field}, which usually means `kubectl scale`, or probably its HPA if it has one");
@@ -98,15 +117,23 @@ impl ScaleBackUp<'_> {
     }
 
     fn by_argocd(&self, owns: &str) -> Blame {
-        let tracked = self.gitops.argocd.tracked(self.workload, false);
-        let application = tracked.as_ref().and_then(|tracked| tracked.applications.first().copied());
-        let initiator = application.and_then(|it| it.operation.as_ref()).map(|operation| &operation.initiator);
+        let tracked = self.gitops.argocd.tracked(self.workload, self.gitops.offline);
+        let application = tracked
+            .as_ref()
+            .and_then(|tracked| tracked.applications.first().copied());
+        let initiator = application
+            .and_then(|it| it.operation.as_ref())
+            .map(|operation| &operation.initiator);
         let (act, detail) = match initiator {
             Some(Initiator::SelfHeal) => ("self-heal", "its latest operation is a self-heal".into()),
             Some(Initiator::Person(user)) => ("sync", format!("{user} started its latest sync")),
-            Some(Initiator::Automation) => {
-                ("sync", format!("its latest operation is an automatic sync, in which {}", self.template()))
-            }
+            Some(Initiator::Automation) => (
+                "sync",
+                format!(
+                    "its latest operation is an automatic sync, in which {}",
+                    self.template()
+                ),
+            ),
             None if self.redeployed => ("sync", self.template().into()),
             None => ("self-heal", self.template().into()),
         };
@@ -123,7 +150,9 @@ impl ScaleBackUp<'_> {
         if declared == Some(false) || is_ignored {
             return false;
         }
-        let Some(operation) = &application.operation else { return application.is_automated && !self.redeployed };
+        let Some(operation) = &application.operation else {
+            return application.is_automated && !self.redeployed;
+        };
         match operation.initiator {
             Initiator::SelfHeal => true,
             Initiator::Person(_) => false,
@@ -139,11 +168,20 @@ impl ScaleBackUp<'_> {
     fn by_flux(&self, owns: &str) -> Blame {
         let (name, release) = flux::labelled(self.workload, &self.gitops.flux).unzip();
         let repeats = match release.flatten() {
-            Some(release) => flux::rule(release, self.workload, true, None).verdict == Verdict::Reverted,
+            Some(release) => flux::rule(release, self.workload, InManifest::Set, None).verdict == Verdict::Reverted,
             None => !self.redeployed,
         };
-        let act = if repeats && !self.redeployed { "drift correction" } else { "deploy" };
+        let act = if repeats && !self.redeployed {
+            "drift correction"
+        } else {
+            "deploy"
+        };
         let cause = if repeats { Cause::Drift } else { Cause::Deploy };
-        self.blame("flux", cause, format!("a Flux {act}{}", of(name)), format!("{owns}, and {}", self.template()))
+        self.blame(
+            "flux",
+            cause,
+            format!("a Flux {act}{}", of(name)),
+            format!("{owns}, and {}", self.template()),
+        )
     }
 }

@@ -80,7 +80,13 @@ impl GitOps {
         }
         let mut found = Vec::new();
         if self.offline {
-            found.extend(self.argocd.applications.iter().filter(|it| it.may_deploy(workload)).map(Deployer::Argo));
+            found.extend(
+                self.argocd
+                    .applications
+                    .iter()
+                    .filter(|it| it.may_deploy(workload))
+                    .map(Deployer::Argo),
+            );
             found.extend(flux::candidates(workload, &self.flux).into_iter().map(Deployer::Flux));
         }
         if found.is_empty() {

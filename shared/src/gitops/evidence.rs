@@ -24,14 +24,26 @@ pub fn evidence(workload: &Workload, before: Option<&Evidence>, now: Time) -> Op
     } else if ownership.author().is_some_and(Manager::is_argocd) && !has_default_value(workload) {
         Some(true)
     } else {
-        return before.cloned().or(Some(Evidence { declared: None, seen: now, applied }));
+        return before.cloned().or(Some(Evidence {
+            declared: None,
+            seen: now,
+            applied,
+        }));
     };
-    Some(Evidence { declared, seen: now, applied })
+    Some(Evidence {
+        declared,
+        seen: now,
+        applied,
+    })
 }
 
 /// Whether the switch was missing until the Rollouts controller filled it in.
 pub fn was_defaulted_by_operator(workload: &Workload) -> bool {
-    workload.kind.name == ROLLOUT && workload.ownership.author().is_some_and(|it| it.name == ROLLOUTS_CONTROLLER)
+    workload.kind.name == ROLLOUT
+        && workload
+            .ownership
+            .author()
+            .is_some_and(|it| it.name == ROLLOUTS_CONTROLLER)
 }
 
 /// The values that the API server gives a missing count and a missing `suspend`.
@@ -45,5 +57,10 @@ pub fn is_off_by_manifest(workload: &Workload) -> bool {
         let is_tool = ["helm", "kubectl-client-side-apply", HELM_CONTROLLER].contains(&manager.name.as_str());
         manager.applied || manager.is_argocd() || is_tool
     };
-    workload.is_off() && workload.ownership.managers.iter().any(|it| it.owns_switch && applies_manifests(it))
+    workload.is_off()
+        && workload
+            .ownership
+            .managers
+            .iter()
+            .any(|it| it.owns_switch && applies_manifests(it))
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::activity::Activity;
+use super::ruling::InManifest;
 use super::ruling::{Ruling, covers, field, helm_release, ignoring_costs};
 use crate::model::manifest::{Fields, nested, to_yaml};
 use crate::model::ownership::FLUX_APPLY_POLICY;
@@ -38,7 +39,13 @@ impl Release {
             release_name: object.optional("/spec/releaseName"),
             suspended: *object.field("/spec/suspend") == true,
             corrects_drift: !is_helm || object.text("/spec/driftDetection/mode") == "enabled",
-            ignore_rules: object.list(if is_helm { "/spec/driftDetection/ignore" } else { "/spec/ignore" }).to_vec(),
+            ignore_rules: object
+                .list(if is_helm {
+                    "/spec/driftDetection/ignore"
+                } else {
+                    "/spec/ignore"
+                })
+                .to_vec(),
             activity: activity(object),
         })
     }
@@ -58,13 +65,18 @@ impl Release {
 /// A Kustomization is `Reconciling` from before it reads the cluster until its health checks end. The condition's
 /// time moves at each step, and the step that reads and applies is the last before those checks.
 fn activity(object: &Value) -> Activity {
-    let (reconciling, ready) = (object.condition("Reconciling"), object.condition("Ready"));
+    let reconciling = object.condition("Reconciling");
+    let ready = object.condition("Ready");
     let time_of = |condition: &Value| condition.text("/lastTransitionTime").parse().ok();
     if reconciling["status"] == "True" {
         let has_failed = reconciling["reason"] == "ProgressingWithRetry";
         let checks_health = reconciling.text("/message").starts_with("Running health checks");
         let began = time_of(reconciling);
-        return if has_failed || checks_health { Activity::Applied { began } } else { Activity::Applying { began } };
+        return if has_failed || checks_health {
+            Activity::Applied { began }
+        } else {
+            Activity::Applying { began }
+        };
     }
     match ready["status"].as_str() {
         None => Activity::Unknown,
@@ -75,19 +87,28 @@ fn activity(object: &Value) -> Activity {
 
 fn title(is_helm: bool, namespace: &str, name: &str) -> String {
     let kind = if is_helm { "HelmRelease" } else { "Kustomization" };
-    if namespace.is_empty() { format!("{kind} {name}") } else { format!("{kind} {namespace}/{name}") }
+    if namespace.is_empty() {
+        format!("{kind} {name}")
+    } else {
+        format!("{kind} {namespace}/{name}")
+    }
 }
 
 /// The object that a live workload's labels name, and that object if it is known.
 pub fn labelled<'a>(workload: &Workload, releases: &'a [Release]) -> Option<(String, Option<&'a Release>)> {
-    [(true, HELM), (false, KUSTOMIZE)].into_iter().find_map(|(is_helm, group)| {
-        let name = workload.labels.get(&format!("{group}/name"))?;
-        let namespace = workload.labels.get(&format!("{group}/namespace")).unwrap_or(&workload.namespace);
-        let found = releases
-            .iter()
-            .find(|it| it.is_helm == is_helm && it.name == *name && ["", namespace].contains(&it.namespace.as_str()));
-        Some((title(is_helm, namespace, name), found))
-    })
+    [(true, HELM), (false, KUSTOMIZE)]
+        .into_iter()
+        .find_map(|(is_helm, group)| {
+            let name = workload.labels.get(&format!("{group}/name"))?;
+            let namespace = workload
+                .labels
+                .get(&format!("{group}/namespace"))
+                .unwrap_or(&workload.namespace);
+            let found = releases.iter().find(|it| {
+                it.is_helm == is_helm && it.name == *name && ["", namespace].contains(&it.namespace.as_str())
+            });
+            Some((title(is_helm, namespace, name), found))
+        })
 }
 
 /// For manifests, which carry no labels of Flux's yet: those of the closest match.
@@ -104,10 +125,17 @@ pub fn candidates<'a>(workload: &Workload, releases: &'a [Release]) -> Vec<&'a R
         }
         let is_named =
             chart.is_some() && [Some(&release.name), release.release_name.as_ref()].contains(&chart.as_ref());
-        Some((release.is_helm && is_named, release.is_helm == chart.is_some(), home.is_some()))
+        Some((
+            release.is_helm && is_named,
+            release.is_helm == chart.is_some(),
+            home.is_some(),
+        ))
     };
     let best = releases.iter().filter_map(closeness).max();
-    releases.iter().filter(|release| best.is_some() && closeness(release) == best).collect()
+    releases
+        .iter()
+        .filter(|release| best.is_some() && closeness(release) == best)
+        .collect()
 }
 
 /// Omitted fields match everything, and the others are anchored regular expressions.
@@ -118,8 +146,12 @@ fn selects(target: &Value, workload: &Workload) -> bool {
             .optional(key)
             .is_none_or(|pattern| regex::Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|it| it.is_match(actual)))
     };
-    let selected =
-        |key: &str, pairs: &Labels| target.text(key).parse::<Selector>().is_ok_and(|selector| selector.matches(pairs));
+    let selected = |key: &str, pairs: &Labels| {
+        target
+            .text(key)
+            .parse::<Selector>()
+            .is_ok_and(|selector| selector.matches(pairs))
+    };
     [
         ("/group", kind.group.as_str()),
         ("/version", &kind.version),
@@ -134,7 +166,7 @@ fn selects(target: &Value, workload: &Workload) -> bool {
 }
 
 /// `can_ignore` says whether Kustomizations have `spec.ignore`, when that is known.
-pub fn rule(release: &Release, workload: &Workload, declared: bool, can_ignore: Option<bool>) -> Ruling {
+pub fn rule(release: &Release, workload: &Workload, switch: InManifest, can_ignore: Option<bool>) -> Ruling {
     let field = field(workload);
     let is_marked = |key: String, value: &str| {
         [&workload.labels, &workload.annotations]
@@ -146,14 +178,24 @@ pub fn rule(release: &Release, workload: &Workload, declared: bool, can_ignore: 
         let target =
             json!({"kind": workload.kind.api_kind(), "name": regex::escape(&workload.id.name).replace("\\-", "-")});
         Fix {
-            title: format!("Ignore {field} in this {}", if release.is_helm { "HelmRelease" } else { "Kustomization" }),
+            title: format!(
+                "Ignore {field} in this {}",
+                if release.is_helm {
+                    "HelmRelease"
+                } else {
+                    "Kustomization"
+                }
+            ),
             object: release.title(),
-            yaml: to_yaml(&nested(path, json!([{"paths": [workload.kind.switch.pointer()], "target": target}]))),
+            yaml: to_yaml(&nested(
+                path,
+                json!([{"paths": [workload.kind.switch.pointer()], "target": target}]),
+            )),
             side_effect: note.into(),
             then,
         }
     };
-    if !declared {
+    if switch == InManifest::Omitted {
         return Ruling::omitted(workload);
     }
     if release.is_helm {
@@ -169,9 +211,16 @@ pub fn rule(release: &Release, workload: &Workload, declared: bool, can_ignore: 
             .or_omit_it();
         }
         let note = format!("Drift in {field} is no longer corrected. A chart upgrade still sets it.");
-        return Ruling::new(Verdict::Reverted, format!("drift detection restores {field} at every interval"))
-            .with([ignore(&["spec", "driftDetection", "ignore"], &note, Verdict::RevertedOnDeploy)])
-            .or_omit_it();
+        return Ruling::new(
+            Verdict::Reverted,
+            format!("drift detection restores {field} at every interval"),
+        )
+        .with([ignore(
+            &["spec", "driftDetection", "ignore"],
+            &note,
+            Verdict::RevertedOnDeploy,
+        )])
+        .or_omit_it();
     }
     if is_ignored {
         return Ruling::new(Verdict::Holds, format!("the Kustomization ignores {field}"));
@@ -182,9 +231,16 @@ pub fn rule(release: &Release, workload: &Workload, declared: bool, can_ignore: 
         || is_marked(FLUX_APPLY_POLICY.into(), "Ignore")
         || (is_marked(FLUX_APPLY_POLICY.into(), "IfNotPresent") && is_from_git)
     {
-        return Ruling::new(Verdict::Holds, "Flux does not update this object, which also stops its deploys");
+        return Ruling::new(
+            Verdict::Holds,
+            "Flux does not update this object, which also stops its deploys",
+        );
     }
-    let needs = if can_ignore.is_none() { " It needs kustomize-controller 1.9 or later." } else { "" };
+    let needs = if can_ignore.is_none() {
+        " It needs kustomize-controller 1.9 or later."
+    } else {
+        ""
+    };
     let by_ignoring = (can_ignore != Some(false))
         .then(|| ignore(&["spec", "ignore"], &(ignoring_costs(workload) + needs), Verdict::Holds));
     let ruling = match release.suspended {
@@ -192,7 +248,10 @@ pub fn rule(release: &Release, workload: &Workload, declared: bool, can_ignore: 
             Verdict::RevertedOnDeploy,
             format!("the Kustomization is suspended, and restores {field} when it is resumed"),
         ),
-        false => Ruling::new(Verdict::Reverted, format!("the Kustomization applies {field} at every interval")),
+        false => Ruling::new(
+            Verdict::Reverted,
+            format!("the Kustomization applies {field} at every interval"),
+        ),
     };
     ruling.with(by_ignoring).or_omit_it()
 }

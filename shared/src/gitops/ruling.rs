@@ -9,6 +9,13 @@ use crate::model::reason::{Fix, Verdict};
 use crate::model::{Switch, Time, Workload};
 use crate::schedule::{Spans, Timetable};
 
+/// Whether a workload's manifest has its switch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum InManifest {
+    Set,
+    Omitted,
+}
+
 /// Two weeks hold every day of the week, whatever holiday falls in one of them.
 const LOOK_AHEAD: TimeDelta = TimeDelta::weeks(2);
 
@@ -22,7 +29,12 @@ pub struct Outlook {
 impl Outlook {
     pub fn new(now: Time, timetable: Option<&Timetable>) -> Self {
         let period = now..now + LOOK_AHEAD;
-        Self { sleeps: timetable.map(|timetable| timetable.asleep(period.clone())).unwrap_or_default(), period }
+        Self {
+            sleeps: timetable
+                .map(|timetable| timetable.asleep(period.clone()))
+                .unwrap_or_default(),
+            period,
+        }
     }
 }
 
@@ -38,7 +50,12 @@ pub struct Ruling {
 
 impl Ruling {
     pub fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
-        Self { verdict, reason: reason.into(), fixes: vec![], omitting_helps: false }
+        Self {
+            verdict,
+            reason: reason.into(),
+            fixes: vec![],
+            omitting_helps: false,
+        }
     }
 
     pub fn omitted(workload: &Workload) -> Self {
@@ -46,11 +63,17 @@ impl Ruling {
     }
 
     pub fn with(self, fixes: impl IntoIterator<Item = Fix>) -> Self {
-        Self { fixes: fixes.into_iter().collect(), ..self }
+        Self {
+            fixes: fixes.into_iter().collect(),
+            ..self
+        }
     }
 
     pub fn or_omit_it(self) -> Self {
-        Self { omitting_helps: true, ..self }
+        Self {
+            omitting_helps: true,
+            ..self
+        }
     }
 }
 
@@ -69,15 +92,30 @@ pub fn ignoring_costs(workload: &Workload) -> String {
 /// Whether ignoring `pointer` ignores the switch.
 pub fn covers(pointer: &str, workload: &Workload) -> bool {
     let switch = workload.kind.switch.pointer();
-    switch.strip_prefix(pointer.trim()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    switch
+        .strip_prefix(pointer.trim())
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 pub fn helm_release(workload: &Workload) -> Option<String> {
-    let is_helms = workload.labels.get("app.kubernetes.io/managed-by").is_some_and(|tool| tool == "Helm");
+    let is_helms = workload
+        .labels
+        .get("app.kubernetes.io/managed-by")
+        .is_some_and(|tool| tool == "Helm");
     let from_chart = || {
-        is_helms.then(|| workload.labels.get("app.kubernetes.io/instance").cloned().unwrap_or(workload.id.name.clone()))
+        is_helms.then(|| {
+            workload
+                .labels
+                .get("app.kubernetes.io/instance")
+                .cloned()
+                .unwrap_or(workload.id.name.clone())
+        })
     };
-    workload.annotations.get("meta.helm.sh/release-name").cloned().or_else(from_chart)
+    workload
+        .annotations
+        .get("meta.helm.sh/release-name")
+        .cloned()
+        .or_else(from_chart)
 }
 
 /// Whether taking the switch out of the manifest would leave the workload smaller than it is.
@@ -90,10 +128,17 @@ pub fn leave_out(workload: &Workload) -> Fix {
     let last = path.last().copied().unwrap_or_default();
     let shown = to_yaml(&nested(&path, "REMOVE".into()));
     let comment_out = |line: &str| match line.contains("REMOVE") {
-        true => format!("{}# {last}: remove this line\n", &line[..line.len() - line.trim_start().len()]),
+        true => format!(
+            "{}# {last}: remove this line\n",
+            &line[..line.len() - line.trim_start().len()]
+        ),
         false => format!("{line}\n"),
     };
-    let source = if helm_release(workload).is_some() { "the chart's template for" } else { "the manifest of" };
+    let source = if helm_release(workload).is_some() {
+        "the chart's template for"
+    } else {
+        "the manifest of"
+    };
     Fix {
         title: format!("Leave {} out", field(workload)),
         object: format!("{source} {}", workload.id),

@@ -41,14 +41,23 @@ pub fn copying_deployer(workload: &Workload, gitops: &GitOps) -> Option<CopyingD
             Deployer::Flux(release) => (true, release.activity),
             Deployer::Unseen(_) | Deployer::Helm(_) | Deployer::Plain => (false, Activity::Unknown),
         };
-        Some(CopyingDeployer { title: deployer.title().unwrap_or("its deployer".into()), is_sure, activity })
+        Some(CopyingDeployer {
+            title: deployer.title().unwrap_or("its deployer".into()),
+            is_sure,
+            activity,
+        })
     })
 }
 
 /// The Application whose syncs cannot end while this workload sleeps, and what they are left waiting to run.
 pub fn sync_that_would_wait(workload: &Workload, gitops: &GitOps) -> Option<(String, &'static str)> {
-    gitops.deployers(workload).into_iter().find_map(|deployer| match deployer {
-        Deployer::Argo(application) => Some((application.title(), gitops.argocd.step_behind(application, workload)?)),
-        _ => None,
-    })
+    gitops
+        .deployers(workload)
+        .into_iter()
+        .find_map(|deployer| match deployer {
+            Deployer::Argo(application) => {
+                Some((application.title(), gitops.argocd.step_behind(application, workload)?))
+            }
+            _ => None,
+        })
 }

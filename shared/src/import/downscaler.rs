@@ -36,14 +36,17 @@ fn annotations(object: &Value) -> Labels {
 }
 
 pub fn translate(objects: &[Value], dialect: Dialect) -> Findings {
-    let (settings, mut found) = (Settings::read(objects), Findings::default());
+    let settings = Settings::read(objects);
+    let mut found = Findings::default();
     let mut namespaces: BTreeMap<&str, (Labels, Vec<Annotated>)> = BTreeMap::new();
     for object in objects.iter().filter(|object| !is_controller(object)) {
         let own = annotations(object);
         match Kind::built_in().iter().find(|kind| object.is(&kind.group, &kind.name)) {
-            Some(kind) if !object.namespace().is_empty() => {
-                namespaces.entry(object.namespace()).or_default().1.push((Ref::new(&kind.name, object.name()), own))
-            }
+            Some(kind) if !object.namespace().is_empty() => namespaces
+                .entry(object.namespace())
+                .or_default()
+                .1
+                .push((Ref::new(&kind.name, object.name()), own)),
             _ if object.is("", "Namespace") => namespaces.entry(object.name()).or_default().0 = own,
             _ if own.is_empty() => {}
             Some(_) => found.untranslated.push(format!(
@@ -59,18 +62,28 @@ pub fn translate(objects: &[Value], dialect: Dialect) -> Findings {
             )),
         }
     }
-    let ignored = NO_EQUIVALENT
-        .iter()
-        .filter_map(|key| Some(format!("the downscaler's setting {key}={} has no equivalent", settings.get(key)?)));
+    let ignored = NO_EQUIVALENT.iter().filter_map(|key| {
+        Some(format!(
+            "the downscaler's setting {key}={} has no equivalent",
+            settings.get(key)?
+        ))
+    });
     found.untranslated.extend(ignored);
     if HOURS.iter().any(|key| settings.get(key).is_some()) {
         found.untranslated.push("the downscaler's default hours also cover future namespaces; to keep that, add a last rule with `names: [\"*\"]`".into());
     }
-    let reader = Reader { settings: &settings, dialect };
+    let reader = Reader {
+        settings: &settings,
+        dialect,
+    };
     for (name, (own, workloads)) in &namespaces {
         note_sleepers(name, workloads, &mut found);
         if settings.watches(name, dialect)
-            && !(Namespace { name: name.to_string(), ..Namespace::default() }).is_protected()
+            && !(Namespace {
+                name: name.to_string(),
+                ..Namespace::default()
+            })
+            .is_protected()
         {
             reader.namespace(name, own, workloads, &mut found);
         }
@@ -80,7 +93,9 @@ pub fn translate(objects: &[Value], dialect: Dialect) -> Findings {
 
 fn note_sleepers(namespace: &str, workloads: &[Annotated], found: &mut Findings) {
     for (id, own) in workloads {
-        let Some(saved) = own.get("original-replicas") else { continue };
+        let Some(saved) = own.get("original-replicas") else {
+            continue;
+        };
         let original = match (id.kind.as_str(), saved.trim().parse::<i64>()) {
             (CRON_JOB, _) => Some(false.into()),
             (SCALED_OBJECT, Ok(count)) if count < 0 => Some(own.get("original-pause-replicas").cloned().into()),
@@ -91,7 +106,11 @@ fn note_sleepers(namespace: &str, workloads: &[Annotated], found: &mut Findings)
             _ => None,
         };
         match original {
-            Some(original) => found.asleep.push(Sleeper { namespace: namespace.into(), id: id.clone(), original }),
+            Some(original) => found.asleep.push(Sleeper {
+                namespace: namespace.into(),
+                id: id.clone(),
+                original,
+            }),
             None => found.untranslated.push(format!(
                 "{namespace}/{id}: cannot adopt downscaler/original-replicas={saved}; wake it with the downscaler first"
             )),
@@ -112,15 +131,25 @@ impl Reader<'_> {
         };
         let is_set =
             |pairs: &Labels, value: &str| pairs.get("exclude").is_some_and(|it| it.eq_ignore_ascii_case(value));
-        for (place, pairs) in
-            workloads.iter().map(|(id, pairs)| (format!("{name}/{id}"), pairs)).chain([(name.into(), own)])
+        for (place, pairs) in workloads
+            .iter()
+            .map(|(id, pairs)| (format!("{name}/{id}"), pairs))
+            .chain([(name.into(), own)])
         {
             for (key, value) in pairs.iter().filter(|(key, value)| !is_known(key, value)) {
-                let effect = if key == "exclude" { "excludes it at all times" } else { "has no equivalent" };
-                found.untranslated.push(format!("{place}: downscaler/{key}={value} {effect}"));
+                let effect = if key == "exclude" {
+                    "excludes it at all times"
+                } else {
+                    "has no equivalent"
+                };
+                found
+                    .untranslated
+                    .push(format!("{place}: downscaler/{key}={value} {effect}"));
             }
             if self.dialect == Dialect::Go && is_set(own, "true") && is_set(pairs, "false") {
-                found.untranslated.push(format!("{place}: a workload cannot opt back in to an excluded namespace"));
+                found.untranslated.push(format!(
+                    "{place}: a workload cannot opt back in to an excluded namespace"
+                ));
             }
         }
         // A namespace has one schedule, which its workloads supply only when they all agree.
@@ -133,10 +162,15 @@ impl Reader<'_> {
                 .collect();
             readings.entry(key).or_insert_with(|| self.hours(pairs, own)).clone()
         };
-        let each: Vec<(&Ref, Result<Awake, String>)> =
-            workloads.iter().filter(|(_, pairs)| !is_set(pairs, "true")).map(|(id, pairs)| (id, read(pairs))).collect();
-        let agreed =
-            each.first().map(|(_, first)| first.clone()).filter(|first| each.iter().all(|(_, hours)| hours == first));
+        let each: Vec<(&Ref, Result<Awake, String>)> = workloads
+            .iter()
+            .filter(|(_, pairs)| !is_set(pairs, "true"))
+            .map(|(id, pairs)| (id, read(pairs)))
+            .collect();
+        let agreed = each
+            .first()
+            .map(|(_, first)| first.clone())
+            .filter(|first| each.iter().all(|(_, hours)| hours == first));
         let hours = agreed.unwrap_or_else(|| read(&Labels::new()));
         for (id, _) in each.iter().filter(|(_, own)| *own != hours) {
             found.untranslated.push(format!(
@@ -146,7 +180,9 @@ impl Reader<'_> {
         match hours {
             Ok(awake) if awake.values().any(Week::all) => {}
             Ok(awake) => drop(found.namespaces.insert(name.into(), awake)),
-            Err(cause) => found.untranslated.push(format!("{name}: no schedule was made, because {cause}")),
+            Err(cause) => found
+                .untranslated
+                .push(format!("{name}: no schedule was made, because {cause}")),
         }
     }
 
@@ -156,14 +192,21 @@ impl Reader<'_> {
             Dialect::Python if FORCES.contains(&key) => namespace.get(key),
             Dialect::Python => levels.iter().find_map(|level| level.get(key)),
             // The first level with any key of a group supplies the whole group.
-            Dialect::Go => levels.iter().find(|level| group.iter().any(|key| level.contains_key(*key)))?.get(key),
+            Dialect::Go => levels
+                .iter()
+                .find(|level| group.iter().any(|key| level.contains_key(*key)))?
+                .get(key),
         };
         let read = |key: &str, group: &[&str]| lookup(key, group).map(|text| self.spans(key, text)).transpose();
         let [up, down, upscale, downscale] = HOURS.map(|key| read(key, &HOURS));
         let [force_up, force_down] = FORCES.map(|key| read(key, &FORCES));
         let all = [up?, down?, upscale?, downscale?, force_up?, force_down?];
-        let mut zones: Vec<&String> =
-            all.iter().flatten().flat_map(BTreeMap::keys).filter(|zone| !zone.is_empty()).collect();
+        let mut zones: Vec<&String> = all
+            .iter()
+            .flatten()
+            .flat_map(BTreeMap::keys)
+            .filter(|zone| !zone.is_empty())
+            .collect();
         zones.sort();
         zones.dedup();
         match (&all, zones.len()) {
@@ -171,25 +214,28 @@ impl Reader<'_> {
             (_, 2..) => return Err("its hours mix time zones".into()),
             _ => {}
         }
-        let [up, down, upscale, downscale, force_up, force_down] =
-            all.each_ref().map(|spans| spans.as_ref().map(|spans| Week::of(|m| spans.values().any(|week| week.at(m)))));
-        let is_given =
-            |week: &Option<Week>| week.as_ref().is_some_and(|week| self.dialect == Dialect::Go || week.any());
+        let [up, down, upscale, downscale, force_up, force_down] = all.each_ref().map(|spans| {
+            spans
+                .as_ref()
+                .map(|spans| Week::of(|m| spans.values().any(|week| week.at(m))))
+        });
+        let is_given = |week: &Option<Week>| {
+            week.as_ref()
+                .is_some_and(|week| self.dialect == Dialect::Go || week.any())
+        };
         let has_periods = is_given(&upscale) || is_given(&downscale);
         if self.dialect == Dialect::Go
-            && [up.is_some(), down.is_some(), has_periods].iter().filter(|given| **given).count() > 1
+            && [up.is_some(), down.is_some(), has_periods]
+                .iter()
+                .filter(|given| **given)
+                .count()
+                > 1
         {
             return Err("GoKubeDownscaler rejects uptime, downtime and periods together on one level".into());
         }
-        let or = |week: Option<Week>, default: bool| week.unwrap_or_else(|| Week::of(|_| default));
-        let (up, down, upscale, downscale, force_up, force_down) = (
-            or(up, true),
-            or(down, false),
-            or(upscale, false),
-            or(downscale, false),
-            or(force_up, false),
-            or(force_down, false),
-        );
+        let up = up.unwrap_or_else(|| Week::of(|_| true));
+        let [down, upscale, downscale, force_up, force_down] =
+            [down, upscale, downscale, force_up, force_down].map(|week| week.unwrap_or_else(|| Week::of(|_| false)));
         let is_forced = |m: usize| force_up.at(m) || force_down.at(m);
         let awake = match has_periods {
             true if !upscale.any() && !force_up.any() => {
@@ -200,7 +246,13 @@ impl Reader<'_> {
                 &Week::of(|m| if is_forced(m) { force_up.at(m) } else { upscale.at(m) }),
                 &Week::of(|m| if is_forced(m) { !force_up.at(m) } else { downscale.at(m) }),
             ),
-            false => Week::of(|m| if is_forced(m) { force_up.at(m) } else { up.at(m) && !down.at(m) }),
+            false => Week::of(|m| {
+                if is_forced(m) {
+                    force_up.at(m)
+                } else {
+                    up.at(m) && !down.at(m)
+                }
+            }),
         };
         Ok([(zones.first().map_or("UTC".into(), ToString::to_string), awake)].into())
     }
@@ -214,10 +266,15 @@ impl Reader<'_> {
                 "always" => (String::new(), Week::of(|_| true)),
                 "never" => (String::new(), Week::of(|_| false)),
                 word @ ("true" | "false") if is_boolean => (String::new(), Week::of(|_| word == "true")),
-                _ => self.weekly(item).map_err(|cause| format!("in {key}, `{item}` {cause}"))?,
+                _ => self
+                    .weekly(item)
+                    .map_err(|cause| format!("in {key}, `{item}` {cause}"))?,
             };
             let before = zones.remove(&zone);
-            zones.insert(zone, Week::of(|m| week.at(m) || before.as_ref().is_some_and(|before| before.at(m))));
+            zones.insert(
+                zone,
+                Week::of(|m| week.at(m) || before.as_ref().is_some_and(|before| before.at(m))),
+            );
         }
         Ok(zones)
     }
@@ -244,14 +301,17 @@ impl Reader<'_> {
                 Some(usize::from(hour.parse::<u8>().ok()?) * 60 + usize::from(minute.parse::<u8>().ok()?))
             })
         };
-        let (first, last) =
-            days.split_once('-').and_then(|(first, last)| day(first).ok().zip(day(last).ok())).ok_or(MALFORMED)?;
+        let (first, last) = days
+            .split_once('-')
+            .and_then(|(first, last)| day(first).ok().zip(day(last).ok()))
+            .ok_or(MALFORMED)?;
         let (start, end) = words[position]
             .split_once('-')
             .and_then(|(start, end)| minutes(start).zip(minutes(end)))
             .ok_or(MALFORMED)?;
         let matches = |minute: usize| {
-            let (today, time) = (minute / DAY as usize, minute % DAY as usize);
+            let today = minute / DAY as usize;
+            let time = minute % DAY as usize;
             let is_listed = (today + 7 - first) % 7 <= (last + 7 - first) % 7;
             // Python never matches a span that wraps. Go matches both ends of each listed day.
             is_listed
@@ -261,6 +321,11 @@ impl Reader<'_> {
                     (start..end).contains(&time)
                 }
         };
-        Ok((zone.parse::<Zone>().map_err(|cause| format!("has an {cause}"))?.to_string(), Week::of(matches)))
+        Ok((
+            zone.parse::<Zone>()
+                .map_err(|cause| format!("has an {cause}"))?
+                .to_string(),
+            Week::of(matches),
+        ))
     }
 }

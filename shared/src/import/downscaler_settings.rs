@@ -7,8 +7,13 @@ use crate::model::Labels;
 use crate::model::manifest::Fields;
 
 fn container(object: &Value) -> Option<&Value> {
-    let is_it =
-        |container: &&Value| container.text("/image").to_lowercase().replace('-', "").contains("kubedownscaler");
+    let is_it = |container: &&Value| {
+        container
+            .text("/image")
+            .to_lowercase()
+            .replace('-', "")
+            .contains("kubedownscaler")
+    };
     object.list("/spec/template/spec/containers").iter().find(is_it)
 }
 
@@ -18,7 +23,11 @@ pub fn is_controller(object: &Value) -> bool {
 
 pub fn detect(objects: &[Value]) -> Option<Dialect> {
     let image = objects.iter().find_map(container)?.text("/image").to_lowercase();
-    Some(if image.contains("gokubedownscaler") { Dialect::Go } else { Dialect::Python })
+    Some(if image.contains("gokubedownscaler") {
+        Dialect::Go
+    } else {
+        Dialect::Python
+    })
 }
 
 /// Flags and environment, both keyed like the annotations: `uptime`, `exclude-namespaces`.
@@ -37,7 +46,11 @@ impl Settings {
             let is_it = |object: &&Value| {
                 object.is("", "ConfigMap") && object.name() == name && object.namespace() == controller.namespace()
             };
-            objects.iter().find(is_it).map(|object| object.pairs("/data")).unwrap_or_default()
+            objects
+                .iter()
+                .find(is_it)
+                .map(|object| object.pairs("/data"))
+                .unwrap_or_default()
         };
         let mut env: Labels = container
             .list("/envFrom")
@@ -52,11 +65,18 @@ impl Settings {
             env.extend(value.map(|value| (variable.text("/name").to_string(), value)));
         }
         let key = |name: &str| {
-            name.to_lowercase().replace('_', "-").trim_start_matches('-').trim_start_matches("default-").to_string()
+            name.to_lowercase()
+                .replace('_', "-")
+                .trim_start_matches('-')
+                .trim_start_matches("default-")
+                .to_string()
         };
         let words = [container.texts("/command"), container.texts("/args")].concat();
         let flag = |(position, word): (usize, &String)| {
-            let next = words.get(position + 1).filter(|next| !next.starts_with("--")).map_or("true", String::as_str);
+            let next = words
+                .get(position + 1)
+                .filter(|next| !next.starts_with("--"))
+                .map_or("true", String::as_str);
             let (name, value) = word.strip_prefix("--")?.split_once('=').unwrap_or((word, next));
             Some((key(name), value.trim_matches('"').to_string()))
         };
@@ -67,17 +87,27 @@ impl Settings {
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.flags.get(key).or(self.env.get(key)).map(String::as_str).filter(|value| !value.is_empty())
+        self.flags
+            .get(key)
+            .or(self.env.get(key))
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     /// Whether the downscaler looks at this namespace at all.
     pub fn watches(&self, namespace: &str, dialect: Dialect) -> bool {
         let matches = |pattern: &str| {
-            let pattern =
-                if dialect == Dialect::Python { format!("^(?:{})$", pattern.trim()) } else { pattern.trim().into() };
+            let pattern = if dialect == Dialect::Python {
+                format!("^(?:{})$", pattern.trim())
+            } else {
+                pattern.trim().into()
+            };
             regex::Regex::new(&pattern).is_ok_and(|it| it.is_match(namespace))
         };
-        self.get("namespace").is_none_or(|only| only.split(',').any(|name| name.trim() == namespace))
-            && !self.get("exclude-namespaces").is_some_and(|patterns| patterns.split(',').any(matches))
+        self.get("namespace")
+            .is_none_or(|only| only.split(',').any(|name| name.trim() == namespace))
+            && !self
+                .get("exclude-namespaces")
+                .is_some_and(|patterns| patterns.split(',').any(matches))
     }
 }

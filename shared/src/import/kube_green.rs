@@ -33,15 +33,21 @@ pub fn translate(objects: &[Value], found: &mut Findings) {
                 |cause| vec![format!("no schedule was made, because {cause}")],
                 |_| differences(&info["spec"]),
             );
-            found.untranslated.extend(notes.into_iter().map(|note| format!("{place}: {note}")));
+            found
+                .untranslated
+                .extend(notes.into_iter().map(|note| format!("{place}: {note}")));
         }
-        found.namespaces.extend(hours.ok().map(|hours| (namespace.into(), [hours].into())));
+        found
+            .namespaces
+            .extend(hours.ok().map(|hours| (namespace.into(), [hours].into())));
     }
 }
 
 /// Both times share `weekdays`, and the two operations alternate.
 fn hours(spec: &Value) -> Result<(String, Week), String> {
-    let monday = NaiveDate::from_isoywd_opt(2024, 1, chrono::Weekday::Mon).unwrap_or_default().and_time(NaiveTime::MIN);
+    let monday = NaiveDate::from_isoywd_opt(2024, 1, chrono::Weekday::Mon)
+        .unwrap_or_default()
+        .and_time(NaiveTime::MIN);
     let weekdays = scalar(&spec["weekdays"]).ok_or("`weekdays` is missing")?;
     let firings = |key: &str, missing: &str| {
         let text = scalar(&spec[key]).ok_or(missing)?;
@@ -50,15 +56,21 @@ fn hours(spec: &Value) -> Result<(String, Week), String> {
             .and_then(|(hour, minute)| format!("{minute} {hour} * * {weekdays}").parse::<croner::Cron>().ok());
         let cron = cron.ok_or_else(|| format!("`{key}: {text}` on `weekdays: {weekdays}` is not a time"))?;
         Ok::<_, String>(Week::of(|minute| {
-            cron.is_time_matching(&(monday + TimeDelta::minutes(minute as i64))).unwrap_or(false)
+            cron.is_time_matching(&(monday + TimeDelta::minutes(minute as i64)))
+                .unwrap_or(false)
         }))
     };
-    let (down, up) =
-        (firings("sleepAt", "`sleepAt` is missing")?, firings("wakeUpAt", "it has no `wakeUpAt`, so it never wakes")?);
+    let down = firings("sleepAt", "`sleepAt` is missing")?;
+    let up = firings("wakeUpAt", "it has no `wakeUpAt`, so it never wakes")?;
     if Week::of(|minute| up.at(minute) && down.at(minute)).any() {
         return Err("it sleeps and wakes in the same minute".into());
     }
-    Ok((spec.optional("/timeZone").map_or(Ok(Zone::UTC), |name| name.parse())?.to_string(), Week::latched(&up, &down)))
+    Ok((
+        spec.optional("/timeZone")
+            .map_or(Ok(Zone::UTC), |name| name.parse())?
+            .to_string(),
+        Week::latched(&up, &down),
+    ))
 }
 
 fn differences(spec: &Value) -> Vec<String> {
@@ -67,7 +79,9 @@ fn differences(spec: &Value) -> Vec<String> {
         ("suspendStatefulSets", true, "StatefulSets"),
         ("suspendCronJobs", false, "CronJobs"),
     ];
-    let spared = kinds.into_iter().filter(|(key, default, _)| !spec[key].as_bool().unwrap_or(*default));
+    let spared = kinds
+        .into_iter()
+        .filter(|(key, default, _)| !spec[key].as_bool().unwrap_or(*default));
     let spared = spared.map(|(key, _, kind)| {
         format!("{key} is off, but ClusterNap sleeps {kind} too; annotate those that must run with clusternap/exclude")
     });
@@ -96,7 +110,9 @@ fn sleepers(secret: &Value, found: &mut Findings) {
     }
     let mut originals: BTreeMap<Ref, Value> = BTreeMap::new();
     for (qualified, undo) in json("original-resource-info").as_object().into_iter().flatten() {
-        let kind = Kind::built_in().iter().find(|kind| *qualified == format!("{}.{}", kind.name, kind.group));
+        let kind = Kind::built_in()
+            .iter()
+            .find(|kind| *qualified == format!("{}.{}", kind.name, kind.group));
         for (name, patch) in undo.pairs("") {
             let patch: Value = serde_json::from_str(&patch).unwrap_or_default();
             match kind.and_then(|kind| Some((kind, patch.pointer(&kind.switch.pointer())?))) {
@@ -109,12 +125,17 @@ fn sleepers(secret: &Value, found: &mut Findings) {
         }
     }
     // The older keys win for their kind.
-    for (key, kind, field) in
-        [("deployment-replicas", "Deployment", "replicas"), ("cronjobs-info", "CronJob", "suspend")]
-    {
+    for (key, kind, field) in [
+        ("deployment-replicas", "Deployment", "replicas"),
+        ("cronjobs-info", "CronJob", "suspend"),
+    ] {
         if let Value::Array(items) = json(key) {
             originals.retain(|id, _| id.kind != kind);
-            originals.extend(items.iter().map(|item| (Ref::new(kind, item.text("/name")), item[field].clone())));
+            originals.extend(
+                items
+                    .iter()
+                    .map(|item| (Ref::new(kind, item.text("/name")), item[field].clone())),
+            );
         }
     }
     found.asleep.extend(originals.into_iter().map(|(id, original)| Sleeper {

@@ -32,7 +32,9 @@ impl FromStr for Dialect {
         match text.to_lowercase().as_str() {
             "py" | "python" | "py-kube-downscaler" | "hjacobs" => Ok(Self::Python),
             "go" | "gokubedownscaler" => Ok(Self::Go),
-            _ => Err(format!("`{text}` is not a dialect; use py (py-kube-downscaler) or go (GoKubeDownscaler)")),
+            _ => Err(format!(
+                "`{text}` is not a dialect; use py (py-kube-downscaler) or go (GoKubeDownscaler)"
+            )),
         }
     }
 }
@@ -83,12 +85,17 @@ pub fn translate(objects: &[Value], dialect: Option<Dialect>) -> Result<Import, 
     kube_green::translate(objects, &mut found);
     found.untranslated.sort();
     found.untranslated.dedup();
-    Ok(Import { config: write(&found.namespaces), untranslated: found.untranslated, asleep: found.asleep })
+    Ok(Import {
+        config: write(&found.namespaces),
+        untranslated: found.untranslated,
+        asleep: found.asleep,
+    })
 }
 
 /// Namespaces with the same hours share one rule, and rules share schedules.
 fn write(namespaces: &BTreeMap<String, Awake>) -> String {
-    let (mut known, mut schedules) = (Vec::<(&String, &Week)>::new(), BTreeMap::new());
+    let mut known = Vec::<(&String, &Week)>::new();
+    let mut schedules = BTreeMap::new();
     let mut rules: BTreeMap<Vec<String>, Vec<&String>> = BTreeMap::new();
     for (namespace, awake) in namespaces {
         let name = |(zone, week)| {
@@ -100,9 +107,14 @@ fn write(namespaces: &BTreeMap<String, Awake>) -> String {
             schedules.insert(name.clone(), json!({"timezone": zone, "awake": week.windows()}));
             name
         };
-        rules.entry(awake.iter().map(name).collect()).or_default().push(namespace);
+        rules
+            .entry(awake.iter().map(name).collect())
+            .or_default()
+            .push(namespace);
     }
-    let rules: Vec<Value> =
-        rules.iter().map(|(schedule, names)| json!({"match": {"names": names}, "schedule": schedule})).collect();
+    let rules: Vec<Value> = rules
+        .iter()
+        .map(|(schedule, names)| json!({"match": {"names": names}, "schedule": schedule}))
+        .collect();
     to_yaml(&json!({"schedules": schedules})) + &to_yaml(&json!({"namespaces": rules}))
 }

@@ -19,11 +19,19 @@ const OFFICE: &str = "downscaler/uptime: Mon-Fri 08:00-20:00 UTC";
 
 #[test]
 fn the_dialect_is_asked_for_only_where_it_matters() {
-    assert!(import(&namespace(OFFICE), None).unwrap().config.contains("Mon-Fri 08:00-20:00"));
+    assert!(
+        import(&namespace(OFFICE), None)
+            .unwrap()
+            .config
+            .contains("Mon-Fri 08:00-20:00")
+    );
     let wrapping = namespace("downscaler/downtime: Mon-Fri 20:00-08:00 UTC");
     assert!(import(&wrapping, None).unwrap_err().contains("--dialect"));
     let controller = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d, namespace: ops}, spec: {template: {spec: {containers: [{image: x/gokubedownscaler:1}]}}}}";
-    assert_eq!(import(&format!("{wrapping}{controller}"), None), import(&wrapping, Some(Dialect::Go)));
+    assert_eq!(
+        import(&format!("{wrapping}{controller}"), None),
+        import(&wrapping, Some(Dialect::Go))
+    );
 }
 
 #[test]
@@ -52,9 +60,23 @@ fn what_cannot_be_translated_is_listed_and_never_guessed() {
         )
     };
     for (text, note, has_rule) in [
-        (namespace("downscaler/uptime: 2027-01-04T08:00:00+00:00-2027-01-05T08:00:00+00:00"), "dated span", false),
-        (namespace("downscaler/downscale-period: Mon-Fri 20:00-21:00 UTC"), "nothing that wakes it", false),
-        (namespace(&format!("{OFFICE}, downscaler/downtime: Mon-Mon 09:00-10:00 Asia/Tokyo")), "mix time zones", false),
+        (
+            namespace("downscaler/uptime: 2027-01-04T08:00:00+00:00-2027-01-05T08:00:00+00:00"),
+            "dated span",
+            false,
+        ),
+        (
+            namespace("downscaler/downscale-period: Mon-Fri 20:00-21:00 UTC"),
+            "nothing that wakes it",
+            false,
+        ),
+        (
+            namespace(&format!(
+                "{OFFICE}, downscaler/downtime: Mon-Mon 09:00-10:00 Asia/Tokyo"
+            )),
+            "mix time zones",
+            false,
+        ),
         (
             namespace(&format!("{OFFICE}, downscaler/downtime-replicas: '1'")),
             "downtime-replicas=1 has no equivalent",
@@ -71,7 +93,11 @@ fn what_cannot_be_translated_is_listed_and_never_guessed() {
             true,
         ),
         (green(""), "never wakes", false),
-        (green("wakeUpAt: '08:00', excludeRef: [{kind: Deployment, name: db}]"), "excludeRef", true),
+        (
+            green("wakeUpAt: '08:00', excludeRef: [{kind: Deployment, name: db}]"),
+            "excludeRef",
+            true,
+        ),
     ] {
         let result = import(&text, Some(Dialect::Python)).unwrap();
         assert!(
@@ -86,7 +112,11 @@ fn kube_greens_older_keys_win() {
     let newer = json!({"Deployment.apps": {"web": r#"{"spec":{"replicas":9}}"#}, "CronJob.batch": {"job": r#"{"spec":{"suspend":null}}"#}});
     let data = json!({"original-resource-info": newer.to_string(), "deployment-replicas": r#"[{"name": "web", "replicas": 3}]"#});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "sleepinfo-s", "namespace": "shop"}, "stringData": data});
-    let originals: Vec<Value> =
-        translate(&[secret], None).unwrap().asleep.into_iter().map(|sleeper| sleeper.original).collect();
+    let originals: Vec<Value> = translate(&[secret], None)
+        .unwrap()
+        .asleep
+        .into_iter()
+        .map(|sleeper| sleeper.original)
+        .collect();
     assert_eq!(originals, [Value::Null, json!(3)]);
 }

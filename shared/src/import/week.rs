@@ -54,8 +54,14 @@ impl Week {
                 start = end;
             }
         }
-        let windows: Vec<String> =
-            days_of.into_iter().map(|((start, end), days)| Window { days, start, end }.to_string()).collect();
-        if windows.is_empty() { vec![Window::NEVER.to_string()] } else { windows }
+        let windows: Vec<String> = days_of
+            .into_iter()
+            .map(|((start, end), days)| Window { days, start, end }.to_string())
+            .collect();
+        if windows.is_empty() {
+            vec![Window::NEVER.to_string()]
+        } else {
+            windows
+        }
     }
 }

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, LedgerError, Row};
+use super::store::{Ledger, LedgerError, Row};
 use crate::model::command::Request;
 use crate::model::reason::Advice;
 use crate::model::status::{Detail, Heartbeat, Summary};
@@ -35,6 +35,12 @@ pub struct Posted {
     pub heads_up: Option<Time>,
 }
 
+pub(crate) struct Decoded<T> {
+    pub values: Vec<T>,
+    pub damaged: Vec<LedgerError>,
+}
+
+/// The ledger's rows, as the types that they stand for.
 #[derive(Clone)]
 pub struct Book(pub Arc<dyn Ledger>);
 
@@ -55,17 +61,45 @@ impl Book {
         self.0.put(partition, Row { key, body, expires }).await
     }
 
-    pub(super) async fn between<T: DeserializeOwned>(
+    async fn decode_between<T: DeserializeOwned>(
+        &self,
+        partition: &str,
+        from: &str,
+        to: &str,
+    ) -> Result<Decoded<T>, LedgerError> {
+        let mut decoded = Decoded {
+            values: vec![],
+            damaged: vec![],
+        };
+        for row in self.0.query(partition, from, to).await? {
+            match serde_json::from_str(&row.body) {
+                Ok(value) => decoded.values.push(value),
+                Err(error) => decoded
+                    .damaged
+                    .push(LedgerError::failed(format!("decode {partition}/{}", row.key), &error)),
+            }
+        }
+        Ok(decoded)
+    }
+
+    /// Fails on a damaged row. That is right for a sum, which would be false without it.
+    pub(super) async fn every_between<T: DeserializeOwned>(
         &self,
         partition: &str,
         from: &str,
         to: &str,
     ) -> Result<Vec<T>, LedgerError> {
-        let decode = |row: Row| {
-            serde_json::from_str(&row.body)
-                .map_err(|error| LedgerError::failed(format!("decode {partition}/{}", row.key), &error))
-        };
-        self.0.query(partition, from, to).await?.into_iter().map(decode).collect()
+        let mut decoded = self.decode_between(partition, from, to).await?;
+        decoded.damaged.pop().map_or(Ok(decoded.values), Err)
+    }
+
+    /// Logs a damaged row and goes on, so that it takes no other with it.
+    async fn between<T: DeserializeOwned>(&self, partition: &str, from: &str, to: &str) -> Result<Vec<T>, LedgerError> {
+        let decoded = self.decode_between(partition, from, to).await?;
+        for error in &decoded.damaged {
+            tracing::error!(%error, "a damaged row is passed over");
+        }
+        Ok(decoded.values)
     }
 
     pub(super) async fn all<T: DeserializeOwned>(&self, partition: &str) -> Result<Vec<T>, LedgerError> {
@@ -77,7 +111,12 @@ impl Book {
     }
 
     pub async fn heartbeats(&self) -> Result<Vec<Heartbeat>, LedgerError> {
-        Ok(self.all::<Heartbeat>("clusters").await?.into_iter().filter(|heartbeat| !heartbeat.removed).collect())
+        Ok(self
+            .all::<Heartbeat>("clusters")
+            .await?
+            .into_iter()
+            .filter(|heartbeat| !heartbeat.removed)
+            .collect())
     }
 
     pub async fn heartbeat(&self, cluster: &str) -> Result<Option<Heartbeat>, LedgerError> {
@@ -91,7 +130,10 @@ impl Book {
     /// Of one cluster, or of all.
     pub async fn statuses(&self, cluster: Option<&str>) -> Result<Vec<Posted>, LedgerError> {
         match cluster {
-            Some(cluster) => self.between("status", &format!("{cluster}/"), &format!("{cluster}/{LAST}")).await,
+            Some(cluster) => {
+                self.between("status", &format!("{cluster}/"), &format!("{cluster}/{LAST}"))
+                    .await
+            }
             None => self.all("status").await,
         }
     }
@@ -100,24 +142,53 @@ impl Book {
         self.one("status", &format!("{cluster}/{namespace}")).await
     }
 
+    /// Of one namespace, or of all in the cluster.
+    pub(crate) async fn status_rows(
+        &self,
+        cluster: &str,
+        namespace: Option<&str>,
+    ) -> Result<Decoded<Posted>, LedgerError> {
+        let from = format!("{cluster}/{}", namespace.unwrap_or_default());
+        self.decode_between("status", &from, &format!("{cluster}/{}", namespace.unwrap_or(LAST)))
+            .await
+    }
+
     pub async fn put_status(&self, posted: &Posted) -> Result<(), LedgerError> {
-        self.write("status", format!("{}/{}", posted.summary.cluster, posted.summary.name), posted, None).await
+        self.write(
+            "status",
+            format!("{}/{}", posted.summary.cluster, posted.summary.name),
+            posted,
+            None,
+        )
+        .await
     }
 
     pub async fn detail(&self, cluster: &str, namespace: &str) -> Result<Detail, LedgerError> {
-        Ok(self.one("detail", &format!("{cluster}/{namespace}")).await?.unwrap_or_default())
+        let key = format!("{cluster}/{namespace}");
+        Ok(self
+            .every_between("detail", &key, &key)
+            .await?
+            .pop()
+            .unwrap_or_default())
     }
 
     pub async fn put_detail(&self, cluster: &str, namespace: &str, detail: &Detail) -> Result<(), LedgerError> {
-        self.write("detail", format!("{cluster}/{namespace}"), detail, None).await
+        self.write("detail", format!("{cluster}/{namespace}"), detail, None)
+            .await
     }
 
     pub async fn advice(&self, cluster: &str, namespace: &str) -> Result<Vec<Advice>, LedgerError> {
-        Ok(self.one("advice", &format!("{cluster}/{namespace}")).await?.unwrap_or_default())
+        let key = format!("{cluster}/{namespace}");
+        Ok(self
+            .every_between("advice", &key, &key)
+            .await?
+            .pop()
+            .unwrap_or_default())
     }
 
     pub async fn put_advice(&self, cluster: &str, namespace: &str, advice: &[Advice]) -> Result<(), LedgerError> {
-        self.write("advice", format!("{cluster}/{namespace}"), &advice, None).await
+        self.write("advice", format!("{cluster}/{namespace}"), &advice, None)
+            .await
     }
 
     /// For a namespace that is no longer managed. Its history and savings stay.
@@ -131,7 +202,8 @@ impl Book {
     /// Oldest first, with its cluster's pauses.
     pub async fn history(&self, cluster: &str, namespace: &str, since: Time) -> Result<Vec<Event>, LedgerError> {
         let read = async |name: &str| {
-            self.between::<Event>(&format!("history/{cluster}/{name}"), &sortable(since), LAST).await
+            self.between::<Event>(&format!("history/{cluster}/{name}"), &sortable(since), LAST)
+                .await
         };
         let (mut events, shared) = futures::try_join!(read(namespace), read(WHOLE_CLUSTER))?;
         events.extend(shared);
@@ -151,12 +223,19 @@ impl Book {
 
     /// The recent commands to a cluster, oldest first.
     pub async fn requests(&self, cluster: &str, now: Time) -> Result<Vec<Request>, LedgerError> {
-        self.between(&format!("requests/{cluster}"), &sortable(now - REQUEST_LIFE), LAST).await
+        self.between(&format!("requests/{cluster}"), &sortable(now - REQUEST_LIFE), LAST)
+            .await
     }
 
     pub async fn put_request(&self, cluster: &str, request: &Request) -> Result<(), LedgerError> {
         let command = &request.command;
         let key = format!("{}/{}", sortable(command.issued), command.id);
-        self.write(&format!("requests/{cluster}"), key, request, Some(command.issued + REQUEST_LIFE)).await
+        self.write(
+            &format!("requests/{cluster}"),
+            key,
+            request,
+            Some(command.issued + REQUEST_LIFE),
+        )
+        .await
     }
 }

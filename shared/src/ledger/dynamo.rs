@@ -9,7 +9,7 @@ use aws_sdk_dynamodb::operation::put_item::builders::PutItemFluentBuilder;
 use aws_sdk_dynamodb::types::AttributeValue::{self, B, N, S};
 use tokio::sync::OnceCell;
 
-use super::{Ledger, LedgerError, Row, VERSION};
+use super::store::{Ledger, LedgerError, Row, VERSION};
 use crate::aws::Aws;
 use crate::model::Time;
 
@@ -24,11 +24,17 @@ pub struct Dynamo {
 
 impl Dynamo {
     pub fn new(aws: Aws, table: &str) -> Self {
-        Self { aws, client: OnceCell::new(), table: table.into() }
+        Self {
+            aws,
+            client: OnceCell::new(),
+            table: table.into(),
+        }
     }
 
     async fn client(&self) -> &Client {
-        self.client.get_or_init(|| async { Client::new(self.aws.config().await) }).await
+        self.client
+            .get_or_init(|| async { Client::new(self.aws.config().await) })
+            .await
     }
 
     fn failed(&self, verb: &str, error: &dyn std::error::Error) -> LedgerError {
@@ -43,7 +49,9 @@ impl Dynamo {
             .table_name(&self.table)
             .item("pk", S(partition.into()))
             .item("sk", S(key.into()));
-        expires.iter().fold(put.item("v", number(VERSION)), |put, at| put.item("expires", number(at.timestamp())))
+        expires.iter().fold(put.item("v", number(VERSION)), |put, at| {
+            put.item("expires", number(at.timestamp()))
+        })
     }
 
     /// Returns whether the condition held.
@@ -51,7 +59,9 @@ impl Dynamo {
         match put.send().await {
             Ok(_) => Ok(true),
             Err(error)
-                if error.as_service_error().is_some_and(|error| error.is_conditional_check_failed_exception()) =>
+                if error
+                    .as_service_error()
+                    .is_some_and(|error| error.is_conditional_check_failed_exception()) =>
             {
                 Ok(false)
             }
@@ -61,7 +71,11 @@ impl Dynamo {
 
     fn row(&self, partition: &str, mut item: HashMap<String, AttributeValue>) -> Result<Row, LedgerError> {
         let integer = |name: &str| item.get(name)?.as_n().ok()?.parse::<i64>().ok();
-        let key = item.get("sk").and_then(|key| key.as_s().ok()).cloned().unwrap_or_default();
+        let key = item
+            .get("sk")
+            .and_then(|key| key.as_s().ok())
+            .cloned()
+            .unwrap_or_default();
         if integer("v") > Some(VERSION.into()) {
             return Err(LedgerError::Newer(format!("{partition}/{key}")));
         }
@@ -86,7 +100,9 @@ impl Ledger for Dynamo {
         let body = if row.body.len() > COMPRESS_ABOVE {
             let mut packed = Vec::new();
             let mut encoder = flate2::read::GzEncoder::new(row.body.as_bytes(), flate2::Compression::default());
-            encoder.read_to_end(&mut packed).map_err(|error| self.failed("write", &error))?;
+            encoder
+                .read_to_end(&mut packed)
+                .map_err(|error| self.failed("write", &error))?;
             B(packed.into())
         } else {
             S(row.body)
@@ -95,17 +111,33 @@ impl Ledger for Dynamo {
         let put = put
             .condition_expression("attribute_not_exists(v) OR v <= :v")
             .expression_attribute_values(":v", number(VERSION));
-        if self.send(put).await? { Ok(()) } else { Err(LedgerError::Newer(format!("{partition}/{}", row.key))) }
+        if self.send(put).await? {
+            Ok(())
+        } else {
+            Err(LedgerError::Newer(format!("{partition}/{}", row.key)))
+        }
     }
 
     async fn query(&self, partition: &str, from: &str, to: &str) -> Result<Vec<Row>, LedgerError> {
-        let query = self.client().await.query().table_name(&self.table).consistent_read(true);
+        let query = self
+            .client()
+            .await
+            .query()
+            .table_name(&self.table)
+            .consistent_read(true);
         let query = query.key_condition_expression("pk = :pk AND sk BETWEEN :from AND :to");
         let bound = [(":pk", partition), (":from", from), (":to", to)]
             .into_iter()
-            .fold(query, |query, (name, value)| query.expression_attribute_values(name, S(value.into())));
-        let items =
-            bound.into_paginator().items().send().try_collect().await.map_err(|error| self.failed("read", &error))?;
+            .fold(query, |query, (name, value)| {
+                query.expression_attribute_values(name, S(value.into()))
+            });
+        let items = bound
+            .into_paginator()
+            .items()
+            .send()
+            .try_collect()
+            .await
+            .map_err(|error| self.failed("read", &error))?;
         items.into_iter().map(|item| self.row(partition, item)).collect()
     }
 
@@ -117,12 +149,20 @@ impl Ledger for Dynamo {
             .table_name(&self.table)
             .key("pk", S(partition.into()))
             .key("sk", S(key.into()));
-        delete.send().await.map(drop).map_err(|error| self.failed("delete from", &error))
+        delete
+            .send()
+            .await
+            .map(drop)
+            .map_err(|error| self.failed("delete from", &error))
     }
 
     async fn claim(&self, name: &str, owner: &str, now: Time, until: Time) -> Result<bool, LedgerError> {
-        let put = self.item("claims", name, Some(until + chrono::TimeDelta::minutes(1))).await;
-        let put = put.item("holder", S(owner.into())).item("lapses", number(until.timestamp_millis()));
+        let put = self
+            .item("claims", name, Some(until + chrono::TimeDelta::minutes(1)))
+            .await;
+        let put = put
+            .item("holder", S(owner.into()))
+            .item("lapses", number(until.timestamp_millis()));
         // The holder is compared too, because the SDK may repeat a write that has landed.
         let put = put.condition_expression("attribute_not_exists(holder) OR holder = :holder OR lapses <= :now");
         self.send(

@@ -2,7 +2,8 @@
 
 use chrono::TimeDelta;
 
-use super::{Book, LedgerError};
+use super::book::Book;
+use super::store::LedgerError;
 use crate::model::time::sortable;
 use crate::model::{Notice, Time};
 
@@ -15,7 +16,8 @@ fn key(notice: &Notice) -> String {
 
 impl Book {
     pub async fn enqueue(&self, notice: &Notice) -> Result<(), LedgerError> {
-        self.write("outbox", key(notice), notice, Some(notice.at + MARK_LIFE)).await
+        self.write("outbox", key(notice), notice, Some(notice.at + MARK_LIFE))
+            .await
     }
 
     /// Oldest first.
@@ -28,7 +30,8 @@ impl Book {
     }
 
     pub async fn mark_sent(&self, notice: &Notice, now: Time) -> Result<(), LedgerError> {
-        self.write("sent", notice.id.clone(), &now, Some(now + MARK_LIFE)).await?;
+        self.write("sent", notice.id.clone(), &now, Some(now + MARK_LIFE))
+            .await?;
         self.0.delete("outbox", &key(notice)).await
     }
 }

@@ -1,12 +1,14 @@
 //! The ledger in one SQLite file, for `clusternap serve`.
 
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, params};
+use tokio::sync::Mutex;
 
-use super::{Ledger, LedgerError, Row, VERSION};
+use super::store::{Ledger, LedgerError, Row, VERSION};
 use crate::model::Time;
 
 const SCHEMA: &str = "
@@ -15,31 +17,65 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS rows (pk TEXT, sk TEXT, version INTEGER NOT NULL, body TEXT NOT NULL, expires INTEGER, PRIMARY KEY (pk, sk));
     CREATE TABLE IF NOT EXISTS claims (name TEXT PRIMARY KEY, owner TEXT NOT NULL, until INTEGER NOT NULL);";
 
-pub struct Sqlite(Arc<Mutex<Connection>>);
+/// How long to wait for another process's lock. Writes are short, so one that holds it longer is stuck.
+const BUSY_TIMEOUT: Duration = Duration::from_millis(500);
+
+pub struct Sqlite {
+    path: PathBuf,
+    /// `None` until the file has been opened.
+    connection: Arc<Mutex<Option<Connection>>>,
+}
+
+fn connect(path: &Path) -> Result<Connection, LedgerError> {
+    let failed = |error: rusqlite::Error| LedgerError::failed(format!("open {}", path.display()), &error);
+    let connection = Connection::open(path).map_err(failed)?;
+    connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
+    let version: u32 = connection
+        .pragma_query_value(None, "user_version", |row| row.get(0))
+        .map_err(failed)?;
+    if version > VERSION {
+        return Err(LedgerError::Newer(path.display().to_string()));
+    }
+    connection.execute_batch(SCHEMA).map_err(failed)?;
+    if version < VERSION {
+        connection
+            .pragma_update(None, "user_version", VERSION)
+            .map_err(failed)?;
+    }
+    Ok(connection)
+}
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, LedgerError> {
-        let failed = |error: rusqlite::Error| LedgerError::failed(format!("open {}", path.display()), &error);
-        let connection = Connection::open(path).map_err(failed)?;
-        if connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).map_err(failed)? > VERSION {
-            return Err(LedgerError::Newer(path.display().to_string()));
+        Ok(Self {
+            path: path.into(),
+            connection: Arc::new(Mutex::new(Some(connect(path)?))),
+        })
+    }
+
+    /// For a file that cannot be opened now. Each use tries again, and fails until the file is mended.
+    pub fn open_later(path: &Path) -> Self {
+        Self {
+            path: path.into(),
+            connection: Arc::default(),
         }
-        connection
-            .execute_batch(SCHEMA)
-            .and_then(|()| connection.pragma_update(None, "user_version", VERSION))
-            .map_err(failed)?;
-        Ok(Self(Arc::new(Mutex::new(connection))))
     }
 
     async fn with<T: Send + 'static>(
         &self,
-        action: &str,
+        action: &'static str,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, LedgerError> {
-        let connection = self.0.clone();
-        let done =
-            tokio::task::spawn_blocking(move || work(&connection.lock().unwrap_or_else(PoisonError::into_inner))).await;
-        done.map_err(|error| LedgerError::failed(action, &error))?.map_err(|error| LedgerError::failed(action, &error))
+        // Waiting here and not on a thread lets a caller who gives up leave the queue.
+        let mut slot = self.connection.clone().lock_owned().await;
+        let path = self.path.clone();
+        let blocking = move || {
+            let connection = slot.take().map_or_else(|| connect(&path), Ok)?;
+            work(slot.insert(connection)).map_err(|error| LedgerError::failed(action, &error))
+        };
+        tokio::task::spawn_blocking(blocking)
+            .await
+            .map_err(|error| LedgerError::failed(action, &error))?
     }
 }
 
@@ -47,7 +83,8 @@ impl Sqlite {
 impl Ledger for Sqlite {
     async fn put(&self, partition: &str, row: Row) -> Result<(), LedgerError> {
         let sql = "INSERT INTO rows VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET version = ?3, body = ?4, expires = ?5 WHERE version <= ?3";
-        let (pk, name) = (partition.to_string(), format!("{partition}/{}", row.key));
+        let pk = partition.to_string();
+        let name = format!("{partition}/{}", row.key);
         let write = move |db: &Connection| {
             db.prepare_cached(sql)?.execute(params![
                 pk,
@@ -57,37 +94,61 @@ impl Ledger for Sqlite {
                 row.expires.map(|at| at.timestamp())
             ])
         };
-        if self.with("write", write).await? == 0 { Err(LedgerError::Newer(name)) } else { Ok(()) }
+        if self.with("write", write).await? == 0 {
+            Err(LedgerError::Newer(name))
+        } else {
+            Ok(())
+        }
     }
 
     async fn query(&self, partition: &str, from: &str, to: &str) -> Result<Vec<Row>, LedgerError> {
         let sql = "SELECT sk, body, expires, version FROM rows WHERE pk = ?1 AND sk BETWEEN ?2 AND ?3 ORDER BY sk";
         let arguments = [partition, from, to].map(String::from);
         let read = |row: &rusqlite::Row<'_>| {
-            let expires = row.get::<_, Option<i64>>(2)?.and_then(|seconds| Time::from_timestamp(seconds, 0));
-            Ok((Row { key: row.get(0)?, body: row.get(1)?, expires }, row.get::<_, u32>(3)?))
+            let expires = row
+                .get::<_, Option<i64>>(2)?
+                .and_then(|seconds| Time::from_timestamp(seconds, 0));
+            Ok((
+                Row {
+                    key: row.get(0)?,
+                    body: row.get(1)?,
+                    expires,
+                },
+                row.get::<_, u32>(3)?,
+            ))
         };
-        let rows: Vec<(Row, u32)> =
-            self.with("read", move |db| db.prepare_cached(sql)?.query_map(arguments, read)?.collect()).await?;
+        let rows: Vec<(Row, u32)> = self
+            .with("read", move |db| {
+                db.prepare_cached(sql)?.query_map(arguments, read)?.collect()
+            })
+            .await?;
         let known = |(row, version): (Row, u32)| {
-            if version > VERSION { Err(LedgerError::Newer(format!("{partition}/{}", row.key))) } else { Ok(row) }
+            if version > VERSION {
+                Err(LedgerError::Newer(format!("{partition}/{}", row.key)))
+            } else {
+                Ok(row)
+            }
         };
         rows.into_iter().map(known).collect()
     }
 
     async fn delete(&self, partition: &str, key: &str) -> Result<(), LedgerError> {
         let arguments = [partition, key].map(String::from);
-        self.with("delete", move |db| db.execute("DELETE FROM rows WHERE pk = ?1 AND sk = ?2", arguments))
-            .await
-            .map(drop)
+        self.with("delete", move |db| {
+            db.execute("DELETE FROM rows WHERE pk = ?1 AND sk = ?2", arguments)
+        })
+        .await
+        .map(drop)
     }
 
     async fn claim(&self, name: &str, owner: &str, now: Time, until: Time) -> Result<bool, LedgerError> {
         let sql = "INSERT INTO claims VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET owner = ?2, until = ?3 WHERE owner = ?2 OR until <= ?4";
-        let (name, owner) = (name.to_string(), owner.to_string());
+        let name = name.to_string();
+        let owner = owner.to_string();
         Ok(self
             .with("claim", move |db| {
-                db.prepare_cached(sql)?.execute(params![name, owner, until.timestamp_millis(), now.timestamp_millis()])
+                db.prepare_cached(sql)?
+                    .execute(params![name, owner, until.timestamp_millis(), now.timestamp_millis()])
             })
             .await?
             == 1)
@@ -96,7 +157,8 @@ impl Ledger for Sqlite {
     async fn sweep(&self, now: Time) -> Result<(), LedgerError> {
         self.with("delete what has expired", move |db| {
             db.execute("DELETE FROM rows WHERE expires <= ?1", [now.timestamp()])?;
-            db.execute("DELETE FROM claims WHERE until <= ?1", [now.timestamp_millis()]).map(drop)
+            db.execute("DELETE FROM claims WHERE until <= ?1", [now.timestamp_millis()])
+                .map(drop)
         })
         .await
     }

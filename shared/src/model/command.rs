@@ -1,4 +1,7 @@
 //! What people and timers ask of the reconciler.
+//!
+//! An `Order` is what a person wants. With who gave it and when, it is a `Command`, and with how far it has got, a
+//! `Request`. A `Task` is one reason to run, such as a tick or a command. A `Job` is a task for one cluster.
 
 use serde::{Deserialize, Serialize};
 
@@ -44,8 +47,34 @@ pub struct Command {
 
 impl Command {
     pub fn new(order: Order, by: &str, issued: Time) -> Self {
-        Self { id: new_id(), issued, by: shorten(&printable(by.trim()), 100), order, reply_to: None }
+        Self {
+            id: new_id(),
+            issued,
+            by: holder_name(by),
+            order,
+            reply_to: None,
+        }
     }
+
+    /// The same command by a clock that is `by` ahead. A hold keeps its length.
+    pub(crate) fn shifted(&self, by: chrono::TimeDelta) -> Self {
+        let shift = |time: Time| time.checked_add_signed(by).unwrap_or(time);
+        let mut shifted = self.clone();
+        shifted.issued = shift(self.issued);
+        if let Order::Wake { until, .. } = &mut shifted.order {
+            *until = shift(*until);
+        }
+        shifted
+    }
+
+    pub(crate) fn is_sleep(&self) -> bool {
+        matches!(self.order, Order::Sleep { .. })
+    }
+}
+
+/// A name as it is stored.
+pub fn holder_name(text: &str) -> String {
+    shorten(&printable(text.trim()), 100)
 }
 
 pub fn new_id() -> String {

@@ -39,7 +39,12 @@ pub struct Meter {
 
 impl Meter {
     pub fn until(&self, to: Time) -> Span {
-        Span { tally: self.tally.clone(), from: self.since, to: to.max(self.since), usage: self.usage }
+        Span {
+            tally: self.tally.clone(),
+            from: self.since,
+            to: to.max(self.since),
+            usage: self.usage,
+        }
     }
 }
 
@@ -105,29 +110,59 @@ pub struct Event {
 
 impl Event {
     pub fn new(at: Time, what: Happening) -> Self {
-        Self { id: super::text::fingerprint(serde_json::json!([at, what]).to_string()), at, what }
+        Self {
+            id: super::text::fingerprint(serde_json::json!([at, what]).to_string()),
+            at,
+            what,
+        }
+    }
+
+    pub(crate) fn times(&self) -> Vec<Time> {
+        let mut times = vec![self.at];
+        match &self.what {
+            Happening::Slept { until, .. } => times.extend(*until),
+            Happening::ScaledBackUp { sleep, until, .. } => times.extend(until.iter().chain([sleep])),
+            Happening::Metered { spans, .. } => times.extend(spans.iter().flat_map(|span| [span.from, span.to])),
+            _ => {}
+        }
+        times
     }
 }
 
 /// The first few of a list, and how many more there are.
 pub fn some_of<T: fmt::Display>(items: impl ExactSizeIterator<Item = T>) -> String {
     let more = items.len().saturating_sub(5);
-    let shown = items.take(5).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more") }
+    let shown = items
+        .take(5)
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
+    if more == 0 {
+        shown
+    } else {
+        format!("{shown} and {more} more")
+    }
 }
 
 impl fmt::Display for Happening {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Slept { why, until, workloads } => {
-                let until = until.map(|until| format!(" until {}", in_utc(until))).unwrap_or_default();
-                write!(f, "Put {} to sleep{until} ({why})", count(workloads.len(), "workload"))
+                let until = until
+                    .map(|until| format!(" until {}", in_utc(until)))
+                    .unwrap_or_default();
+                match workloads.len() {
+                    0 => write!(f, "Began a sleep{until} ({why}), but turned nothing off"),
+                    some => write!(f, "Put {} to sleep{until} ({why})", count(some, "workload")),
+                }
             }
             Self::Woke { why } => write!(f, "Started waking ({why})"),
             Self::Ready => f.write_str("Ready"),
             Self::NeverReady { workloads } => write!(f, "Woke, but never became ready: {}", some_of(workloads.iter())),
             Self::ScaledBackUp { workloads, .. } => {
-                let each = workloads.iter().map(|revert| format!("{} by {}", revert.id, revert.blame.act));
+                let each = workloads
+                    .iter()
+                    .map(|revert| format!("{} by {}", revert.id, revert.blame.act));
                 write!(f, "Scaled back up and left running: {}", some_of(each))
             }
             Self::Commanded { by, did } => write!(f, "{by} {did}"),

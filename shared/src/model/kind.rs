@@ -42,7 +42,10 @@ impl Switch {
 
     /// The field as a JSON pointer, which is how Argo CD and Flux name it.
     pub fn pointer(&self) -> String {
-        self.path().iter().map(|part| format!("/{}", part.replace('~', "~0").replace('/', "~1"))).collect()
+        self.path()
+            .iter()
+            .map(|part| format!("/{}", part.replace('~', "~0").replace('/', "~1")))
+            .collect()
     }
 
     pub fn is_scale(&self) -> bool {
@@ -63,20 +66,64 @@ pub struct Kind {
     pub tier: i32,
 }
 
-static BUILT_IN: LazyLock<Vec<Arc<Kind>>> = LazyLock::new(|| {
-    let replicas = || Switch::Scale { path: vec!["spec".into(), "replicas".into()] };
-    let annotation = |key: &str, off: &str| Switch::Annotation { key: key.into(), off: off.into() };
-    [
-        (DEPLOYMENT, "apps", "v1", "deployments", replicas(), 0),
-        (STATEFUL_SET, "apps", "v1", "statefulsets", replicas(), -10),
-        (CRON_JOB, "batch", "v1", "cronjobs", Switch::Suspend, 10),
-        (ROLLOUT, "argoproj.io", "v1alpha1", "rollouts", replicas(), 0),
-        (SCALED_OBJECT, "keda.sh", "v1alpha1", "scaledobjects", annotation(KEDA_PAUSED_REPLICAS, "0"), 0),
-        (SCALED_JOB, "keda.sh", "v1alpha1", "scaledjobs", annotation(KEDA_PAUSED, "true"), 10),
-        (POSTGRES, "postgresql.cnpg.io", "v1", "clusters", annotation(HIBERNATION, "on"), -10),
-    ]
-    .into_iter()
-    .map(|(name, group, version, plural, switch, tier)| {
+/// How to tell that a workload whose switch is off has really stopped.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum StopSign {
+    NoPods,
+    /// Its operator reports it paused.
+    OperatorReport,
+}
+
+/// Which fields tell a workload's pods, and so whether it is ready.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum StatusFormat {
+    Apps,
+    Rollout,
+    CronJob,
+    ScaledObject,
+    ScaledJob,
+    Postgres,
+    /// All that a `/scale` subresource promises.
+    Scalable,
+}
+
+/// What a kind's workloads run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Runs {
+    Pods,
+    ReplicaSets,
+    /// They start pods now and then, so they have no readiness and save nothing.
+    Jobs,
+    /// They scale another workload, and are paused in its place.
+    AnotherWorkload,
+}
+
+/// How a kind behaves. Decisions ask this, and never the kind's name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Traits {
+    pub runs: Runs,
+    pub stop_sign: StopSign,
+    pub status: StatusFormat,
+}
+
+/// The traits of every kind that a user lists.
+const LISTED: Traits = Traits {
+    runs: Runs::Pods,
+    stop_sign: StopSign::NoPods,
+    status: StatusFormat::Scalable,
+};
+
+static TABLE: LazyLock<Vec<(Arc<Kind>, Traits)>> = LazyLock::new(|| {
+    use StopSign::{NoPods, OperatorReport};
+    let replicas = || Switch::Scale {
+        path: vec!["spec".into(), "replicas".into()],
+    };
+    let annotation = |key: &str, off: &str| Switch::Annotation {
+        key: key.into(),
+        off: off.into(),
+    };
+    let kind = |name: &str, api_version: &str, plural: &str, switch: Switch, tier: i32| {
+        let (group, version) = split_api_version(api_version);
         Arc::new(Kind {
             name: name.into(),
             group: group.into(),
@@ -85,9 +132,76 @@ static BUILT_IN: LazyLock<Vec<Arc<Kind>>> = LazyLock::new(|| {
             switch,
             tier,
         })
-    })
-    .collect()
+    };
+    let traits = |runs: Runs, stop_sign: StopSign, status: StatusFormat| Traits {
+        runs,
+        stop_sign,
+        status,
+    };
+    vec![
+        (
+            kind(DEPLOYMENT, "apps/v1", "deployments", replicas(), 0),
+            traits(Runs::ReplicaSets, NoPods, StatusFormat::Apps),
+        ),
+        (
+            kind(STATEFUL_SET, "apps/v1", "statefulsets", replicas(), -10),
+            traits(Runs::Pods, NoPods, StatusFormat::Apps),
+        ),
+        (
+            kind(CRON_JOB, "batch/v1", "cronjobs", Switch::Suspend, 10),
+            traits(Runs::Jobs, NoPods, StatusFormat::CronJob),
+        ),
+        (
+            kind(ROLLOUT, "argoproj.io/v1alpha1", "rollouts", replicas(), 0),
+            traits(Runs::ReplicaSets, NoPods, StatusFormat::Rollout),
+        ),
+        (
+            kind(
+                SCALED_OBJECT,
+                "keda.sh/v1alpha1",
+                "scaledobjects",
+                annotation(KEDA_PAUSED_REPLICAS, "0"),
+                0,
+            ),
+            traits(Runs::AnotherWorkload, NoPods, StatusFormat::ScaledObject),
+        ),
+        (
+            kind(
+                SCALED_JOB,
+                "keda.sh/v1alpha1",
+                "scaledjobs",
+                annotation(KEDA_PAUSED, "true"),
+                10,
+            ),
+            traits(Runs::Jobs, OperatorReport, StatusFormat::ScaledJob),
+        ),
+        (
+            kind(
+                POSTGRES,
+                "postgresql.cnpg.io/v1",
+                "clusters",
+                annotation(HIBERNATION, "on"),
+                -10,
+            ),
+            traits(Runs::Pods, OperatorReport, StatusFormat::Postgres),
+        ),
+    ]
 });
+
+static BUILT_IN: LazyLock<Vec<Arc<Kind>>> = LazyLock::new(|| TABLE.iter().map(|(kind, _)| kind.clone()).collect());
+
+impl Traits {
+    pub fn of(kind_name: &str) -> Self {
+        TABLE
+            .iter()
+            .find(|(kind, _)| kind.name == kind_name)
+            .map_or(LISTED, |(_, traits)| *traits)
+    }
+
+    pub fn scales_another(self) -> bool {
+        self.runs == Runs::AnotherWorkload
+    }
+}
 
 impl Kind {
     pub fn built_in() -> &'static [Arc<Kind>] {
@@ -101,7 +215,11 @@ impl Kind {
     /// A kind that the user listed. `replicas_path` is the CRD's `specReplicasPath`.
     pub fn custom(api_version: &str, name: &str, plural: &str, replicas_path: &str) -> Self {
         let (group, version) = split_api_version(api_version);
-        let path = replicas_path.split('.').filter(|part| !part.is_empty()).map(String::from).collect();
+        let path = replicas_path
+            .split('.')
+            .filter(|part| !part.is_empty())
+            .map(String::from)
+            .collect();
         let name = Self::unique_name(group, name);
         Self {
             name,
@@ -130,9 +248,12 @@ impl Kind {
         self.group.contains('.')
     }
 
-    /// Job kinds start pods now and then, so they have no readiness and save nothing.
     pub fn runs_jobs(&self) -> bool {
-        self.name == CRON_JOB || self.name == SCALED_JOB
+        self.traits().runs == Runs::Jobs
+    }
+
+    pub(crate) fn traits(&self) -> Traits {
+        Traits::of(&self.name)
     }
 }
 

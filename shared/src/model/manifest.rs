@@ -21,7 +21,11 @@ pub struct FileError {
 
 impl FileError {
     pub fn new(file: impl ToString, line: Option<u64>, cause: impl ToString) -> Self {
-        Self { file: file.to_string(), line, cause: shorten(&cause.to_string(), 600) }
+        Self {
+            file: file.to_string(),
+            line,
+            cause: shorten(&cause.to_string(), 600),
+        }
     }
 }
 
@@ -47,7 +51,9 @@ pub fn documents<T: DeserializeOwned>(file: &str, text: &str) -> Result<Vec<T>, 
             }
             other => {
                 let text = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause).to_string()
+                text.rsplit_once(" at line ")
+                    .map_or(text.as_str(), |(cause, _)| cause)
+                    .to_string()
             }
         };
         FileError::new(file, error.location().map(|location| location.line()), cause)
@@ -62,15 +68,20 @@ impl<'de> Deserialize<'de> for Packed {
         let mut found = Vec::new();
         collect(Value::deserialize(deserializer)?, &mut found);
         Ok(Self(
-            found.iter().find_map(misspelt_kind).map_or_else(|| Ok(found.iter().map(Value::to_string).collect()), Err),
+            found
+                .iter()
+                .find_map(misspelt_kind)
+                .map_or_else(|| Ok(found.iter().map(Value::to_string).collect()), Err),
         ))
     }
 }
 
 /// The objects in a file, one at a time, with lists opened. Documents that are no Kubernetes object are left out.
 pub fn each_object(file: &str, text: &str) -> Result<impl Iterator<Item = Value> + use<>, FileError> {
-    let packed: Result<Vec<Vec<String>>, String> =
-        documents::<Packed>(file, text)?.into_iter().map(|packed| packed.0).collect();
+    let packed: Result<Vec<Vec<String>>, String> = documents::<Packed>(file, text)?
+        .into_iter()
+        .map(|packed| packed.0)
+        .collect();
     Ok(packed
         .map_err(|cause| FileError::new(file, None, cause))?
         .into_iter()
@@ -94,15 +105,21 @@ fn misspelt_kind(object: &Value) -> Option<String> {
         "Namespace",
         "SleepInfo",
     ];
-    let (written, mut known) =
-        (object.text("/kind"), super::Kind::built_in().iter().map(|kind| kind.name.as_str()).chain(others));
+    let written = object.text("/kind");
+    let mut known = super::Kind::built_in()
+        .iter()
+        .map(|kind| kind.name.as_str())
+        .chain(others);
     let meant = known.find(|kind| {
         *kind != written && kind.eq_ignore_ascii_case(written.trim_matches(|c: char| !c.is_alphanumeric()))
     });
+    if !object["apiVersion"].is_string() {
+        return None;
+    }
     Some(format!(
         "`kind: {written}` of `{}` is not a kind; did you mean `{}`?",
         object.name(),
-        meant.filter(|_| object["apiVersion"].is_string())?
+        meant?
     ))
 }
 
@@ -113,7 +130,9 @@ fn collect(mut document: Value, found: &mut Vec<Value>) {
     let Some(item_kind) = document.text("/kind").strip_suffix("List").map(String::from) else {
         return found.extend(document["kind"].is_string().then_some(document));
     };
-    let Value::Array(items) = document["items"].take() else { return };
+    let Value::Array(items) = document["items"].take() else {
+        return;
+    };
     for mut item in items {
         // The API server leaves the type off the items of a typed list.
         if let Some(fields) = item.as_object_mut() {
@@ -133,7 +152,9 @@ pub trait Fields {
     }
 
     fn optional(&self, pointer: &str) -> Option<String> {
-        Some(self.text(pointer)).filter(|text| !text.is_empty()).map(String::from)
+        Some(self.text(pointer))
+            .filter(|text| !text.is_empty())
+            .map(String::from)
     }
 
     fn number(&self, pointer: &str) -> Option<i64> {
@@ -150,7 +171,9 @@ pub trait Fields {
 
     fn pairs(&self, pointer: &str) -> Labels {
         let entries = self.field(pointer).as_object().into_iter().flatten();
-        entries.filter_map(|(key, value)| Some((key.clone(), scalar(value)?))).collect()
+        entries
+            .filter_map(|(key, value)| Some((key.clone(), scalar(value)?)))
+            .collect()
     }
 
     fn name(&self) -> &str {
@@ -166,12 +189,17 @@ pub trait Fields {
     }
 
     fn condition(&self, kind: &str) -> &Value {
-        self.list("/status/conditions").iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+        self.list("/status/conditions")
+            .iter()
+            .find(|condition| condition["type"] == kind)
+            .unwrap_or(&Value::Null)
     }
 
     /// The owner reference marked as controller.
     fn controller(&self) -> Option<&Value> {
-        self.list("/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)
+        self.list("/metadata/ownerReferences")
+            .iter()
+            .find(|owner| owner["controller"] == true)
     }
 }
 
@@ -196,7 +224,9 @@ pub fn scalar(value: &Value) -> Option<String> {
 
 /// `leaf` wrapped in one object for each key of `path`.
 pub fn nested(path: &[&str], leaf: Value) -> Value {
-    path.iter().rev().fold(leaf, |inner, key| serde_json::json!({ *key: inner }))
+    path.iter()
+        .rev()
+        .fold(leaf, |inner, key| serde_json::json!({ *key: inner }))
 }
 
 pub fn to_yaml(value: &impl serde::Serialize) -> String {
@@ -218,7 +248,11 @@ mod tests {
             "replicaCount: 3\n---\njust words\n---\nkind: AList\nitems: [{}]\n---\nkind: B",
         ] {
             let found = objects("f", text).unwrap();
-            assert_eq!(found.iter().map(|object| object.text("/kind")).collect::<Vec<_>>(), ["A", "B"], "{text}");
+            assert_eq!(
+                found.iter().map(|object| object.text("/kind")).collect::<Vec<_>>(),
+                ["A", "B"],
+                "{text}"
+            );
         }
     }
 

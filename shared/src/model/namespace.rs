@@ -17,8 +17,17 @@ pub const PEER_EXCLUDE: &str = "downscaler/exclude";
 pub const PEER_ORIGINAL: &str = "downscaler/original-replicas";
 
 /// The controllers that a wake relies on.
-const PROTECTED: [&str; 9] =
-    [HOME, "argocd", "argo-cd", "argo-rollouts", "cnpg-system", "flux-system", "keda", "keda-system", "karpenter"];
+const PROTECTED: [&str; 9] = [
+    HOME,
+    "argocd",
+    "argo-cd",
+    "argo-rollouts",
+    "cnpg-system",
+    "flux-system",
+    "keda",
+    "keda-system",
+    "karpenter",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -36,7 +45,9 @@ impl Namespace {
         let mut annotations = object.pairs("/metadata/annotations");
         annotations.retain(|key, _| key.to_lowercase().starts_with("clusternap") || key == PEER_EXCLUDE);
         // Nothing valid is this long, and the ledger keeps a copy.
-        annotations.values_mut().for_each(|value| *value = super::text::shorten(value, 2000));
+        annotations
+            .values_mut()
+            .for_each(|value| *value = super::text::shorten(value, 2000));
         Self {
             name: object.name().into(),
             uid: object.text("/metadata/uid").into(),
@@ -54,7 +65,9 @@ impl Namespace {
 /// The annotation that excludes an object. Any value but a clear "no" counts, so a slip keeps things running.
 pub fn exclusion(annotations: &Labels) -> Option<&'static str> {
     let says_no = |value: &str| ["false", "no", "off", "0", "never"].contains(&value.trim().to_lowercase().as_str());
-    [EXCLUDE, PEER_EXCLUDE].into_iter().find(|key| annotations.get(*key).is_some_and(|value| !says_no(value)))
+    [EXCLUDE, PEER_EXCLUDE]
+        .into_iter()
+        .find(|key| annotations.get(*key).is_some_and(|value| !says_no(value)))
 }
 
 /// Whether `name` could be a namespace's, which also makes it safe in a URL path.

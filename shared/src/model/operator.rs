@@ -7,7 +7,10 @@ use super::kind::{HIBERNATION, KEDA_PAUSED, KEDA_PAUSED_REPLICAS};
 use super::manifest::Fields;
 use super::text::shorten;
 
-const KEDA_ONE_WAY_PAUSES: [&str; 2] = ["autoscaling.keda.sh/paused-scale-in", "autoscaling.keda.sh/paused-scale-out"];
+const KEDA_ONE_WAY_PAUSES: [&str; 2] = [
+    "autoscaling.keda.sh/paused-scale-in",
+    "autoscaling.keda.sh/paused-scale-out",
+];
 
 /// Empty for the kinds that Kubernetes itself runs.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,7 +28,10 @@ pub struct OperatorReport {
 impl OperatorReport {
     /// For a kind with `/scale`.
     pub(super) fn of_scalable(object: &Value) -> Self {
-        Self { pods: object.number("/status/replicas").unwrap_or_default(), ..Self::default() }
+        Self {
+            pods: object.number("/status/replicas").unwrap_or_default(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn of_keda(object: &Value) -> Self {
@@ -55,23 +61,33 @@ impl OperatorReport {
         let hibernation = object.condition(HIBERNATION);
         let is_put_off = hibernation["status"] == "False" && hibernation["reason"].is_string();
         let complaint = is_put_off.then(|| format!("CloudNativePG reports {}", words_of(hibernation)));
-        Self { complaint, ..Self::default() }
+        Self {
+            complaint,
+            ..Self::default()
+        }
     }
 }
 
 fn words_of(condition: &Value) -> String {
-    let parts: Vec<String> = ["/reason", "/message"].iter().filter_map(|part| condition.optional(part)).collect();
+    let parts: Vec<String> = ["/reason", "/message"]
+        .iter()
+        .filter_map(|part| condition.optional(part))
+        .collect();
     shorten(&parts.join(": "), 200)
 }
 
 /// KEDA takes anything that does not parse as false for a yes.
 pub(super) fn keda_reads_as_set(annotations: &Labels, key: &str) -> bool {
-    annotations.get(key).is_some_and(|value| !["0", "f", "F", "false", "False", "FALSE"].contains(&value.as_str()))
+    annotations
+        .get(key)
+        .is_some_and(|value| !["0", "f", "F", "false", "False", "FALSE"].contains(&value.as_str()))
 }
 
 /// The annotation with which someone stops KEDA from scaling in one direction.
 pub(crate) fn keda_one_way_pause(annotations: &Labels) -> Option<&'static str> {
-    KEDA_ONE_WAY_PAUSES.into_iter().find(|key| keda_reads_as_set(annotations, key))
+    KEDA_ONE_WAY_PAUSES
+        .into_iter()
+        .find(|key| keda_reads_as_set(annotations, key))
 }
 
 /// Whether KEDA still reports a full pause. A one-way pause sets the same condition, for as long as it is there.
@@ -124,7 +140,10 @@ mod tests {
             ("", failing, 0, false),
             ("minReplicaCount: 2", failing, 2, true),
         ] {
-            let mut scaler = parse("ScaledObject", &format!("spec: {{{spec}}}, status: {{conditions: [{condition}]}}"));
+            let mut scaler = parse(
+                "ScaledObject",
+                &format!("spec: {{{spec}}}, status: {{conditions: [{condition}]}}"),
+            );
             scaler.replicas = pods;
             scaler.ready_replicas = pods;
             assert_eq!(scaler.is_ready(), is_ready, "{spec} {condition} with {pods} pods");
@@ -144,14 +163,26 @@ mod tests {
         let paused = "pauseConditions: [{reason: CanaryPauseStep}], currentStepIndex: 1";
         let analysed = format!("{paused}, canary: {{currentBackgroundAnalysisRunStatus: {{status: Running}}}}");
         for (strategy, status, is_rolling_out) in [
-            ("canary: {steps: [{setWeight: 20}, {pause: {}}]}", "currentStepIndex: 0", true),
+            (
+                "canary: {steps: [{setWeight: 20}, {pause: {}}]}",
+                "currentStepIndex: 0",
+                true,
+            ),
             ("canary: {steps: [{setWeight: 20}, {pause: {}}]}", paused, false),
             ("canary: {steps: [{setWeight: 20}, {pause: {}}]}", &analysed, true),
-            ("canary: {steps: [{setWeight: 20}, {pause: {duration: 1h}}]}", paused, true),
+            (
+                "canary: {steps: [{setWeight: 20}, {pause: {duration: 1h}}]}",
+                paused,
+                true,
+            ),
             ("canary: {steps: [{pause: {duration: 1h}}]}", "abort: true", false),
             ("blueGreen: {autoPromotionEnabled: false}", "phase: Paused", false),
             ("blueGreen: {autoPromotionSeconds: 600}", "phase: Paused", true),
-            ("blueGreen: {autoPromotionEnabled: false, previewReplicaCount: 1}", "phase: Paused", true),
+            (
+                "blueGreen: {autoPromotionEnabled: false, previewReplicaCount: 1}",
+                "phase: Paused",
+                true,
+            ),
         ] {
             let fields =
                 format!("spec: {{strategy: {{{strategy}}}}}, status: {{stableRS: a, currentPodHash: b, {status}}}");

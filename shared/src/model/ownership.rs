@@ -69,7 +69,10 @@ impl Ownership {
         let managers = others.into_iter().map(|entry| Manager {
             name: super::text::shorten(entry.text("/manager"), 128),
             applied: entry["operation"] == "Apply",
-            owns_switch: !keys.iter().fold(&entry["fieldsV1"], |fields, key| &fields[key]).is_null(),
+            owns_switch: !keys
+                .iter()
+                .fold(&entry["fieldsV1"], |fields, key| &fields[key])
+                .is_null(),
             time: entry.text("/time").parse().ok(),
         });
         let last_applied = object["metadata"]["annotations"][LAST_APPLIED].as_str();
@@ -85,6 +88,9 @@ impl Ownership {
 
     /// Whoever wrote the switch. Among co-owners that is the earliest: the others only agreed with the value.
     pub fn author(&self) -> Option<&Manager> {
-        self.managers.iter().filter(|manager| manager.owns_switch).min_by_key(|manager| manager.time)
+        self.managers
+            .iter()
+            .filter(|manager| manager.owns_switch)
+            .min_by_key(|manager| manager.time)
     }
 }

@@ -24,7 +24,8 @@ impl Resources {
 
     /// A pod's effective request, by the scheduler's rule.
     pub fn of_pod(spec: &Value) -> Self {
-        let (mut sidecars, mut starting) = (Self::default(), Self::default());
+        let mut sidecars = Self::default();
+        let mut starting = Self::default();
         for container in spec.list("/initContainers") {
             // An init container runs beside the sidecars listed before it.
             let together = sidecars + Self::of_container(container);
@@ -64,7 +65,11 @@ impl Resources {
     }
 
     fn combine(self, other: Self, with: impl Fn(f64, f64) -> f64) -> Self {
-        Self { cpu: with(self.cpu, other.cpu), gib: with(self.gib, other.gib), gpu: with(self.gpu, other.gpu) }
+        Self {
+            cpu: with(self.cpu, other.cpu),
+            gib: with(self.gib, other.gib),
+            gpu: with(self.gpu, other.gpu),
+        }
     }
 }
 
@@ -90,7 +95,11 @@ impl Mul<f64> for Resources {
     type Output = Self;
 
     fn mul(self, factor: f64) -> Self {
-        Self { cpu: self.cpu * factor, gib: self.gib * factor, gpu: self.gpu * factor }
+        Self {
+            cpu: self.cpu * factor,
+            gib: self.gib * factor,
+            gpu: self.gpu * factor,
+        }
     }
 }
 
@@ -114,13 +123,28 @@ mod tests {
             (json!({"containers": [cpu("250m"), cpu("0.5")]}), 0.75),
             (json!({"containers": [{}]}), 0.0),
             (json!({"containers": [{"resources": {"limits": {"cpu": 2}}}]}), 2.0),
-            (json!({"containers": [{"resources": {"limits": {"cpu": 2}, "requests": {"cpu": "0"}}}]}), 0.0),
-            (json!({"containers": [cpu("1")], "initContainers": [cpu("3"), cpu("2")]}), 3.0),
+            (
+                json!({"containers": [{"resources": {"limits": {"cpu": 2}, "requests": {"cpu": "0"}}}]}),
+                0.0,
+            ),
+            (
+                json!({"containers": [cpu("1")], "initContainers": [cpu("3"), cpu("2")]}),
+                3.0,
+            ),
             (json!({"containers": [cpu("1")], "initContainers": [sidecar]}), 2.0),
-            (json!({"containers": [cpu("1")], "initContainers": [sidecar, cpu("3")]}), 4.0),
-            (json!({"containers": [cpu("1")], "initContainers": [cpu("3"), sidecar]}), 3.0),
+            (
+                json!({"containers": [cpu("1")], "initContainers": [sidecar, cpu("3")]}),
+                4.0,
+            ),
+            (
+                json!({"containers": [cpu("1")], "initContainers": [cpu("3"), sidecar]}),
+                3.0,
+            ),
             (json!({"containers": [cpu("1")], "overhead": {"cpu": "250m"}}), 1.25),
-            (json!({"containers": [cpu("1")], "resources": {"requests": {"cpu": "4"}}}), 4.0),
+            (
+                json!({"containers": [cpu("1")], "resources": {"requests": {"cpu": "4"}}}),
+                4.0,
+            ),
         ] {
             assert_eq!(Resources::of_pod(&spec).cpu, expected, "{spec}");
         }
@@ -129,13 +153,26 @@ mod tests {
     #[test]
     fn reads_memory_and_gpus() {
         let container = json!({"resources": {"requests": {"memory": "512Mi"}, "limits": {"nvidia.com/gpu": "2"}}});
-        assert_eq!(Resources::of_container(&container), Resources { cpu: 0.0, gib: 0.5, gpu: 2.0 });
+        assert_eq!(
+            Resources::of_container(&container),
+            Resources {
+                cpu: 0.0,
+                gib: 0.5,
+                gpu: 2.0
+            }
+        );
         assert_eq!(quantity(&json!("129e6")), Some(129e6));
     }
 
     #[test]
     fn an_absurd_quantity_is_no_crash() {
-        for text in ["9223372036854775807Ei", "1e400", "9999999999999999999999999999E", "1n", ""] {
+        for text in [
+            "9223372036854775807Ei",
+            "1e400",
+            "9999999999999999999999999999E",
+            "1n",
+            "",
+        ] {
             assert!(quantity(&json!(text)).is_none_or(f64::is_finite), "{text}");
         }
     }

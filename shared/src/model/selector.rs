@@ -38,7 +38,8 @@ impl FromStr for Selector {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let pattern = TERM.as_ref().map_err(ToString::to_string)?;
-        let (mut rest, mut terms) = (text.trim(), Vec::new());
+        let mut rest = text.trim();
+        let mut terms = Vec::new();
         while !rest.is_empty() {
             let found = pattern
                 .captures(rest)
@@ -46,7 +47,11 @@ impl FromStr for Selector {
             let found = found.ok_or_else(|| {
                 format!("`{text}` is not a label selector; write it as kubectl does, such as `env=dev,tier notin (db)`")
             })?;
-            let operator = found.get(1).or(found.get(3)).or(found.get(5)).map_or("", |part| part.as_str());
+            let operator = found
+                .get(1)
+                .or(found.get(3))
+                .or(found.get(5))
+                .map_or("", |part| part.as_str());
             let values = found.get(4).or(found.get(6));
             terms.push(Term {
                 key: found[2].into(),

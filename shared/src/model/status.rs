@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::Meter;
+use super::problem::{Harm, Problem, ProblemStatus};
 use super::{Namespace, Ref, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +26,16 @@ impl fmt::Display for State {
             Self::Waking => "waking",
         })
     }
+}
+
+/// How much of a sleeping namespace has been seen to be off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Extent {
+    /// Every workload that its owners have not excluded.
+    Whole,
+    Partial,
+    Nothing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,6 +105,9 @@ pub struct Summary {
     pub cluster: String,
     pub name: String,
     pub state: State,
+    /// Set while `state` is asleep, which says only that a sleep is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extent: Option<Extent>,
     /// Awake, with everything that was restored ready.
     pub ready: bool,
     pub reason: String,
@@ -102,7 +116,13 @@ pub struct Summary {
     pub schedule: Option<String>,
     pub dry_run: bool,
     pub holds: Vec<HoldStatus>,
+    /// The message of the worst of `problems`.
     pub problem: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<ProblemStatus>,
+    /// The Jobs and first installs that a sleep which is due waits for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<Ref>,
     /// A wake is well past due and something is still off.
     pub overdue: bool,
     pub asleep: usize,
@@ -114,6 +134,52 @@ pub struct Summary {
     pub no_requests: Vec<Ref>,
     pub channel: Option<String>,
     pub metadata: Namespace,
+}
+
+impl Summary {
+    /// Words to put beside "asleep" when that is not the whole truth.
+    pub fn shortfall(&self) -> Option<&'static str> {
+        match self.extent? {
+            Extent::Whole => None,
+            Extent::Partial => Some("partly"),
+            Extent::Nothing => Some("nothing turned off"),
+        }
+    }
+
+    /// The worst first.
+    pub fn problem_messages(&self) -> Vec<&str> {
+        // A status that an earlier release stored has only the one.
+        if self.problems.is_empty() {
+            return Vec::from_iter(self.problem.as_deref());
+        }
+        self.problems.iter().map(|problem| problem.message.as_str()).collect()
+    }
+
+    /// The message of the worst problem, if that does at least this much harm.
+    pub fn problem_of(&self, harm: Harm) -> Option<&str> {
+        let worst = self.problems.first().filter(|problem| problem.severity >= harm)?;
+        Some(&worst.message)
+    }
+
+    pub(crate) fn has_problem(&self, code: &str) -> bool {
+        self.problems.iter().any(|problem| problem.code == code)
+    }
+
+    pub(crate) fn add_problems<'a>(&mut self, problems: impl IntoIterator<Item = &'a Problem>) {
+        for problem in problems {
+            // No run can wake what these are about, which is what the overdue alarm is for.
+            if matches!(problem, Problem::UnreadableRecord(_) | Problem::CountsLost(_)) {
+                self.overdue = true;
+                self.ready = false;
+            }
+            let status = problem.status();
+            if !self.problems.contains(&status) {
+                self.problems.push(status);
+            }
+        }
+        self.problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity));
+        self.problem = self.problems.first().map(|problem| problem.message.clone());
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -148,10 +214,15 @@ pub struct Heartbeat {
     pub inventory_at: Option<Time>,
     /// No longer ticked. The row stays so that its savings can be found.
     pub removed: bool,
+    /// How many seconds the cluster's clock is ahead of the installation's. The times here are by the cluster's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock_skew: Option<i32>,
 }
 
 impl Heartbeat {
     pub fn is_stale(&self, now: Time) -> bool {
-        self.seen.is_none_or(|seen| now - seen > chrono::TimeDelta::minutes(5))
+        let cluster_now = now + chrono::TimeDelta::seconds(self.clock_skew.unwrap_or(0).into());
+        self.seen
+            .is_none_or(|seen| cluster_now - seen > chrono::TimeDelta::minutes(5))
     }
 }

@@ -13,7 +13,11 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
             let lower = candidate.to_lowercase();
             let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&word, other);
             let last_part = lower.rsplit('/').next().unwrap_or_default();
-            let contained = if word.len() > 2 && lower.contains(&word) { 0.7 } else { 0.0 };
+            let contained = if word.len() > 2 && lower.contains(&word) {
+                0.7
+            } else {
+                0.0
+            };
             (likeness(&lower).max(likeness(last_part)).max(contained), candidate)
         })
         .filter(|(score, _)| *score >= 0.6)
@@ -24,12 +28,17 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// A sentence to append to an error, or nothing when no candidate is near.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(word, candidates).first().map(|best| format!("; did you mean `{best}`?")).unwrap_or_default()
+    nearest(word, candidates)
+        .first()
+        .map(|best| format!("; did you mean `{best}`?"))
+        .unwrap_or_default()
 }
 
 /// Replaces control characters, so that text from a cluster cannot drive a terminal.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect()
+    text.chars()
+        .map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c })
+        .collect()
 }
 
 pub fn shorten(text: &str, most: usize) -> String {
@@ -63,7 +72,10 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
 /// Reads at most `limit_mib` of UTF-8, or of UTF-16 with a byte-order mark.
 pub fn read_text(source: impl Read, limit_mib: u64) -> Result<String, String> {
     let mut bytes = Vec::new();
-    source.take((limit_mib << 20) + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    source
+        .take((limit_mib << 20) + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| error.to_string())?;
     if bytes.len() as u64 > limit_mib << 20 {
         return Err(format!("larger than the limit of {limit_mib} MiB"));
     }
@@ -97,6 +109,10 @@ mod tests {
     fn byte_order_marks_choose_the_encoding() {
         assert_eq!(read_text(&b"\xef\xbb\xbfa"[..], 1).unwrap(), "a");
         assert_eq!(read_text(&b"\xff\xfea\0"[..], 1).unwrap(), "a");
-        assert!(read_text(std::io::repeat(b'a'), 1).unwrap_err().contains("limit of 1 MiB"));
+        assert!(
+            read_text(std::io::repeat(b'a'), 1)
+                .unwrap_err()
+                .contains("limit of 1 MiB")
+        );
     }
 }

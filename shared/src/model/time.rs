@@ -1,5 +1,6 @@
 //! Instants, durations and the one place that reads the clock.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -10,16 +11,42 @@ pub type Time = DateTime<Utc>;
 /// Keeps `time + duration` far from overflowing.
 const LONGEST: TimeDelta = TimeDelta::days(366);
 
-/// The real clock. Tests and the demo move it; its clones move with it.
-#[derive(Clone, Debug, Default)]
+type TimeSource = Arc<dyn Fn() -> Time + Send + Sync>;
+
+/// The machine's clock. Tests and the demo move it, and its clones move with it.
+#[derive(Clone, Default)]
 pub struct Clock {
+    /// `None` for the operating system's.
+    source: Option<TimeSource>,
     offset_ms: Arc<AtomicI64>,
 }
 
+impl fmt::Debug for Clock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Clock({})", self.now())
+    }
+}
+
 impl Clock {
-    #[allow(clippy::disallowed_methods)]
+    /// The clock of a simulated machine, which may disagree with its cluster.
+    pub fn driven_by(source: impl Fn() -> Time + Send + Sync + 'static) -> Self {
+        Self {
+            source: Some(Arc::new(source)),
+            ..Self::default()
+        }
+    }
+
     pub fn now(&self) -> Time {
-        Utc::now().trunc_subsecs(3) + TimeDelta::milliseconds(self.offset_ms.load(Ordering::Relaxed))
+        self.unmoved() + TimeDelta::milliseconds(self.offset_ms.load(Ordering::Relaxed))
+    }
+
+    /// The time to compare with a cluster's. `advance` stands for time passing everywhere, so it is left out.
+    #[allow(clippy::disallowed_methods)]
+    pub(crate) fn unmoved(&self) -> Time {
+        self.source
+            .as_ref()
+            .map_or_else(Utc::now, |source| source())
+            .trunc_subsecs(3)
     }
 
     pub fn advance(&self, by: TimeDelta) {
@@ -49,8 +76,17 @@ pub fn parse_duration(text: &str) -> Result<TimeDelta, String> {
 /// Prints whole seconds in a form that `parse_duration` reads: `1d 2h 30m`.
 pub fn format_duration(duration: TimeDelta) -> String {
     let total = duration.num_seconds().max(0);
-    let parts = [(total / 86_400, "d"), (total / 3600 % 24, "h"), (total / 60 % 60, "m"), (total % 60, "s")];
-    let words: Vec<String> = parts.iter().filter(|(n, _)| *n > 0).map(|(n, unit)| format!("{n}{unit}")).collect();
+    let parts = [
+        (total / 86_400, "d"),
+        (total / 3600 % 24, "h"),
+        (total / 60 % 60, "m"),
+        (total % 60, "s"),
+    ];
+    let words: Vec<String> = parts
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|(n, unit)| format!("{n}{unit}"))
+        .collect();
     if words.is_empty() { "0s".into() } else { words.join(" ") }
 }
 
@@ -74,16 +110,25 @@ mod tests {
 
     #[test]
     fn reads_durations_as_people_type_them() {
-        for (text, minutes) in
-            [("2h", 120), ("2H", 120), (" 1h 30m ", 90), ("90M", 90), ("1.5 hours", 90), ("1d", 1440)]
-        {
+        for (text, minutes) in [
+            ("2h", 120),
+            ("2H", 120),
+            (" 1h 30m ", 90),
+            ("90M", 90),
+            ("1.5 hours", 90),
+            ("1d", 1440),
+        ] {
             assert_eq!(parse_duration(text), Ok(TimeDelta::minutes(minutes)), "{text}");
         }
     }
 
     #[test]
     fn refuses_what_is_unclear_or_too_long() {
-        for (text, cause) in [("2", "a number and a unit"), ("-1h", "not a duration"), ("400d", "limit of 366 days")] {
+        for (text, cause) in [
+            ("2", "a number and a unit"),
+            ("-1h", "not a duration"),
+            ("400d", "limit of 366 days"),
+        ] {
             assert!(parse_duration(text).unwrap_err().contains(cause), "{text}");
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::kind::{self, Kind, Switch, split_api_version};
+use super::kind::{self, Kind, StatusFormat, StopSign, Switch, split_api_version};
 use super::manifest::{Fields, scalar};
 use super::namespace::WAKE_ORDER;
 use super::operator::{self, OperatorReport};
@@ -24,17 +24,26 @@ pub struct Ref {
 
 impl Ref {
     pub fn new(kind: &str, name: &str) -> Self {
-        Self { kind: kind.into(), name: name.into() }
+        Self {
+            kind: kind.into(),
+            name: name.into(),
+        }
     }
 
     /// Reads a `scaleTargetRef` or `workloadRef`, in which the kind defaults to Deployment.
     pub fn parse(reference: &Value) -> Option<Self> {
-        let kind = reference["kind"].as_str().filter(|kind| !kind.is_empty()).unwrap_or(kind::DEPLOYMENT);
+        let kind = reference["kind"]
+            .as_str()
+            .filter(|kind| !kind.is_empty())
+            .unwrap_or(kind::DEPLOYMENT);
         let kind = match split_api_version(reference.text("/apiVersion")).0 {
             "" | "extensions" => kind.into(),
             group => Kind::unique_name(group, kind),
         };
-        Some(Self { kind, name: reference.optional("/name")? })
+        Some(Self {
+            kind,
+            name: reference.optional("/name")?,
+        })
     }
 }
 
@@ -66,6 +75,10 @@ pub struct Workload {
     /// The pods that it wants, and how many of them are ready.
     pub replicas: i64,
     pub ready_replicas: i64,
+    /// Its controller has not seen the latest spec yet, so the ready pods may be those of before.
+    pub status_is_behind: bool,
+    /// It has completed a rollout. Only some kinds tell.
+    pub has_been_ready: bool,
     /// Per pod.
     pub requests: Resources,
     pub pod_labels: Labels,
@@ -92,28 +105,43 @@ impl Workload {
         let value = path.iter().fold(object, |value, key| &value[key]).clone();
         let mut annotations = object.pairs("/metadata/annotations");
         annotations.remove(LAST_APPLIED);
-        let template = ["/spec/template", "/spec/jobTemplate/spec/template", "/spec/jobTargetRef/template"]
-            .map(|pointer| object.field(pointer))
-            .into_iter()
-            .find(|template| !template.is_null())
-            .unwrap_or(&Value::Null);
+        let template = [
+            "/spec/template",
+            "/spec/jobTemplate/spec/template",
+            "/spec/jobTargetRef/template",
+        ]
+        .map(|pointer| object.field(pointer))
+        .into_iter()
+        .find(|template| !template.is_null())
+        .unwrap_or(&Value::Null);
         let status = |field: &str| object["status"][field].as_i64();
+        let generation = object.number("/metadata/generation").unwrap_or_default();
+        // A Rollout writes it as text.
+        let observed_generation = scalar(&object["status"]["observedGeneration"]).and_then(|it| it.parse::<i64>().ok());
         let mut workload = Self {
             kind: kind.clone(),
             id: Ref::new(&kind.name, object.name()),
             namespace: object.namespace().into(),
             uid: object.text("/metadata/uid").into(),
             resource_version: object.text("/metadata/resourceVersion").into(),
-            generation: object.number("/metadata/generation").unwrap_or_default(),
+            generation,
             labels: object.pairs("/metadata/labels"),
             annotations,
-            replicas: if kind.switch.is_scale() { value.as_i64().unwrap_or(1) } else { 0 },
+            replicas: if kind.switch.is_scale() {
+                value.as_i64().unwrap_or(1)
+            } else {
+                0
+            },
             value,
             ready_replicas: status("readyReplicas").unwrap_or_default(),
+            status_is_behind: observed_generation.is_some_and(|observed| observed < generation),
+            has_been_ready: object.condition("Progressing")["reason"] == "NewReplicaSetAvailable",
             requests: Resources::of_pod(&template["spec"]),
             pod_labels: template.pairs("/metadata/labels"),
             template: fingerprint(template.to_string()),
-            controller: object.controller().map(|owner| Ref::new(owner.text("/kind"), owner.text("/name"))),
+            controller: object
+                .controller()
+                .map(|owner| Ref::new(owner.text("/kind"), owner.text("/name"))),
             deleting: !object.field("/metadata/deletionTimestamp").is_null(),
             deletes_claims: object.text("/spec/persistentVolumeClaimRetentionPolicy/whenScaled") == "Delete",
             rolling_out: status("updatedReplicas").unwrap_or_default() < status("replicas").unwrap_or_default(),
@@ -131,32 +159,32 @@ impl Workload {
     /// What only one kind has.
     fn read_particulars(&mut self, object: &Value) {
         let status = &object["status"];
-        match self.kind.name.as_str() {
-            kind::DEPLOYMENT | kind::STATEFUL_SET => {}
-            kind::ROLLOUT => {
+        match self.kind.traits().status {
+            StatusFormat::Apps => {}
+            StatusFormat::Rollout => {
                 self.template_from = Ref::parse(object.field("/spec/workloadRef"));
                 let is_unfinished = status["stableRS"].is_string() && status["stableRS"] != status["currentPodHash"];
                 self.rolling_out = (self.rolling_out || is_unfinished) && !operator::rollout_is_at_rest(object);
                 self.operator = OperatorReport::of_scalable(object);
             }
-            kind::CRON_JOB => {
+            StatusFormat::CronJob => {
                 self.cron = Some(CronSpec {
                     expression: object.text("/spec/schedule").into(),
                     zone: object.optional("/spec/timeZone"),
                     has_deadline: object.number("/spec/startingDeadlineSeconds").is_some(),
                 });
             }
-            kind::SCALED_OBJECT => {
+            StatusFormat::ScaledObject => {
                 self.target = Ref::parse(object.field("/spec/scaleTargetRef"));
                 self.reports_off = operator::keda_reports_pause(object, &self.annotations);
                 self.operator = OperatorReport::of_keda(object);
             }
             // As KEDA resumes a ScaledJob, its polling loop can write the old `Paused` condition back, and nothing
             // corrects that. So the condition counts only while the annotation agrees.
-            kind::SCALED_JOB => {
+            StatusFormat::ScaledJob => {
                 self.reports_off = self.has_keda_pause() && object.condition("Paused")["status"] == "True";
             }
-            kind::POSTGRES => {
+            StatusFormat::Postgres => {
                 self.replicas = object.number("/spec/instances").unwrap_or(1);
                 self.ready_replicas = status["readyInstances"].as_i64().unwrap_or_default();
                 self.requests = Resources::of_container(&object["spec"]);
@@ -164,10 +192,13 @@ impl Workload {
                 self.operator = OperatorReport::of_postgres(object);
             }
             // `/scale` promises only `status.replicas`, so the other fields count only where they are written.
-            _ => {
+            StatusFormat::Scalable => {
                 self.rolling_out &= status["updatedReplicas"].is_i64();
                 let counts = ["readyReplicas", "availableReplicas", "replicas"];
-                self.ready_replicas = counts.iter().find_map(|field| status[field].as_i64()).unwrap_or_default();
+                self.ready_replicas = counts
+                    .iter()
+                    .find_map(|field| status[field].as_i64())
+                    .unwrap_or_default();
                 self.operator = OperatorReport::of_scalable(object);
             }
         }
@@ -191,14 +222,27 @@ impl Workload {
     /// Whether the switch has had its effect. An operator acts on it later, or not at all.
     pub fn has_stopped(&self) -> bool {
         self.is_off()
-            && match self.kind.name.as_str() {
-                kind::SCALED_JOB | kind::POSTGRES => self.reports_off,
-                _ => self.replicas == 0 && self.operator.pods == 0,
+            && match self.kind.traits().stop_sign {
+                StopSign::OperatorReport => self.reports_off,
+                StopSign::NoPods => self.replicas == 0 && self.operator.pods == 0,
             }
     }
 
     pub fn is_ready(&self) -> bool {
-        !self.is_off() && !self.reports_off && self.ready_replicas >= self.replicas.max(self.operator.least_pods)
+        let has_its_pods = self.ready_replicas >= self.replicas.max(self.operator.least_pods);
+        has_its_pods && !self.status_is_behind && !self.is_off() && !self.reports_off
+    }
+
+    /// Whether `helm install --wait` may still be waiting for it. At zero replicas, Helm would take it for ready.
+    pub(crate) fn is_first_install(&self) -> bool {
+        let is_from_helm = self.annotations.contains_key("meta.helm.sh/release-name");
+        let awaits_pods = !self.is_off() && self.ready_replicas < self.replicas;
+        is_from_helm && self.generation == 1 && awaits_pods && !self.has_been_ready
+    }
+
+    /// Whether someone has paused this scaler in a way that a sleep would overwrite or override.
+    pub(crate) fn is_paused_by_user(&self) -> bool {
+        self.has_keda_pause() || !self.value.is_null() || operator::keda_one_way_pause(&self.annotations).is_some()
     }
 
     /// What its operator gives as the reason, if it is not ready.
@@ -218,7 +262,9 @@ impl Workload {
             Switch::Suspend => {}
             Switch::Annotation { key, .. } => {
                 changed.annotations.remove(key);
-                changed.annotations.extend(scalar(&value).map(|text| (key.clone(), text)));
+                changed
+                    .annotations
+                    .extend(scalar(&value).map(|text| (key.clone(), text)));
             }
         }
         changed.value = value;
@@ -232,30 +278,50 @@ impl Workload {
 
     /// `None` when the annotation is there but is no integer.
     pub fn wake_order(&self) -> Option<i32> {
-        self.annotations.get(WAKE_ORDER).map_or(Some(self.kind.tier), |text| text.trim().parse().ok())
+        self.annotations
+            .get(WAKE_ORDER)
+            .map_or(Some(self.kind.tier), |text| text.trim().parse().ok())
     }
 }
 
 /// Gives Rollouts the template that they borrow, then ScaledObjects the pods of their target.
 pub fn link(workloads: &mut [Workload]) {
-    if workloads.iter().all(|workload| workload.template_from.is_none() && workload.target.is_none()) {
+    if workloads
+        .iter()
+        .all(|workload| workload.template_from.is_none() && workload.target.is_none())
+    {
         return;
     }
-    let index: HashMap<Ref, usize> =
-        workloads.iter().enumerate().map(|(i, workload)| (workload.id.clone(), i)).collect();
-    for takes_pods in [false, true] {
-        for i in 0..workloads.len() {
-            let source = if takes_pods { &workloads[i].target } else { &workloads[i].template_from };
-            let Some(source) = source.as_ref().and_then(|id| index.get(id)).map(|&j| workloads[j].clone()) else {
-                continue;
-            };
-            let workload = &mut workloads[i];
-            (workload.requests, workload.pod_labels, workload.template) =
-                (source.requests, source.pod_labels, source.template);
-            if takes_pods {
-                (workload.replicas, workload.ready_replicas) = (source.replicas, source.ready_replicas);
-                workload.operator.pods = source.operator.pods;
-            }
+    let index: HashMap<Ref, usize> = workloads
+        .iter()
+        .enumerate()
+        .map(|(i, workload)| (workload.id.clone(), i))
+        .collect();
+    let find = |workloads: &[Workload], id: &Option<Ref>| Some(workloads[*index.get(id.as_ref()?)?].clone());
+    for i in 0..workloads.len() {
+        if let Some(source) = find(workloads, &workloads[i].template_from) {
+            workloads[i].borrow_template(source);
         }
+    }
+    for i in 0..workloads.len() {
+        if let Some(target) = find(workloads, &workloads[i].target) {
+            workloads[i].borrow_pods(target);
+        }
+    }
+}
+
+impl Workload {
+    fn borrow_template(&mut self, source: Self) {
+        self.requests = source.requests;
+        self.pod_labels = source.pod_labels;
+        self.template = source.template;
+    }
+
+    fn borrow_pods(&mut self, target: Self) {
+        self.replicas = target.replicas;
+        self.ready_replicas = target.ready_replicas;
+        self.status_is_behind = target.status_is_behind;
+        self.operator.pods = target.operator.pods;
+        self.borrow_template(target);
     }
 }

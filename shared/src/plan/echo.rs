@@ -7,7 +7,10 @@
 use chrono::TimeDelta;
 
 use super::draft::Draft;
-use super::{LINGER, Seen, Survey};
+use super::limits::LINGER;
+use super::seen::Seen;
+use super::survey::Survey;
+use super::transition::{Aim, Observation, Step, transition};
 use crate::gitops::{self, Activity, CopyingDeployer};
 use crate::model::ownership::Manager;
 use crate::model::status::State;
@@ -18,7 +21,7 @@ use crate::record::{Entry, Record, Stage};
 const CACHE_LAG: TimeDelta = TimeDelta::seconds(2);
 /// Each echo needs a sync of its own to overlap a restore. More than this is a deployer that wants the workload off.
 const MOST_ECHOES: u8 = 5;
-/// Where the deployer cannot be read, a second zero most likely comes from Git.
+/// Where the deployer is not to be found, a second zero most likely comes from Git.
 const MOST_DOUBTFUL_ECHOES: u8 = 1;
 
 /// Whether a sync can still turn a restored workload off.
@@ -27,7 +30,9 @@ pub enum Risk {
     None,
     /// No such sync is seen, but that is not proof. The count is kept, and the wake may end.
     Possible,
-    /// The deployers have not been read since the restore.
+    /// Like `Possible`, because a read of the deployers failed. A sync may well be under way.
+    Unreadable,
+    /// The deployers have not been read since the restore, or the workload could not be listed.
     Unchecked,
     /// A sync by this deployer began before the restore, and has yet to write.
     Syncing(String),
@@ -37,6 +42,10 @@ impl Risk {
     pub fn holds_up_the_wake(&self) -> bool {
         matches!(self, Self::Unchecked | Self::Syncing(_))
     }
+
+    pub fn is_open(&self) -> bool {
+        self.holds_up_the_wake() || *self == Self::Unreadable
+    }
 }
 
 pub fn describe_sync(deployer: &str) -> String {
@@ -45,12 +54,34 @@ pub fn describe_sync(deployer: &str) -> String {
 
 /// The workload, and what it scales: a sync can put a KEDA target back to zero too.
 fn with_target<'a>(entry: &Entry, survey: &Survey<'a>) -> impl Iterator<Item = &'a Workload> {
-    [Some(&entry.id), entry.target.as_ref()].map(|id| survey.get(id?)).into_iter().flatten()
+    [Some(&entry.id), entry.target.as_ref()]
+        .map(|id| survey.get(id?))
+        .into_iter()
+        .flatten()
 }
 
 /// Marks an entry that is being woken, if a deployer might copy its switch.
 pub fn watch_if_deployed(entry: &mut Entry, survey: &Survey<'_>) {
     if entry.echoes.is_none() && with_target(entry, survey).any(gitops::may_be_copied) {
+        entry.echoes = Some(0);
+    }
+}
+
+/// A sleep that cuts a wake short leaves that wake's syncs unaccounted for.
+pub fn note_unfinished_wake(record: &mut Record) {
+    if record.phase == State::Waking {
+        for entry in record.entries.iter_mut().filter(|entry| entry.echoes.is_some()) {
+            entry.may_echo = true;
+        }
+    }
+}
+
+/// Takes up such a watch again, for a workload that the sleep in between never turned off.
+pub fn resume_watch(entry: &mut Entry, now: Time) {
+    if entry.may_echo
+        && let Step::Enter(stage) = transition(entry.stage, Observation::MayEcho, Aim::Wake)
+    {
+        entry.enter(stage, now);
         entry.echoes = Some(0);
     }
 }
@@ -68,12 +99,19 @@ fn is_suspect(entry: &Entry, workload: &Workload) -> bool {
 
 /// Whether a plan needs the deployers, and then the workloads as they are after that read.
 pub fn needs_deployers(record: &Record, seen: &Seen) -> bool {
-    let is_all_restored = record.entries.iter().all(|entry| matches!(entry.stage, Stage::Restored | Stage::Lingering));
+    let is_all_restored = record
+        .entries
+        .iter()
+        .all(|entry| matches!(entry.stage, Stage::Restored | Stage::Lingering));
     if is_all_restored && record.entries.iter().any(is_watched) {
         return true;
     }
     let survey = Survey::new(seen);
-    record.entries.iter().any(|entry| survey.get(&entry.id).is_some_and(|workload| is_suspect(entry, workload)))
+    record.entries.iter().any(|entry| {
+        survey
+            .get(&entry.id)
+            .is_some_and(|workload| is_suspect(entry, workload))
+    })
 }
 
 fn began_before_the_write(began: Option<Time>, entry: &Entry) -> bool {
@@ -84,21 +122,24 @@ pub fn risk(entry: &Entry, seen: &Seen, survey: &Survey<'_>, now: Time) -> Risk 
     if !is_watched(entry) {
         return Risk::None;
     }
+    if seen.lacks(entry) {
+        return Risk::Unchecked;
+    }
     let is_fresh = |read_at: Option<Time>| read_at.is_none_or(|read_at| read_at >= entry.since.min(now));
     let Some(gitops) = seen.gitops.as_deref().filter(|gitops| is_fresh(gitops.read_at)) else {
         return Risk::Unchecked;
     };
     let mut risk = Risk::None;
     for deployer in with_target(entry, survey).filter_map(|workload| gitops::copying_deployer(workload, gitops)) {
-        let watch_for = match deployer.activity {
+        let age = now - entry.since;
+        match deployer.activity {
             Activity::Applying { began } if began_before_the_write(began, entry) => {
                 return Risk::Syncing(deployer.title);
             }
-            Activity::Applying { .. } | Activity::Applied { .. } => CACHE_LAG,
-            Activity::Unknown => LINGER,
-        };
-        if now - entry.since < watch_for {
-            risk = Risk::Possible;
+            Activity::Unknown if age < LINGER && !gitops.unreadable.is_empty() => return Risk::Unreadable,
+            Activity::Unknown if age < LINGER => risk = Risk::Possible,
+            Activity::Applying { .. } | Activity::Applied { .. } if age < CACHE_LAG => risk = Risk::Possible,
+            _ => {}
         }
     }
     risk
@@ -112,19 +153,31 @@ pub fn is_given_up(entry: &Entry, workload: &Workload, seen: &Seen) -> bool {
 
 /// Makes each echoed workload owed again, so that the rest of the plan treats it as asleep.
 pub fn reclaim(draft: &mut Draft<'_>) {
-    let Some(gitops) = draft.seen.gitops.as_deref() else { return };
-    // The wake ended only once no older sync was left, so an echo now must show that its sync is that old.
+    let Some(gitops) = draft.seen.gitops.as_deref() else {
+        return;
+    };
+    // A wake ends once no older sync is left, so an echo after that must show that its sync is that old.
     let has_ended = draft.record.phase != State::Waking && draft.record.trouble.is_none();
     let mut echoed = Vec::new();
     let mut entries = std::mem::take(&mut draft.record.entries);
     for entry in &mut entries {
-        let Some(workload) = draft.survey.get(&entry.id).filter(|it| is_suspect(entry, it)) else { continue };
-        let Some(deployer) = gitops::copying_deployer(workload, gitops) else { continue };
-        if has_ended && !may_have_overlapped(&deployer, entry) {
+        let Some(workload) = draft.survey.get(&entry.id).filter(|it| is_suspect(entry, it)) else {
+            continue;
+        };
+        let Some(deployer) = gitops::copying_deployer(workload, gitops) else {
+            continue;
+        };
+        if has_ended && !entry.may_echo && !may_have_overlapped(&deployer, entry) {
             continue;
         }
         let echoes = entry.echoes.unwrap_or(0);
-        if echoes >= if deployer.is_sure { MOST_ECHOES } else { MOST_DOUBTFUL_ECHOES } {
+        // A failed read is no reason to give a count up sooner.
+        let most = if deployer.is_sure || !gitops.unreadable.is_empty() {
+            MOST_ECHOES
+        } else {
+            MOST_DOUBTFUL_ECHOES
+        };
+        if echoes >= most {
             let message = format!(
                 "{} keeps turning {} off, so it is left off; before the sleep its value was {}",
                 deployer.title, entry.id, entry.original
@@ -134,12 +187,14 @@ pub fn reclaim(draft: &mut Draft<'_>) {
             continue;
         }
         entry.echoes = Some(echoes + 1);
-        entry.enter(Stage::Off, draft.now);
+        if let Step::Enter(stage) = transition(entry.stage, Observation::Echoed, Aim::Wake) {
+            entry.enter(stage, draft.now);
+        }
         echoed.push(format!("{} by {}", entry.id, deployer.title));
     }
     draft.record.entries = entries;
     if !echoed.is_empty() && draft.record.phase != State::Asleep {
-        draft.enter(State::Waking);
+        draft.record.enter(State::Waking, draft.now);
         let which = crate::model::event::some_of(echoed.iter());
         let why = format!("again, because a sync that overlapped the wake wrote the sleep's value back: {which}");
         draft.record.note(draft.now, Happening::Woke { why });

@@ -1,27 +1,14 @@
 //! What should be true of a namespace now. It needs no workloads, so an awake cluster reads none.
 
-use crate::config::{Policy, Scope};
+use super::installations;
+use super::reason::Reason;
+use super::seen::Reading;
+use super::situation::Situation;
+use crate::config::Scope;
 use crate::model::Time;
 use crate::model::status::State;
-use crate::model::time::in_utc;
-use crate::record::{Pause, Record};
-
-/// Everything outside the record that decides a namespace's state.
-#[derive(Clone, Copy, Debug)]
-pub struct Situation<'a> {
-    pub now: Time,
-    pub installation: &'a str,
-    pub policy: &'a Policy,
-    pub pause: &'a Pause,
-    /// The namespace is gone, or is another of the same name.
-    pub gone: bool,
-    /// Someone is deleting the record, so all must wake before it goes.
-    pub releasing: bool,
-    /// The cluster's cap on waking namespaces is reached.
-    pub queued: bool,
-    /// When the workloads were last seen by a tick.
-    pub last_look: Option<Time>,
-}
+use crate::record::{Record, Stage};
+use crate::schedule::Timetable;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Goal {
@@ -46,77 +33,98 @@ pub struct Intent {
     pub why: String,
 }
 
-/// Which workloads a plan has to see.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reading {
-    Nothing,
-    /// The kinds in the record.
-    Recorded,
-    Everything,
+fn because(goal: Goal, reason: Reason<'_>) -> Intent {
+    Intent {
+        goal,
+        why: reason.to_string(),
+    }
 }
 
+fn awake(reason: Reason<'_>) -> Intent {
+    because(Goal::Awake { at_once: false }, reason)
+}
+
+/// The first rule that applies decides.
 pub fn intent(record: &Record, situation: &Situation<'_>) -> Intent {
     let Situation { now, policy, pause, .. } = *situation;
-    let with = |goal: Goal, why: &str| Intent { goal, why: why.into() };
-    let awake = |why: &str| with(Goal::Awake { at_once: false }, why);
     let is_asleep = record.phase == State::Asleep;
-    if situation.gone || situation.releasing {
-        return with(
-            Goal::Awake { at_once: true },
-            if situation.gone { "the namespace is gone" } else { "its record is being removed" },
-        );
+    if situation.gone {
+        return because(Goal::Awake { at_once: true }, Reason::Gone);
+    }
+    if situation.releasing {
+        return because(Goal::Awake { at_once: true }, Reason::Releasing);
     }
     if pause.paused && (pause.wake || !is_asleep) {
-        return awake(&format!("paused by {}", pause.by));
+        return awake(Reason::Paused { by: &pause.by });
     }
     if let Some(hold) = record.live_holds(now).first() {
-        return awake(&format!("kept awake by {} until {}", hold.by, in_utc(hold.until)));
+        return awake(Reason::Held {
+            by: &hold.by,
+            until: hold.until,
+        });
     }
-    let stay = |why: &str| with(Goal::Stay { until: record.wake_at }, why);
+    let stay = Goal::Stay { until: record.wake_at };
     let is_due = record.wake_at.is_some_and(|wake| wake <= now);
-    let manual = record.live_manual_sleep(now);
-    let was_resumed = record.manual_sleep.as_ref().is_some_and(|sleep| now < sleep.until)
-        && manual.is_none()
-        && record.resumed >= record.since;
-    if is_asleep && record.installation != situation.installation && !was_resumed {
-        return if is_due {
-            awake("its recorded wake time has passed")
-        } else {
-            stay(&format!("put to sleep by the installation {}", record.installation))
-        };
+    if installations::must_leave_alone(record, situation) {
+        if is_due {
+            return awake(Reason::WakeTimePassed);
+        }
+        return because(stay, Reason::OtherInstallation(&record.installation));
     }
-    let timetable = match &policy.scope {
-        Scope::Scheduled(timetable) => timetable,
-        Scope::Unmanaged => return awake("it has no schedule"),
-        Scope::Excluded(why) => return awake(why),
+    match &policy.scope {
+        Scope::Scheduled(timetable) => by_schedule(record, situation, timetable),
+        Scope::Unmanaged => awake(Reason::NoSchedule),
+        Scope::Excluded(why) => awake(Reason::Excluded(why)),
         // With no recorded wake time nothing else would end the sleep.
-        Scope::Broken(_) if is_asleep && record.wake_at.is_some() && !is_due => {
-            return stay("its recorded wake time stands");
-        }
-        Scope::Broken(_) => return awake("its schedule cannot be read"),
-    };
-    let (until, why) = match manual {
-        // An edit to the schedule may bring the wake forward.
-        Some(sleep) => {
-            match timetable.next(sleep.issued, State::Awake).map_or(sleep.until, |wake| wake.min(sleep.until)) {
-                until if now < until => (Some(until), format!("put to sleep by {}", sleep.by)),
-                _ if timetable.is_awake(now) => return awake("its schedule"),
-                _ => (timetable.next(now, State::Awake), "its schedule".into()),
-            }
-        }
-        None if timetable.is_awake(now) => return awake("its schedule"),
-        None => (timetable.next(now, State::Awake), "its schedule".into()),
-    };
-    match (policy.dry_run, pause.paused) {
-        (true, _) => with(Goal::Pretend, "dry run: it would be asleep"),
-        (_, true) => with(Goal::Stay { until }, &why),
-        _ => with(Goal::Asleep { until }, &why),
+        Scope::Broken(_) if is_asleep && record.wake_at.is_some() && !is_due => because(stay, Reason::WakeTimeStands),
+        Scope::Broken(_) => awake(Reason::BrokenSchedule),
     }
+}
+
+fn by_schedule(record: &Record, situation: &Situation<'_>, timetable: &Timetable) -> Intent {
+    let now = situation.now;
+    // An edit to the schedule may bring the end of a manual sleep forward.
+    let manual = record.live_manual_sleep(now).map(|sleep| {
+        let end = timetable
+            .next(sleep.issued, State::Awake)
+            .map_or(sleep.until, |wake| wake.min(sleep.until));
+        (end, Reason::ManualSleep { by: &sleep.by })
+    });
+    let (until, reason) = match manual {
+        Some((end, reason)) if now < end => (Some(end), reason),
+        _ if timetable.is_awake(now) => return awake(Reason::Schedule),
+        _ => (timetable.next(now, State::Awake), Reason::Schedule),
+    };
+    if situation.policy.dry_run {
+        because(Goal::Pretend, Reason::DryRun)
+    } else if situation.pause.paused {
+        because(Goal::Stay { until }, reason)
+    } else if until.is_none() && installations::is_overruled(record, situation) {
+        awake(Reason::Overruled(&record.installation))
+    } else {
+        because(Goal::Asleep { until }, reason)
+    }
+}
+
+/// Whether there is waking to do that no schedule could call off. Only that is done when the namespaces cannot be read.
+pub(crate) fn wakes_whatever_its_schedule(record: &Record, situation: &Situation<'_>) -> bool {
+    if situation.releasing {
+        return true;
+    }
+    if record.phase != State::Asleep {
+        return record.phase == State::Waking || !record.entries.is_empty();
+    }
+    let is_due = record.wake_at.is_some_and(|wake| wake <= situation.now);
+    is_due || (situation.pause.paused && situation.pause.wake) || !record.live_holds(situation.now).is_empty()
 }
 
 impl Intent {
     pub fn wakes(&self) -> bool {
         matches!(self.goal, Goal::Awake { .. } | Goal::Pretend)
+    }
+
+    pub(crate) fn begins_sleep(&self, record: &Record) -> bool {
+        record.phase != State::Asleep && matches!(self.goal, Goal::Asleep { .. })
     }
 
     pub fn reading(&self, record: &Record) -> Reading {
@@ -128,21 +136,18 @@ impl Intent {
         }
     }
 
-    /// Whether the plan may turn something off, and so needs the safety checks.
+    /// Whether the plan may turn something off, and so may need the safety checks.
     pub fn needs_guards(&self, record: &Record) -> bool {
-        use crate::record::Stage::{Stopping, Waiting};
         match self.goal {
             Goal::Asleep { .. } => {
-                is_new_sleep(record, self)
-                    || !record.unread.is_empty()
-                    || record.entries.iter().any(|entry| matches!(entry.stage, Waiting | Stopping))
+                let is_unfinished = record
+                    .entries
+                    .iter()
+                    .any(|entry| matches!(entry.stage, Stage::Waiting | Stage::Stopping));
+                self.begins_sleep(record) || !record.unread.is_empty() || is_unfinished
             }
             Goal::Pretend => record.projection.is_none(),
-            _ => false,
+            Goal::Awake { .. } | Goal::Stay { .. } => false,
         }
     }
-}
-
-pub(super) fn is_new_sleep(record: &Record, intent: &Intent) -> bool {
-    record.phase != State::Asleep && matches!(intent.goal, Goal::Asleep { .. })
 }

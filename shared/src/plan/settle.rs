@@ -1,74 +1,126 @@
 //! Folds the outcomes of a plan's writes into its record.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::draft::Meters;
-use super::{Action, Verb};
-use crate::model::event::{Tally, some_of};
+use super::action::{Action, Outcome, Verb};
+use super::transition::{Aim, Observation, Step, transition};
+use crate::model::event::some_of;
+use crate::model::problem::Problem;
+use crate::model::status::State;
 use crate::model::text::shorten;
-use crate::model::{Happening, Ref, Time};
+use crate::model::{Event, Happening, Ref, Time};
 use crate::record::{Record, Stage};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
-    Done,
-    /// It was not sent, or the workload had changed. Look again.
-    Stale,
-    /// It did not land. `lasting` when asking again will not help.
-    Failed {
-        cause: String,
-        lasting: bool,
-    },
-    /// It may have landed, or may yet.
-    Unknown(String),
-}
-
-impl Outcome {
-    pub fn error(&self) -> Option<&str> {
-        match self {
-            Self::Failed { cause, .. } | Self::Unknown(cause) => Some(cause),
-            Self::Done | Self::Stale => None,
-        }
-    }
-}
+use crate::savings::meters::{Look, Meters, Pods};
 
 pub fn settle(record: &mut Record, results: &[(Action, Outcome)], now: Time) {
     let by_id: HashMap<&Ref, &(Action, Outcome)> =
         results.iter().map(|result| (&result.0.workload.id, result)).collect();
+    let is_asleep = record.phase == State::Asleep;
+    let aim = if is_asleep { Aim::StayAsleep } else { Aim::Wake };
     let mut meters = Meters::default();
     let mut stranded = Vec::new();
+    let mut left_on = HashSet::new();
     for entry in &mut record.entries {
-        let Some((action, outcome)) = by_id.get(&entry.id) else { continue };
-        match (&action.verb, outcome) {
-            (Verb::TurnOff { .. }, Outcome::Done) => {
-                entry.enter(Stage::Off, now);
-                // What an operator must act on counts only once it is seen to have stopped.
-                if action.workload.kind.switch.is_scale() && !action.workload.kind.needs_crd() {
-                    Meters::start(entry, Tally::Saved, now);
-                }
-            }
-            (Verb::TurnOff { retry: false }, Outcome::Stale | Outcome::Failed { .. }) => {
-                entry.enter(Stage::Waiting, now)
-            }
-            (Verb::Restore(_) | Verb::Disown, Outcome::Done) if entry.stage == Stage::Restoring => {
-                meters.stop(entry, now);
-                entry.enter(Stage::Restored, now);
-            }
-            (Verb::Restore(_), Outcome::Failed { cause, lasting: true }) => {
-                stranded.push(format!("{} ({cause})", entry.id))
-            }
-            _ => {}
+        let Some((action, outcome)) = by_id.get(&entry.id) else {
+            continue;
+        };
+        if let Some(Step::Enter(stage)) = observation(action, outcome).map(|it| transition(entry.stage, it, aim)) {
+            entry.enter(stage, now);
+            meters.follow(
+                entry,
+                Look {
+                    pods: pods_after(action),
+                    is_asleep,
+                    last_off: now,
+                    now,
+                },
+            );
         }
-        entry.error = outcome.error().map(|cause| shorten(cause, 240));
-        entry.refused = matches!(outcome, Outcome::Failed { lasting: true, .. });
+        // A write that was never sent says nothing new about an earlier failure.
+        if *outcome != Outcome::Stale {
+            entry.error = outcome.error().map(|cause| shorten(cause, 240));
+            entry.refused = outcome.is_refusal();
+            entry.unpermitted = matches!(outcome, Outcome::Unpermitted(_));
+        }
+        if entry.stage == Stage::Waiting && outcome.is_failure() {
+            left_on.insert(&action.workload.id);
+        }
+        if matches!(action.verb, Verb::Restore(_)) && outcome.is_refusal() {
+            stranded.push(shorten(
+                &format!("{} ({})", entry.id, outcome.error().unwrap_or_default()),
+                300,
+            ));
+        }
     }
     meters.report(record, now);
-    if !stranded.is_empty() && record.trouble.is_none() {
-        let message = format!(
-            "could not wake {}; it is tried again every tick",
-            some_of(stranded.iter().map(|it| shorten(it, 300)))
+    strike_from_history(record, &left_on);
+    if !stranded.is_empty() {
+        record.note_trouble(
+            now,
+            format!(
+                "could not wake {}; it is tried again every tick",
+                some_of(stranded.iter())
+            ),
         );
-        record.trouble = Some(message.clone());
-        record.note(now, Happening::Trouble { message });
+    }
+}
+
+/// An entry keeps the failure of the write that its stage is about. These are the failures of other writes.
+pub(crate) fn problems_beyond_the_record(record: &Record, results: &[(Action, Outcome)]) -> Option<Problem> {
+    let failed: HashSet<&Ref> = results
+        .iter()
+        .filter(|(_, outcome)| outcome.error().is_some())
+        .map(|(action, _)| &action.workload.id)
+        .collect();
+    let awaits_write = |stage: Stage| matches!(stage, Stage::Waiting | Stage::Stopping | Stage::Restoring);
+    let entry = record
+        .entries
+        .iter()
+        .find(|entry| failed.contains(&entry.id) && !awaits_write(entry.stage))?;
+    Some(Problem::RequestFailed(format!(
+        "{}: {}",
+        entry.id,
+        entry.error.as_ref()?
+    )))
+}
+
+/// `None` when the outcome does not tell where the switch is.
+fn observation(action: &Action, outcome: &Outcome) -> Option<Observation> {
+    match (&action.verb, outcome) {
+        (Verb::TurnOff { .. }, Outcome::Done) => Some(Observation::TurnedOff),
+        (Verb::TurnOff { retry: false }, Outcome::Stale | Outcome::Failed { .. } | Outcome::Unpermitted(_)) => {
+            Some(Observation::NotTurnedOff)
+        }
+        (Verb::Restore(_), Outcome::Done) => Some(Observation::TurnedOn),
+        (Verb::Disown, Outcome::Done) if !action.workload.is_off() => Some(Observation::TurnedOn),
+        _ => None,
+    }
+}
+
+/// Kubernetes itself is trusted to act on a count of zero. What an operator must act on has to be seen to stop.
+fn pods_after(action: &Action) -> Pods {
+    let kind = &action.workload.kind;
+    let is_trusted = kind.switch.is_scale() && !kind.needs_crd();
+    if is_trusted && matches!(action.verb, Verb::TurnOff { .. }) {
+        Pods::Stopped
+    } else {
+        Pods::Running
+    }
+}
+
+/// A sleep is noted before its writes are sent. The history must not say that it turned off what it could not.
+fn strike_from_history(record: &mut Record, left_on: &HashSet<&Ref>) {
+    if left_on.is_empty() {
+        return;
+    }
+    for pending in record
+        .events
+        .iter_mut()
+        .filter(|pending| Some(pending.event.at) == record.since)
+    {
+        if let Happening::Slept { workloads, .. } = &mut pending.event.what {
+            workloads.retain(|workload| !left_on.contains(&workload.id));
+            pending.event = Event::new(pending.event.at, pending.event.what.clone());
+        }
     }
 }

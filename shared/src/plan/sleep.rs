@@ -1,165 +1,264 @@
 //! Beginning a sleep, and watching over one without ever fighting.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use chrono::TimeDelta;
-
-use super::draft::{Draft, Meters};
-use super::{MOST_WORKLOADS, Verb, wake};
-use crate::gitops;
+use super::action::Verb;
+use super::draft::Draft;
+use super::limits::{MOST_WORKLOADS, PAUSE_PATIENCE, REFUSAL_REST};
+use super::seen::Seen;
+use super::steps::{self, Advanced};
+use super::transition::{Aim, Step};
+use super::{echo, installations};
 use crate::model::event::{Meter, Original, Revert, Tally, some_of};
-use crate::model::kind::SCALED_OBJECT;
+use crate::model::kind::Traits;
 use crate::model::status::State;
 use crate::model::text::count;
 use crate::model::{Cause, Happening, Ref, Skip, Time, Workload};
 use crate::record::{Entry, Stage};
 
-/// A refusal will not pass by itself, so it is not asked again every minute.
-const REFUSAL_REST: TimeDelta = TimeDelta::minutes(5);
-/// How long an operator may take to act on a pause.
-const PAUSE_PATIENCE: TimeDelta = TimeDelta::minutes(5);
 /// Fixes are long, and a batch mostly shares one.
 const FIXES_PER_EVENT: usize = 3;
 
-/// Why nothing more may be turned off.
-fn obstacle(draft: &Draft<'_>) -> Option<String> {
-    let unread = |check: &str, cause: &str| Some(format!("nothing sleeps, because {check} cannot be read: {cause}"));
-    match (&draft.seen.backends, draft.seen.unreadable.get(SCALED_OBJECT)) {
-        _ if draft.seen.workloads.len() > MOST_WORKLOADS => Some(format!(
-            "nothing sleeps: {} workloads is past the limit of {MOST_WORKLOADS}",
-            draft.seen.workloads.len()
-        )),
-        (None, _) => unread("the safety checks", "they were not asked for"),
-        (Some(Err(cause)), _) => unread("a safety check", cause),
-        (_, Some(cause)) => unread("what KEDA scales", cause),
-        _ => None,
+/// Why nothing may be turned off.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("nothing sleeps: {0} workloads is past the limit of {MOST_WORKLOADS}")]
+    TooManyWorkloads(usize),
+    #[error("nothing sleeps, because the safety checks were not read")]
+    GuardsNotRead,
+    #[error("nothing sleeps, because a safety check cannot be read: {0}")]
+    GuardsFailed(String),
+    /// Without the scalers, a workload that one of them would scale straight back up cannot be told from the rest.
+    #[error("nothing sleeps, because what KEDA scales cannot be read: {0}")]
+    ScalersUnlisted(String),
+}
+
+pub fn obstacle(seen: &Seen) -> Option<Obstacle> {
+    if seen.workloads.len() > MOST_WORKLOADS {
+        return Some(Obstacle::TooManyWorkloads(seen.workloads.len()));
+    }
+    match &seen.backends {
+        None => Some(Obstacle::GuardsNotRead),
+        Some(Err(cause)) => Some(Obstacle::GuardsFailed(cause.clone())),
+        Some(Ok(_)) => {
+            let (_, cause) = seen
+                .unreadable
+                .iter()
+                .find(|(kind, _)| Traits::of(kind).scales_another())?;
+            Some(Obstacle::ScalersUnlisted(cause.clone()))
+        }
     }
 }
 
+pub fn is_resting(entry: &Entry, now: Time) -> bool {
+    entry.refused && now - entry.since < REFUSAL_REST
+}
+
+/// Starts counting what a `dryRun` namespace would save.
 pub fn pretend(draft: &mut Draft<'_>) {
     if draft.record.projection.is_some() {
         return;
     }
-    draft.blocked = obstacle(draft);
-    if draft.blocked.is_none() {
-        let sleepers = draft.seen.workloads.iter().filter(|workload| draft.survey.skip(workload).is_none());
-        draft.record.installation = draft.situation.installation.into();
-        draft.record.projection =
-            Some(Meter { tally: Tally::Projected, since: draft.now, usage: sleepers.map(Workload::usage).sum() });
-    }
-}
-
-pub fn begin(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
-    if let Some(obstacle) = obstacle(draft) {
-        // An unfinished wake still finishes.
-        wake::plan(draft, why, false);
-        draft.blocked = Some(obstacle);
+    if let Some(obstacle) = obstacle(draft.seen) {
+        draft.blocked = Some(obstacle.to_string());
         return;
     }
+    let sleepers = draft
+        .seen
+        .workloads
+        .iter()
+        .filter(|workload| draft.survey.skip(workload).is_none());
+    let usage = sleepers.map(Workload::usage).sum();
     draft.record.installation = draft.situation.installation.into();
-    draft.enter(State::Asleep);
-    carry_over(draft);
-    draft.record.unread = draft.seen.unreadable.keys().cloned().collect();
-    draft.record.backends = draft.seen.backends.clone().and_then(Result::ok).unwrap_or_default();
+    draft.record.projection = Some(Meter {
+        tally: Tally::Projected,
+        since: draft.now,
+        usage,
+    });
+}
+
+/// The caller has found no obstacle.
+pub fn begin(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
+    let seen = draft.seen;
+    installations::claim(&mut draft.record, draft.situation);
+    echo::note_unfinished_wake(&mut draft.record);
+    draft.record.enter(State::Asleep, draft.now);
+    draft.record.unread = seen.unreadable.keys().cloned().collect();
+    draft.record.backends = seen.backends.clone().and_then(Result::ok).unwrap_or_default();
     enrol(draft, |_| true);
-    let (seen, evidence) = (draft.seen, &mut draft.record.evidence);
-    let present: HashSet<String> = seen.workloads.iter().map(|workload| workload.id.to_string()).collect();
-    evidence.retain(|id, _| present.contains(id) || !seen.unreadable.is_empty());
-    go_on(draft, until, true);
-    let taken = draft.record.entries.iter().filter(|entry| entry.stage != Stage::Waiting);
-    let workloads = taken.map(|entry| Original { id: entry.id.clone(), original: entry.original.clone() }).collect();
-    draft.record.note(draft.now, Happening::Slept { why: why.into(), until, workloads });
-}
-
-/// Keeps what the last wake left unfinished. What runs is enrolled afresh.
-fn carry_over(draft: &mut Draft<'_>) {
-    for mut entry in std::mem::take(&mut draft.record.entries) {
-        let workload = draft.survey.get(&entry.id);
-        let is_running = workload.is_some_and(|workload| !workload.is_off());
-        match (entry.stage, workload) {
-            _ if draft.is_unknown(&entry) => {}
-            // The unconfirmed write can land for as long as the version that it names is current.
-            (Stage::Stopping | Stage::Lingering, Some(workload))
-                if entry.sent_on.as_ref() == Some(&workload.resource_version) =>
-            {
-                entry.enter(Stage::Stopping, draft.now);
-            }
-            (Stage::Waiting | Stage::Restored, _) => continue,
-            _ if is_running => {
-                let until = entry.since;
-                draft.meters.stop(&mut entry, until);
-                continue;
-            }
-            _ => {}
-        }
-        draft.record.entries.push(entry);
+    if seen.unreadable.is_empty() {
+        let present: HashSet<String> = seen.workloads.iter().map(|workload| workload.id.to_string()).collect();
+        draft.record.evidence.retain(|id, _| present.contains(id));
     }
+    go_on(draft, until);
+    let taken = draft
+        .record
+        .entries
+        .iter()
+        .filter(|entry| entry.stage != Stage::Waiting);
+    let workloads = taken
+        .map(|entry| Original {
+            id: entry.id.clone(),
+            original: entry.original.clone(),
+        })
+        .collect();
+    draft.record.note(
+        draft.now,
+        Happening::Slept {
+            why: why.into(),
+            until,
+            workloads,
+        },
+    );
 }
 
-/// Adds the workloads that are to sleep. This is the only way in, so one that appears later is left running.
-fn enrol(draft: &mut Draft<'_>, wanted: impl Fn(&Workload) -> bool) {
+/// Takes the workloads of some kinds into the sleep. This is the only way in, so one that appears later is left running.
+fn enrol(draft: &mut Draft<'_>, is_chosen: impl Fn(&Ref) -> bool) {
+    let mut may_echo = BTreeMap::new();
+    for entry in std::mem::take(&mut draft.record.entries) {
+        if !entry.ids().any(&is_chosen) {
+            draft.record.entries.push(entry);
+            continue;
+        }
+        let before = entry.may_echo.then(|| entry.clone());
+        match steps::advance(draft, entry, Aim::BeginSleep) {
+            Some(carried_over) => draft.record.entries.push(carried_over.entry),
+            None => may_echo.extend(before.map(|entry| (entry.id.clone(), entry))),
+        }
+    }
     let known: HashSet<Ref> = draft.record.entries.iter().map(|entry| entry.id.clone()).collect();
-    for workload in draft.seen.workloads.iter().filter(|workload| wanted(workload) && !known.contains(&workload.id)) {
-        if draft.survey.skip(workload).is_none_or(|skip| skip == Skip::RollingOut) {
-            draft.record.entries.push(Entry::of(workload, Stage::Waiting, draft.now));
+    for workload in &draft.seen.workloads {
+        let is_new = workload.target.iter().chain([&workload.id]).any(&is_chosen) && !known.contains(&workload.id);
+        if is_new && draft.survey.skip(workload).is_none_or(|skip| skip == Skip::RollingOut) {
+            let may_echo = may_echo.remove(&workload.id).is_some();
+            draft.record.entries.push(Entry {
+                may_echo,
+                ..Entry::of(workload, Stage::Waiting, draft.now)
+            });
         }
     }
+    // These stay out of the sleep, but a sync of the last one may still turn them off.
+    draft
+        .record
+        .entries
+        .extend(may_echo.into_values().filter(|entry| entry.stage == Stage::Restored));
 }
 
-/// One look at a sleeping namespace. `may_act` is false when nothing more may be turned off.
-pub fn go_on(draft: &mut Draft<'_>, until: Option<Time>, may_act: bool) {
-    draft.record.wake_at = until;
-    let obstacle = obstacle(draft);
-    draft.blocked = obstacle.clone().filter(|_| may_act && draft.seen.backends.is_some());
-    let may_act = may_act && obstacle.is_none();
-    if may_act {
-        let (still, readable): (Vec<String>, _) = std::mem::take(&mut draft.record.unread)
-            .into_iter()
-            .partition(|kind| draft.seen.unreadable.contains_key(kind));
-        draft.record.unread = still;
-        enrol(draft, |workload| readable.contains(&workload.id.kind));
+#[derive(Clone, Copy, PartialEq)]
+enum Writes {
+    MayTurnOff,
+    NothingMoreOff,
+}
+
+/// One look at a sleeping namespace, which turns off what still waits for that.
+pub fn go_on(draft: &mut Draft<'_>, until: Option<Time>) {
+    installations::claim(&mut draft.record, draft.situation);
+    if let Some(obstacle) = obstacle(draft.seen) {
+        // The safety checks are read whenever something is due to be turned off. Without them, nothing was.
+        if draft.seen.backends.is_some() {
+            draft.blocked = Some(obstacle.to_string());
+        }
+        return watch(draft, until, Writes::NothingMoreOff);
     }
+    let is_still_unread = |kind: &String| draft.seen.unreadable.contains_key(kind);
+    let (unread, readable): (Vec<String>, Vec<String>) = draft.record.unread.drain(..).partition(is_still_unread);
+    draft.record.unread = unread;
+    if !readable.is_empty() {
+        enrol(draft, |id| readable.contains(&id.kind));
+    }
+    watch(draft, until, Writes::MayTurnOff);
+}
+
+/// One look at a sleeping namespace, which turns nothing off.
+pub fn stay(draft: &mut Draft<'_>, until: Option<Time>) {
+    watch(draft, until, Writes::NothingMoreOff);
+}
+
+fn watch(draft: &mut Draft<'_>, until: Option<Time>, writes: Writes) {
+    draft.record.wake_at = until;
     let mut reverts = Vec::new();
-    for mut entry in std::mem::take(&mut draft.record.entries) {
-        let keep = match draft.survey.get(&entry.id) {
-            _ if draft.is_unknown(&entry) => true,
-            Some(workload) => watch(draft, &mut entry, workload, may_act, &mut reverts),
-            // What has been deleted saves nothing, but it may be on its way back.
-            None => {
-                let until = draft.last_seen_off(&entry);
-                draft.meters.stop(&mut entry, until);
-                entry.stage.is_owed()
-            }
+    for entry in std::mem::take(&mut draft.record.entries) {
+        let Some(Advanced { entry, step, revert }) = steps::advance(draft, entry, Aim::StayAsleep) else {
+            continue;
         };
-        draft.record.entries.extend(keep.then_some(entry));
+        reverts.extend(revert);
+        let kept = write(draft, entry, step, writes);
+        draft.record.entries.extend(kept);
     }
     if !reverts.is_empty() {
         keep_first_fixes(&mut reverts);
         let sleep = draft.record.since.unwrap_or(draft.now);
-        draft.record.note(draft.now, Happening::ScaledBackUp { sleep, until, workloads: reverts });
+        draft.record.note(
+            draft.now,
+            Happening::ScaledBackUp {
+                sleep,
+                until,
+                workloads: reverts,
+            },
+        );
     }
-    let stuck = |entry: &Entry| {
-        let workload = draft.survey.get(&entry.id).filter(|workload| !workload.has_stopped())?;
-        let is_late = entry.stage == Stage::Off && draft.now - entry.since >= PAUSE_PATIENCE;
-        is_late.then(|| why_it_still_runs(workload))
+    report_what_will_not_stop(draft);
+}
+
+/// Plans the write that an entry needs, if any. `None` when it is not to sleep after all.
+fn write(draft: &mut Draft<'_>, mut entry: Entry, step: Step, writes: Writes) -> Option<Entry> {
+    let workload = match draft.survey.get(&entry.id) {
+        Some(workload) if !draft.seen.lacks(&entry) => workload,
+        _ => return Some(entry),
     };
-    let stuck: Vec<String> = draft.record.entries.iter().filter_map(stuck).collect();
-    if !stuck.is_empty() {
-        draft.trouble(some_of(stuck.iter()));
+    match step {
+        Step::Restore => steps::restore(draft, &mut entry, workload),
+        Step::TurnOff if writes == Writes::NothingMoreOff || is_resting(&entry, draft.now) => {}
+        Step::TurnOff => match draft.survey.skip(workload) {
+            None => steps::turn_off(draft, &mut entry, workload),
+            Some(Skip::RollingOut) => {}
+            // An earlier write to it is unconfirmed, so its count must be kept.
+            Some(_) if entry.stage == Stage::Stopping => {}
+            Some(_) => return None,
+        },
+        // While it is paused, KEDA would scale the target down again at its next pass.
+        _ if entry.stage == Stage::LeftRunning && workload.is_off() && entry.target.is_some() => {
+            draft.act(workload, Verb::Restore(entry.original.clone()));
+        }
+        _ if workload.ownership.has_our_entry && !workload.kind.switch.is_scale() => draft.act(workload, Verb::Disown),
+        _ => {}
     }
+    Some(entry)
 }
 
 /// Drift comes first, because its fix is the one that is needed.
 fn keep_first_fixes(reverts: &mut [Revert]) {
     reverts.sort_by_key(|revert| revert.blame.cause != Cause::Drift);
-    for revert in reverts.iter_mut().filter(|revert| revert.fix.is_some()).skip(FIXES_PER_EVENT) {
+    for revert in reverts
+        .iter_mut()
+        .filter(|revert| revert.fix.is_some())
+        .skip(FIXES_PER_EVENT)
+    {
         revert.fix = None;
+    }
+}
+
+fn report_what_will_not_stop(draft: &mut Draft<'_>) {
+    let overdue = draft
+        .record
+        .entries_in(Stage::Off)
+        .filter(|entry| draft.now - entry.since >= PAUSE_PATIENCE);
+    let running = overdue
+        .filter_map(|entry| draft.survey.get(&entry.id))
+        .filter(|workload| !workload.has_stopped());
+    let causes: Vec<String> = running.map(why_it_still_runs).collect();
+    if !causes.is_empty() {
+        draft.record.note_trouble(draft.now, some_of(causes.iter()));
     }
 }
 
 fn why_it_still_runs(workload: &Workload) -> String {
     let fault = if workload.kind.switch.is_scale() {
-        format!("{} is at zero, but still has {}", workload.id, count(workload.operator.pods as usize, "pod"))
+        format!(
+            "{} is at zero, but still has {}",
+            workload.id,
+            count(workload.operator.pods as usize, "pod")
+        )
     } else {
         format!("the pause of {} did not take", workload.id)
     };
@@ -167,107 +266,4 @@ fn why_it_still_runs(workload: &Workload) -> String {
         Some(complaint) => format!("{fault}: {complaint}"),
         None => format!("{fault} (check that its operator is running)"),
     }
-}
-
-/// Returns whether the entry stays in the record.
-fn watch(
-    draft: &mut Draft<'_>,
-    entry: &mut Entry,
-    workload: &Workload,
-    may_act: bool,
-    reverts: &mut Vec<Revert>,
-) -> bool {
-    let now = draft.now;
-    if entry.stage.is_owed() && workload.is_off() && draft.survey.is_excluded(workload) {
-        wake::restore(draft, entry, workload);
-        return true;
-    }
-    match (entry.stage, workload.is_off()) {
-        (Stage::Waiting, true) => return false,
-        (Stage::Waiting, false) => return stop(draft, entry, workload, may_act),
-        (Stage::Stopping, false) if was_not_reached(entry, workload) => return stop(draft, entry, workload, may_act),
-        (Stage::Stopping | Stage::Lingering, true) => entry.enter(Stage::Off, now),
-        // Whatever happened here, ClusterNap's own writes may be part of it, so nobody is blamed.
-        (Stage::Stopping | Stage::Restoring | Stage::Lingering, false) => {
-            let until = entry.since;
-            draft.meters.stop(entry, until);
-            let was_let_go = entry.stage == Stage::Restoring && draft.survey.is_excluded(workload);
-            entry.enter(if was_let_go { Stage::Restored } else { Stage::LeftRunning }, now);
-        }
-        (Stage::Off, false) => reverts.push(give_way(draft, entry, workload)),
-        _ => {}
-    }
-    if entry.stage == Stage::Off {
-        // A self-heal can follow KEDA's zero so fast that no look sees it, so KEDA's word for it counts too.
-        let was_stopped = entry.meter.is_some() || workload.operator.has_scaled_to_zero;
-        let running_target = draft.survey.target(workload).filter(|target| !target.is_off());
-        match running_target {
-            Some(target) if was_stopped => reverts.push(give_way(draft, entry, target)),
-            _ if !workload.has_stopped() => {
-                let until = draft.last_seen_off(entry);
-                draft.meters.stop(entry, until);
-            }
-            _ if entry.meter.is_none() => Meters::start(entry, Tally::Saved, now),
-            _ => {}
-        }
-    }
-    if entry.stage == Stage::LeftRunning && workload.is_off() && entry.target.is_some() {
-        // While it is paused, KEDA would scale the target down again at its next pass.
-        draft.act(workload, Verb::Restore(entry.original.clone()));
-    } else if workload.ownership.has_our_entry && !workload.kind.switch.is_scale() && entry.stage != Stage::Stopping {
-        draft.act(workload, Verb::Disown);
-    }
-    true
-}
-
-/// A write that landed and was then undone moves the generation twice.
-fn was_not_reached(entry: &Entry, workload: &Workload) -> bool {
-    let is_untouched = entry.sent_on.as_ref() == Some(&workload.resource_version);
-    // An annotation moves no generation, so there only an untouched object proves anything.
-    let moves_generation = workload.kind.switch.path().first() == Some(&"spec");
-    is_untouched || (moves_generation && entry.uid == workload.uid && workload.generation - entry.generation <= 1)
-}
-
-fn stop(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload, may_act: bool) -> bool {
-    let retry = entry.stage == Stage::Stopping;
-    if !may_act || (entry.refused && draft.now - entry.since < REFUSAL_REST) {
-        return true;
-    }
-    if let Some(skip) = draft.survey.skip(workload) {
-        return retry || skip == Skip::RollingOut;
-    }
-    let target = draft.survey.target(workload);
-    for each in target.into_iter().chain([workload]) {
-        draft.remember(each);
-        draft.keep_kind(each);
-    }
-    *entry = Entry::of(workload, Stage::Stopping, draft.now);
-    draft.act(workload, Verb::TurnOff { retry });
-    true
-}
-
-/// Leaves a scale-back-up running, and counts the rest of the sleep as lost.
-fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload) -> Revert {
-    let gitops = draft.seen.gitops.as_deref();
-    let written = running.ownership.author().and_then(|author| author.time);
-    // Field times are in whole seconds.
-    let at = written.filter(|time| entry.since - TimeDelta::seconds(1) < *time && *time <= draft.now);
-    let at = at.map_or_else(|| draft.last_seen_off(entry), |time| time.max(entry.since));
-    let blame = gitops::attribute_in_sleep(running, entry.template != running.template, gitops, entry.since, at);
-    draft.remember(running);
-    if let Some(evidence) = draft
-        .record
-        .evidence
-        .get_mut(&running.id.to_string())
-        .filter(|_| blame.cause == Cause::Drift || blame.by == "helm")
-    {
-        (evidence.declared, evidence.seen) = (Some(true), draft.now);
-    }
-    let declared = draft.record.evidence.get(&running.id.to_string()).and_then(|evidence| evidence.declared);
-    let fix = gitops.and_then(|gitops| gitops::fix_for_scale_back_up(running, declared, blame.cause, gitops));
-    draft.meters.stop(entry, at);
-    entry.enter(Stage::LeftRunning, draft.now);
-    Meters::start(entry, Tally::Lost(blame.by.clone()), at);
-    entry.blame = Some(Box::new(blame.clone()));
-    Revert { id: running.id.clone(), blame, usage: entry.usage, fix }
 }

@@ -4,182 +4,210 @@ use std::collections::{HashMap, HashSet};
 
 use super::draft::Draft;
 use super::echo::{self, Risk};
-use super::{LINGER, READY_PATIENCE, TIER_PATIENCE, Verb};
-use crate::model::event::{Tally, some_of};
+use super::limits::{LINGER, READY_PATIENCE, TIER_PATIENCE};
+use super::steps::{self, Advanced};
+use super::transition::{Aim, Step};
+use crate::model::event::some_of;
 use crate::model::status::State;
 use crate::model::{Happening, Ref, Workload};
 use crate::record::{Entry, Stage};
 
-pub fn plan(draft: &mut Draft<'_>, why: &str, at_once: bool) {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pace {
+    ByTiers,
+    /// The record is about to go, so nothing waits for pods.
+    AtOnce,
+}
+
+pub fn plan(draft: &mut Draft<'_>, why: &str, pace: Pace) {
     if draft.record.phase == State::Asleep {
         if draft.situation.queued {
             draft.waiting = true;
             return;
         }
-        draft.enter(State::Waking);
+        draft.record.enter(State::Waking, draft.now);
         draft.record.unread.clear();
         draft.record.backends.clear();
         draft.record.note(draft.now, Happening::Woke { why: why.into() });
     }
-    let mut entries: Vec<Entry> = Vec::new();
-    for entry in std::mem::take(&mut draft.record.entries) {
-        entries.extend(review(draft, entry));
-    }
-    let waited = draft.now - draft.record.since.unwrap_or(draft.now);
-    let is_patient = !at_once && draft.record.phase == State::Waking && waited < TIER_PATIENCE;
-    let open_tier =
-        entries.iter().filter(|entry| is_patient && holds_up_later_tiers(draft, entry)).map(|entry| entry.tier).min();
-    for entry in &mut entries {
-        let Some(workload) = draft.survey.get(&entry.id) else { continue };
-        if !(entry.stage.is_owed() && workload.is_off()) {
-            if is_untidy(workload) {
-                disown(draft, entry, workload);
-            }
-        } else if open_tier.is_none_or(|open| entry.tier <= open) {
-            restore(draft, entry, workload);
-        } else {
-            draft.waiting = true;
+    let entries = std::mem::take(&mut draft.record.entries);
+    let reviewed: Vec<Advanced> = entries.into_iter().filter_map(|entry| review(draft, entry)).collect();
+    let open_tier = open_tier(draft, &reviewed, pace);
+    for Advanced { mut entry, step, .. } in reviewed {
+        match (draft.survey.get(&entry.id), step) {
+            (Some(_), Step::Restore) if entry.tier > open_tier => draft.waiting = true,
+            (Some(workload), Step::Restore) => steps::restore(draft, &mut entry, workload),
+            (Some(workload), _) if is_untidy(workload) => steps::disown(draft, &mut entry, workload),
+            _ => {}
         }
+        draft.record.entries.push(entry);
     }
-    draft.record.entries = entries;
-    conclude(draft, waited >= READY_PATIENCE, at_once);
+    conclude(draft, pace);
 }
 
-pub fn restore(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload) {
-    entry.enter(Stage::Restoring, draft.now);
-    // The next look tells whether a sync is about to undo this.
-    draft.waiting |= entry.echoes.is_some();
-    draft.act(workload, Verb::Restore(entry.original.clone()));
-}
-
-fn disown(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload) {
-    // Giving up a count passes through zero, where a crash must not leave it.
-    if workload.kind.switch.is_scale() && !workload.is_off() {
-        entry.original = workload.value.clone();
-        entry.enter(Stage::Restoring, draft.now);
-    }
-    draft.act(workload, Verb::Disown);
+fn time_spent(draft: &Draft<'_>) -> chrono::TimeDelta {
+    draft.now - draft.record.since.unwrap_or(draft.now)
 }
 
 /// Brings an entry up to date with what was seen. `None` when nothing is left to do for it.
-fn review(draft: &mut Draft<'_>, mut entry: Entry) -> Option<Entry> {
-    let now = draft.now;
-    if entry.meter.as_ref().is_some_and(|meter| meter.tally != Tally::Saved) {
-        draft.meters.stop(&mut entry, now);
-    }
-    if entry.stage == Stage::Waiting {
-        return None;
-    }
-    if draft.seen.unreadable.contains_key(&entry.id.kind) {
-        return Some(entry);
-    }
-    let workload = draft.survey.get(&entry.id);
+fn review(draft: &mut Draft<'_>, mut entry: Entry) -> Option<Advanced> {
+    echo::resume_watch(&mut entry, draft.now);
     if entry.stage.is_owed() {
         echo::watch_if_deployed(&mut entry, &draft.survey);
-        if workload.is_some_and(Workload::is_off) {
-            return Some(entry);
-        }
-    } else if workload.is_some_and(|workload| echo::is_given_up(&entry, workload, draft.seen) && !is_untidy(workload)) {
-        return None;
     }
-    let until = if entry.stage == Stage::Restoring { entry.since } else { draft.last_seen_off(&entry) };
-    draft.meters.stop(&mut entry, until);
-    if workload.is_none() && entry.stage.is_owed() && entry.replicas > 0 {
-        // A ScaledObject that is deleted while paused leaves its target at zero, with nobody to scale it.
-        if let Some(target) = entry.target.as_ref().and_then(|id| draft.survey.get(id)).filter(|target| target.is_off())
-        {
-            return Some(Entry {
-                original: entry.replicas.into(),
-                tier: entry.tier,
-                ..Entry::of(target, Stage::Off, now)
-            });
-        }
+    let advanced = steps::advance(draft, entry, Aim::Wake)?;
+    let entry = &advanced.entry;
+    let has_lingered_enough =
+        advanced.step == Step::Enter(Stage::Lingering) && draft.now - entry.since >= LINGER && !draft.seen.lacks(entry);
+    let is_given_up = draft
+        .survey
+        .get(&entry.id)
+        .is_some_and(|workload| echo::is_given_up(entry, workload, draft.seen) && !is_untidy(workload));
+    if has_lingered_enough || is_given_up {
+        None
+    } else {
+        Some(advanced)
     }
-    let can_still_land = workload.is_some_and(|workload| entry.sent_on.as_ref() == Some(&workload.resource_version));
-    match entry.stage {
-        Stage::Restored if workload.is_none() => return None,
-        Stage::Lingering if now - entry.since >= LINGER && !draft.is_unknown(&entry) => return None,
-        // What is missing may be between the two halves of a `replace --force`.
-        _ if workload.is_none() || can_still_land => entry.enter(Stage::Lingering, now),
-        _ => entry.enter(Stage::Restored, now),
+}
+
+/// The last tier that may be restored now: the first that is not ready yet.
+fn open_tier(draft: &Draft<'_>, reviewed: &[Advanced], pace: Pace) -> i32 {
+    if pace == Pace::AtOnce || draft.record.phase != State::Waking || time_spent(draft) >= TIER_PATIENCE {
+        return i32::MAX;
     }
-    Some(entry)
+    let coming = reviewed
+        .iter()
+        .map(|advanced| &advanced.entry)
+        .filter(|entry| holds_up_later_tiers(draft, entry));
+    coming.map(|entry| entry.tier).min().unwrap_or(i32::MAX)
 }
 
 /// A workload that cannot be written, or that starts no pods, holds up nothing.
 fn holds_up_later_tiers(draft: &Draft<'_>, entry: &Entry) -> bool {
     draft.survey.get(&entry.id).is_some_and(|workload| {
-        let is_coming = if workload.is_off() { entry.stage.is_owed() } else { !workload.is_ready() };
+        let is_coming = if workload.is_off() {
+            entry.stage.is_owed()
+        } else {
+            !workload.is_ready()
+        };
         is_coming && entry.error.is_none() && !workload.kind.runs_jobs()
     })
 }
 
+/// What keeps a namespace in which nothing is off any more from being ready.
+struct Remainder {
+    starting: Vec<Ref>,
+    /// Some workload could not be listed, so nothing is known of its pods.
+    is_blind: bool,
+    risks: HashMap<Ref, Risk>,
+}
+
+impl Remainder {
+    fn of(draft: &Draft<'_>) -> Self {
+        let entries = &draft.record.entries;
+        let is_starting = |entry: &&Entry| {
+            draft
+                .survey
+                .get(&entry.id)
+                .is_some_and(|it| !it.is_off() && !it.is_ready())
+        };
+        let risk = |entry: &Entry| {
+            (
+                entry.id.clone(),
+                echo::risk(entry, draft.seen, &draft.survey, draft.now),
+            )
+        };
+        Self {
+            starting: entries
+                .iter()
+                .filter(is_starting)
+                .map(|entry| entry.id.clone())
+                .collect(),
+            is_blind: entries.iter().any(|entry| draft.seen.lacks(entry)),
+            risks: entries.iter().map(risk).collect(),
+        }
+    }
+
+    fn awaits_pods(&self) -> bool {
+        self.is_blind || !self.starting.is_empty()
+    }
+
+    fn awaits_sync(&self) -> bool {
+        self.risks.values().any(Risk::holds_up_the_wake)
+    }
+}
+
 /// Ends the wake once nothing is off, everything is ready and no sync can undo that, or once it has had its time.
-fn conclude(draft: &mut Draft<'_>, out_of_time: bool, at_once: bool) {
-    let survey = &draft.survey;
-    let entries = &draft.record.entries;
-    let is_off = |entry: &Entry| {
-        entry.stage.is_owed()
-            && (entry.stage != Stage::Lingering || survey.get(&entry.id).is_some_and(Workload::is_off))
+fn conclude(draft: &mut Draft<'_>, pace: Pace) {
+    let is_off = |entry: &Entry| match entry.stage {
+        Stage::Lingering => draft.survey.get(&entry.id).is_some_and(Workload::is_off),
+        stage => stage.is_owed(),
     };
-    if entries.iter().any(is_off) {
+    if draft.record.entries.iter().any(is_off) {
         return;
     }
-    let is_starting =
-        |entry: &&Entry| survey.get(&entry.id).is_some_and(|workload| !workload.is_off() && !workload.is_ready());
-    let starting: Vec<Ref> = entries.iter().filter(is_starting).map(|entry| entry.id.clone()).collect();
-    let is_blind = entries.iter().any(|entry| draft.is_unknown(entry));
-    let risks: HashMap<Ref, Risk> =
-        entries.iter().map(|entry| (entry.id.clone(), echo::risk(entry, draft.seen, survey, draft.now))).collect();
-    let awaits_sync = risks.values().any(Risk::holds_up_the_wake);
+    let remainder = Remainder::of(draft);
     if draft.record.phase == State::Waking {
-        let awaits_pods = (is_blind || !starting.is_empty()) && !at_once;
-        if (awaits_pods || awaits_sync) && !out_of_time {
-            draft.waiting |= awaits_sync;
+        let must_wait = remainder.awaits_sync() || (remainder.awaits_pods() && pace == Pace::ByTiers);
+        if must_wait && time_spent(draft) < READY_PATIENCE {
+            draft.waiting |= remainder.awaits_sync();
             return;
         }
-        draft.enter(State::Awake);
+        draft.record.enter(State::Awake, draft.now);
         draft.record.wake_at = None;
-        if starting.is_empty() || !at_once {
-            report_the_end(draft, &starting, &risks);
+        if !remainder.awaits_pods() || pace == Pace::ByTiers {
+            report_the_end(draft, &remainder);
         }
-    } else if starting.is_empty() && !is_blind && !awaits_sync && draft.record.trouble.take().is_some() {
+    } else if !remainder.awaits_pods() && !remainder.awaits_sync() && draft.record.trouble.take().is_some() {
         draft.record.note(draft.now, Happening::Ready);
     }
+    forget_what_is_done(draft, remainder, pace);
+}
+
+fn forget_what_is_done(draft: &mut Draft<'_>, remainder: Remainder, pace: Pace) {
+    let is_patient = pace == Pace::ByTiers;
     // What never became ready is watched until it does, so that the namespace does not stay "not ready" all day.
-    let watched: HashSet<Ref> = starting.into_iter().filter(|_| draft.record.trouble.is_some() && !at_once).collect();
-    let (survey, unreadable) = (&draft.survey, &draft.seen.unreadable);
-    draft.record.entries.retain(|entry| {
-        let workload = survey.get(&entry.id);
-        let lingers = entry.stage == Stage::Lingering && (workload.is_some() || !at_once);
-        let may_echo = match risks.get(&entry.id) {
-            Some(Risk::Possible) => !at_once,
-            risk => risk.is_some_and(Risk::holds_up_the_wake),
-        };
+    let watches_pods = is_patient && draft.record.trouble.is_some();
+    let starting: HashSet<Ref> = remainder.starting.into_iter().collect();
+    draft.record.entries.retain_mut(|entry| {
+        let workload = draft.survey.get(&entry.id);
+        let lingers = entry.stage == Stage::Lingering && (workload.is_some() || is_patient);
+        let risk = remainder.risks.get(&entry.id).unwrap_or(&Risk::None);
+        entry.may_echo = risk.is_open();
         lingers
-            || may_echo
-            || watched.contains(&entry.id)
-            || unreadable.contains_key(&entry.id.kind)
+            || entry.may_echo
+            || (is_patient && *risk == Risk::Possible)
+            || (watches_pods && starting.contains(&entry.id))
+            || draft.seen.lacks(entry)
             || workload.is_some_and(is_untidy)
     });
 }
 
 /// Says that the namespace is ready, or what keeps it from that.
-fn report_the_end(draft: &mut Draft<'_>, starting: &[Ref], risks: &HashMap<Ref, Risk>) {
+fn report_the_end(draft: &mut Draft<'_>, remainder: &Remainder) {
     let cause = |entry: &Entry| {
-        let cause = match risks.get(&entry.id) {
+        let cause = match remainder.risks.get(&entry.id) {
             Some(Risk::Syncing(deployer)) => echo::describe_sync(deployer),
-            _ => draft.survey.get(&entry.id).filter(|it| !it.is_ready())?.why_not_ready()?,
+            _ if draft.seen.lacks(entry) => "it cannot be listed, so it is not known to be ready".into(),
+            _ => draft
+                .survey
+                .get(&entry.id)
+                .filter(|it| !it.is_ready())?
+                .why_not_ready()?,
         };
         Some(format!("{}: {cause}", entry.id))
     };
     let causes: Vec<String> = draft.record.entries.iter().filter_map(cause).collect();
     let mut problems = Vec::new();
-    if !starting.is_empty() {
-        problems.push(Happening::NeverReady { workloads: starting.to_vec() });
+    if !remainder.starting.is_empty() {
+        problems.push(Happening::NeverReady {
+            workloads: remainder.starting.clone(),
+        });
     }
     if !causes.is_empty() {
-        problems.push(Happening::Trouble { message: some_of(causes.iter()) });
+        problems.push(Happening::Trouble {
+            message: some_of(causes.iter()),
+        });
     }
     if problems.is_empty() {
         return draft.record.note(draft.now, Happening::Ready);
@@ -190,7 +218,8 @@ fn report_the_end(draft: &mut Draft<'_>, starting: &[Ref], risks: &HashMap<Ref, 
     }
 }
 
-/// A count that someone has since set to zero is theirs, and cannot be given up without starting it.
+/// Whether ClusterNap still owns the switch. A count that someone has since set to zero is theirs, and cannot be
+/// given up without starting it.
 fn is_untidy(workload: &Workload) -> bool {
     workload.ownership.has_our_entry && !(workload.kind.switch.is_scale() && workload.is_off())
 }

@@ -4,20 +4,34 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::Reconciler;
+use super::pass::Environment;
 use crate::cluster::{Api, Stored};
 use crate::config::{Cluster, Config};
 use crate::import::Sleeper;
 use crate::model::event::Original;
+use crate::model::kind::DEPLOYMENT;
 use crate::model::namespace::PEER_ORIGINAL;
 use crate::model::status::State;
 use crate::model::workload::link;
 use crate::model::{Happening, Kind, Workload};
 use crate::record::{Entry, Record, Stage};
 
-impl Reconciler {
+pub struct Adopter<'a> {
+    env: Environment<'a>,
+}
+
+impl<'a> Adopter<'a> {
+    pub(super) fn new(env: Environment<'a>) -> Self {
+        Self { env }
+    }
+
     pub async fn peer_objects(&self, cluster: &Cluster) -> Result<Vec<Value>, String> {
-        self.connector.api(cluster).peer_objects().await.map_err(|error| error.to_string())
+        self.env
+            .connector
+            .api(cluster)
+            .peer_objects()
+            .await
+            .map_err(|error| error.to_string())
     }
 
     /// `imported` supplies the wake times. Returns what was adopted, and what was not and why.
@@ -28,8 +42,12 @@ impl Reconciler {
         imported: &Config,
     ) -> (Vec<Sleeper>, Vec<String>) {
         let mut by_namespace: BTreeMap<&str, Vec<&Sleeper>> = BTreeMap::new();
-        sleepers.iter().for_each(|sleeper| by_namespace.entry(&sleeper.namespace).or_default().push(sleeper));
-        let (api, mut adopted, mut failures) = (self.connector.api(cluster), Vec::new(), Vec::new());
+        for sleeper in sleepers {
+            by_namespace.entry(&sleeper.namespace).or_default().push(sleeper);
+        }
+        let api = self.env.connector.api(cluster);
+        let mut adopted = Vec::new();
+        let mut failures = Vec::new();
         for (name, sleepers) in by_namespace {
             match self.adopt_namespace(&api, name, &sleepers, imported).await {
                 Ok(taken) => adopted.extend(taken),
@@ -46,24 +64,24 @@ impl Reconciler {
         sleepers: &[&Sleeper],
         imported: &Config,
     ) -> Result<Vec<Sleeper>, Box<dyn std::error::Error + Send + Sync>> {
-        let (namespace, now) = (api.namespace(name).await?.ok_or("there is no such namespace")?, self.clock.now());
+        let namespace = api.namespace(name).await?.ok_or("there is no such namespace")?;
+        let now = self.env.clock.now() + api.skew().0;
         let stored = api
             .record(name)
             .await?
-            .unwrap_or_else(|| Stored::unwritten(Record::new(name, &namespace.uid, &self.config.installation)));
+            .unwrap_or_else(|| Stored::unwritten(Record::new(name, &namespace.uid, &self.env.config.installation)));
         let mut record = stored.value?;
         if record.is_leased_to_another("", now) || record.uid != namespace.uid {
             return Err("a run is working on it; try again in a minute".into());
         }
         let mut workloads = Vec::new();
-        for kind in sleepers
+        // A scaler's target is a Deployment unless it says otherwise.
+        let kinds: BTreeSet<&str> = sleepers
             .iter()
             .map(|sleeper| sleeper.id.kind.as_str())
-            .chain(["Deployment"])
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .filter_map(Kind::named)
-        {
+            .chain([DEPLOYMENT])
+            .collect();
+        for kind in kinds.into_iter().filter_map(Kind::named) {
             workloads.extend(api.workloads(&kind, &HashSet::from([name])).await?);
         }
         link(&mut workloads);
@@ -71,7 +89,9 @@ impl Reconciler {
         let pair = |sleeper: &&Sleeper| {
             Some((
                 Sleeper::clone(sleeper),
-                workloads.iter().find(|it| it.id == sleeper.id && it.is_off() && it.value != sleeper.original)?,
+                workloads
+                    .iter()
+                    .find(|it| it.id == sleeper.id && it.is_off() && it.value != sleeper.original)?,
             ))
         };
         let taken: Vec<(Sleeper, &Workload)> = sleepers.iter().filter_map(pair).collect();
@@ -94,21 +114,32 @@ impl Reconciler {
                 .timetable()
                 .filter(|timetable| !timetable.is_awake(now))
                 .and_then(|timetable| timetable.next(now, State::Awake));
-            (record.phase, record.since, record.wake_at) = (State::Asleep, Some(now), wake.or(Some(now)));
-            record.installation.clone_from(&self.config.installation);
+            record.enter(State::Asleep, now);
+            record.wake_at = wake.or(Some(now));
+            record.installation.clone_from(&self.env.config.installation);
         }
         let originals = taken
             .iter()
-            .map(|(sleeper, _)| Original { id: sleeper.id.clone(), original: sleeper.original.clone() })
+            .map(|(sleeper, _)| Original {
+                id: sleeper.id.clone(),
+                original: sleeper.original.clone(),
+            })
             .collect();
         record.note(
             now,
-            Happening::Slept { why: "adopted from another tool".into(), until: record.wake_at, workloads: originals },
+            Happening::Slept {
+                why: "adopted from another tool".into(),
+                until: record.wake_at,
+                workloads: originals,
+            },
         );
         let encoded = record.encode()?;
         api.write_record(&record, encoded, stored.version.as_deref()).await?;
         // Only now that the counts are safe in the record.
-        for (_, workload) in taken.iter().filter(|(_, workload)| workload.annotations.contains_key(PEER_ORIGINAL)) {
+        for (_, workload) in taken
+            .iter()
+            .filter(|(_, workload)| workload.annotations.contains_key(PEER_ORIGINAL))
+        {
             api.release_from_downscaler(workload).await?;
         }
         Ok(taken.into_iter().map(|(sleeper, _)| sleeper).collect())

@@ -1,263 +1,173 @@
-//! Opens a run: reads the records, then the namespaces, and makes a case of each namespace that is managed.
+//! Reads the records, the pause and the namespaces, and makes a snapshot of each namespace that is managed.
 
 use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::timeout;
 
-use super::Reconciler;
-use super::read::Shared;
-use crate::cluster::{Api, Home, MOST_NAMESPACES, Stored};
-use crate::config::{Cluster, Policy, Scope};
-use crate::model::command::new_id;
+use super::fresh::Moment;
+use super::pass::{Pass, Purpose};
+use super::snapshot::{Backdrop, Presence, Snapshot};
+use crate::cluster::{Api, ApiError, Home, MOST_NAMESPACES, Stored};
+use crate::config::Scope;
 use crate::model::namespace::SCHEDULE;
-use crate::model::status::{State, Summary};
-use crate::model::{Command, Namespace, Order, Task, Time};
-use crate::plan::{self, Intent, QUEUE_PATIENCE, Reading, Seen, Situation, TIER_PATIENCE};
+use crate::model::status::State;
+use crate::model::{Command, Namespace, Order, Time};
+use crate::plan;
 use crate::record::{Pause, Record};
 
-/// One namespace within a run.
-pub struct Case {
-    pub namespace: Namespace,
-    pub policy: Policy,
-    pub stored: Stored<Record>,
-    /// Stands in for a record that cannot be read.
-    blank: Record,
-    pub exists: bool,
-    pub queued: bool,
-    pub seen: Seen,
-    pub reading: Reading,
-    pub looked_at: Time,
-    pub problem: Option<String>,
-    /// Why the run's command was not applied here.
-    pub refusal: Option<String>,
-    pub waiting: bool,
-    pub unfinished: bool,
-    pub turned_off: usize,
-    pub turned_on: usize,
+/// How long a wake may wait for the ledger to say when the last tick was.
+const LEDGER_GLANCE: Duration = Duration::from_secs(1);
+
+pub struct ClusterView {
+    pub snapshots: Vec<Snapshot>,
+    pub backdrop: Backdrop,
+    /// Why the namespaces could not be read. The snapshots are then only those with a wake that cannot wait.
+    pub blind: Option<String>,
 }
 
-impl Case {
-    pub fn record(&self) -> &Record {
-        self.stored.value.as_ref().unwrap_or(&self.blank)
+/// Observes all namespaces, or `only` some. `commands` are for the one that is named, if any.
+pub async fn observe(pass: &Pass<'_>, only: Option<&[String]>, commands: &[Command]) -> Result<ClusterView, ApiError> {
+    let moment = Moment::now();
+    let (read, last_look) = futures::join!(read_cluster(pass, only), last_look(pass));
+    let (Home { mut records, pause }, namespaces) = read?;
+    let backdrop = Backdrop {
+        pause: in_force(pause),
+        last_look,
+        taken_at: pass.now(),
+        moment,
+    };
+    let snapshot = |name: &str, presence: Presence, stored: Option<Stored<Record>>| {
+        Snapshot::new(pass, name, presence, stored, backdrop.clone())
+    };
+    let blind = namespaces.as_ref().err().cloned();
+    let mut snapshots = Vec::new();
+    for namespace in namespaces.unwrap_or_default() {
+        let name = namespace.name.clone();
+        let found = snapshot(&name, Presence::Found(namespace), records.remove(&name));
+        if found.stored.version.is_some() || is_opted_in(pass, &found, commands) {
+            snapshots.push(found);
+        }
     }
+    for (name, stored) in records {
+        snapshots.push(snapshot(
+            &name,
+            blind.clone().map_or(Presence::Gone, Presence::Unknown),
+            Some(stored),
+        ));
+    }
+    queue(pass, &backdrop, &mut snapshots);
+    if let Some(only) = only {
+        let named: HashSet<&str> = only.iter().map(String::as_str).collect();
+        snapshots.retain(|snapshot| named.contains(snapshot.name()));
+    }
+    // A hint is about a scale-back-up or an echo, and a namespace that is fully awake can have neither.
+    if pass.purpose == Purpose::Hint {
+        snapshots.retain(|it| it.record().phase != State::Awake || !it.record().entries.is_empty());
+    }
+    let is_told_to_wake = commands
+        .iter()
+        .any(|command| matches!(command.order, Order::Wake { .. }));
+    if blind.is_some() && !is_told_to_wake {
+        snapshots.retain(|it| plan::wakes_whatever_its_schedule(it.record(), &it.situation(pass, pass.now())));
+    }
+    Ok(ClusterView {
+        snapshots,
+        backdrop,
+        blind,
+    })
+}
 
-    /// Whether it belongs in a list of managed namespaces.
-    pub fn is_shown(&self) -> bool {
-        self.exists
-            && (!matches!(self.policy.scope, Scope::Unmanaged)
-                || self.record().phase != State::Awake
-                || self.problem.is_some())
+/// After a conflict, anything that the last decision rested on may have changed.
+pub async fn observe_again(pass: &Pass<'_>, api: &Api, before: &Snapshot) -> Result<Snapshot, ApiError> {
+    let moment = Moment::now();
+    let (stored, pause) = futures::try_join!(api.record(before.name()), api.pause())?;
+    let presence = api
+        .namespace(before.name())
+        .await?
+        .map_or(Presence::Gone, Presence::Found);
+    let backdrop = Backdrop {
+        pause: in_force(pause),
+        taken_at: pass.now(),
+        moment,
+        ..before.backdrop.clone()
+    };
+    let mut snapshot = Snapshot::new(pass, before.name(), presence, stored, backdrop);
+    snapshot.is_queued = before.is_queued;
+    Ok(snapshot)
+}
+
+/// A pause that cannot be decoded may be someone's emergency stop, so it counts as one.
+pub fn in_force(stored: Stored<Pause>) -> Arc<Pause> {
+    Arc::new(stored.value.unwrap_or_else(|error| Pause {
+        paused: true,
+        by: format!("a pause that cannot be read, as {error}"),
+        ..Pause::default()
+    }))
+}
+
+/// The records are read first: one that is newer than the list of namespaces would look orphaned.
+async fn read_cluster(
+    pass: &Pass<'_>,
+    only: Option<&[String]>,
+) -> Result<(Home, Result<Vec<Namespace>, String>), ApiError> {
+    let api = &pass.api;
+    let (home, namespaces) = match only {
+        // A cap on wakes needs every record.
+        Some([name]) if pass.cluster.max_waking.is_none() => {
+            let (record, pause) = futures::try_join!(api.record(name), api.pause())?;
+            let records = record.map(|record| (name.clone(), record)).into_iter().collect();
+            (Home { records, pause }, api.namespace(name).await.map(Vec::from_iter))
+        }
+        _ => (api.home().await?, api.namespaces().await),
+    };
+    let namespaces = match namespaces {
+        Ok(all) if all.len() > MOST_NAMESPACES => Err(format!(
+            "the cluster has {} namespaces, past the limit of {MOST_NAMESPACES}",
+            all.len()
+        )),
+        other => other.map_err(|error| format!("the namespaces cannot be read: {error}")),
+    };
+    Ok((home, namespaces))
+}
+
+async fn last_look(pass: &Pass<'_>) -> Option<Time> {
+    match timeout(LEDGER_GLANCE, pass.env.book?.heartbeat(&pass.cluster.name)).await {
+        Ok(Ok(heartbeat)) => heartbeat?.seen,
+        // No look is known of, so no saving may rest on one.
+        Ok(Err(_)) | Err(_) => Some(Time::UNIX_EPOCH),
     }
 }
 
-/// One pass over one cluster.
-pub struct Run<'a> {
-    pub reconciler: &'a Reconciler,
-    pub cluster: &'a Cluster,
-    pub task: &'a Task,
-    pub id: String,
-    /// Starts no request after the cutoff.
-    pub api: Api,
-    /// For the write that ends a lease, which is worth making even then.
-    pub late_api: Api,
-    pub cutoff: Instant,
-    pub pause: Pause,
-    pub last_look: Option<Time>,
-    /// Why the namespaces could not be listed.
-    blind: Option<String>,
-    pub shared: Shared,
+fn is_opted_in(pass: &Pass<'_>, snapshot: &Snapshot, commands: &[Command]) -> bool {
+    let is_annotated = snapshot.namespace.annotations.contains_key(SCHEDULE);
+    match snapshot.policy.scope {
+        _ if snapshot.is_gone => false,
+        Scope::Scheduled(_) => true,
+        Scope::Unmanaged => false,
+        // With the file broken, there is no telling which namespaces its rules would have matched.
+        Scope::Broken(_) | Scope::Excluded(_) if pass.env.config.error.is_some() => {
+            is_annotated
+                || commands
+                    .iter()
+                    .any(|command| command.order.namespace() == Some(snapshot.name()))
+        }
+        Scope::Broken(_) | Scope::Excluded(_) => is_annotated || !snapshot.namespace.is_protected(),
+    }
 }
 
-impl<'a> Run<'a> {
-    pub fn new(reconciler: &'a Reconciler, cluster: &'a Cluster, task: &'a Task, cutoff: Instant) -> Self {
-        let late_api = reconciler.connector.api(cluster);
-        Self {
-            reconciler,
-            cluster,
-            task,
-            id: new_id(),
-            api: late_api.until(cutoff),
-            late_api,
-            cutoff,
-            pause: Pause::default(),
-            last_look: None,
-            blind: None,
-            shared: Shared::default(),
-        }
+fn queue(pass: &Pass<'_>, backdrop: &Backdrop, snapshots: &mut [Snapshot]) {
+    let Some(cap) = pass.cluster.max_waking else { return };
+    if backdrop.pause.wake || matches!(pass.purpose, Purpose::Command | Purpose::Release) {
+        return;
     }
-
-    pub fn now(&self) -> Time {
-        self.reconciler.clock.now()
-    }
-
-    pub fn command(&self) -> Option<&'a Command> {
-        match self.task {
-            Task::Command(command) => Some(command),
-            _ => None,
-        }
-    }
-
-    /// Whether a namespace that has no case is known not to be managed.
-    pub fn sees_everything(&self) -> bool {
-        self.blind.is_none() && self.reconciler.config.error.is_none() && !matches!(self.task, Task::Hint { .. })
-    }
-
-    /// Reads the records and namespaces: all of them, or `only` some.
-    pub async fn open(&mut self, only: Option<&[String]>) -> Result<Vec<Case>, String> {
-        if let Some(command) = self.command().filter(|command| command.order.namespace().is_none()) {
-            self.store_pause(command).await?;
-        }
-        // Records first: one that is newer than the list of namespaces would look orphaned.
-        let (mut home, namespaces) = match only.filter(|_| self.cluster.max_waking.is_none()) {
-            Some([name]) => {
-                let (record, pause) =
-                    futures::try_join!(self.api.record(name), self.api.pause()).map_err(|error| error.to_string())?;
-                let records = record.map(|record| (name.clone(), record)).into_iter().collect();
-                (Home { records, pause }, self.api.namespace(name).await.map(Vec::from_iter))
-            }
-            _ => (self.api.home().await.map_err(|error| error.to_string())?, self.api.namespaces().await),
-        };
-        self.pause = home.pause.value.unwrap_or_else(|error| Pause {
-            paused: true,
-            by: format!("a pause that cannot be read, as {error}"),
-            ..Pause::default()
-        });
-        self.blind = match &namespaces {
-            Ok(all) if all.len() > MOST_NAMESPACES => {
-                Some(format!("the cluster has {} namespaces, past the limit of {MOST_NAMESPACES}", all.len()))
-            }
-            Ok(_) => None,
-            Err(error) => Some(format!("the namespaces cannot be read: {error}")),
-        };
-        let mut cases = Vec::new();
-        for namespace in namespaces.ok().filter(|_| self.blind.is_none()).unwrap_or_default() {
-            let stored = home.records.remove(&namespace.name);
-            let is_addressed = self.command().and_then(|command| command.order.namespace()) == Some(&namespace.name);
-            let case = self.case(namespace, stored, true);
-            let is_opted_in = match case.policy.scope {
-                Scope::Scheduled(_) => true,
-                Scope::Unmanaged => false,
-                Scope::Broken(_) | Scope::Excluded(_) if self.reconciler.config.error.is_none() => {
-                    !case.namespace.is_protected() || case.namespace.annotations.contains_key(SCHEDULE)
-                }
-                Scope::Broken(_) | Scope::Excluded(_) => {
-                    is_addressed || case.namespace.annotations.contains_key(SCHEDULE)
-                }
-            };
-            cases.extend((case.stored.version.is_some() || (is_opted_in && case.exists)).then_some(case));
-        }
-        for (name, stored) in home.records {
-            let uid = stored.value.as_ref().map(|record| record.uid.clone()).unwrap_or_default();
-            cases.push(self.case(Namespace { name, uid, ..Namespace::default() }, Some(stored), self.blind.is_some()));
-        }
-        self.queue(&mut cases);
-        let is_hint = matches!(self.task, Task::Hint { .. });
-        let named: Option<HashSet<&String>> = only.map(|names| names.iter().collect());
-        cases.retain(|case| {
-            named.as_ref().is_none_or(|named| named.contains(&case.namespace.name))
-                && (!is_hint || case.record().phase != State::Awake || !case.record().entries.is_empty())
-        });
-        Ok(cases)
-    }
-
-    fn case(&self, namespace: Namespace, stored: Option<Stored<Record>>, exists: bool) -> Case {
-        let config = &self.reconciler.config;
-        let mut policy = config.policy(&self.cluster.name, &namespace);
-        if let Some(cause) = &self.blind {
-            policy.scope = Scope::Broken(cause.clone());
-        } else if self.cluster.retired {
-            policy.scope = Scope::Unmanaged;
-        }
-        let blank = Record::new(&namespace.name, &namespace.uid, &config.installation);
-        Case {
-            exists: exists && !namespace.terminating,
-            stored: stored.unwrap_or_else(|| Stored::unwritten(blank.clone())),
-            namespace,
-            policy,
-            blank,
-            queued: false,
-            seen: Seen::default(),
-            reading: Reading::Nothing,
-            looked_at: self.now(),
-            problem: None,
-            refusal: None,
-            waiting: false,
-            unfinished: false,
-            turned_off: 0,
-            turned_on: 0,
-        }
-    }
-
-    /// Holds back the scheduled wakes past the cluster's cap. A person's wake never waits.
-    fn queue(&self, cases: &mut [Case]) {
-        let Some(cap) = self.cluster.max_waking.filter(|_| !self.pause.wake) else { return };
-        let now = self.now();
-        let is_waking = |case: &&Case| {
-            case.record().phase == State::Waking && case.record().since.is_some_and(|since| now - since < TIER_PATIENCE)
-        };
-        let free = cap.saturating_sub(cases.iter().filter(is_waking).count());
-        let is_due = |case: &&mut Case| {
-            let record = case.record();
-            let is_recent = record.wake_at.is_some_and(|wake| wake <= now && now - wake < QUEUE_PATIENCE);
-            record.phase == State::Asleep
-                && is_recent
-                && record.live_holds(now).is_empty()
-                && self.command().is_none()
-                && !case.stored.deleting
-                && case.exists
-        };
-        let mut due: Vec<&mut Case> = cases.iter_mut().filter(is_due).collect();
-        due.sort_by_key(|case| case.record().wake_at);
-        due.into_iter().skip(free).for_each(|case| case.queued = true);
-    }
-
-    pub fn situation<'b>(&'b self, case: &'b Case, now: Time) -> Situation<'b> {
-        Situation {
-            now,
-            installation: &self.reconciler.config.installation,
-            policy: &case.policy,
-            pause: &self.pause,
-            gone: !case.exists || case.record().uid != case.namespace.uid,
-            releasing: case.stored.deleting || self.command().is_some_and(|command| command.order == Order::Release),
-            queued: case.queued,
-            last_look: self.last_look,
-        }
-    }
-
-    pub fn intent(&self, case: &Case) -> Intent {
-        plan::intent(case.record(), &self.situation(case, self.now()))
-    }
-
-    pub fn summary(&self, case: &Case) -> Summary {
-        let unreadable =
-            case.stored.value.as_ref().err().map(|error| format!("its sleep record is left alone, as {error}"));
-        let situation = self.situation(case, self.now());
-        let problem = unreadable.clone().or(case.problem.clone());
-        let mut summary = plan::status::summary(
-            &self.cluster.name,
-            &case.namespace,
-            case.record(),
-            &situation,
-            &self.intent(case),
-            &case.seen,
-            problem,
-        );
-        // What such a record holds cannot be woken, which is what the alarm is for.
-        summary.overdue |= unreadable.is_some();
-        summary
-    }
-
-    /// Why the run did not do what it was asked.
-    pub fn verdict(&self, cases: &[Case]) -> Option<String> {
-        let Some(name) = self.command().and_then(|command| command.order.namespace()) else {
-            return self.blind.clone();
-        };
-        match cases.first() {
-            Some(case) if case.exists => case.refusal.as_ref().map(|cause| format!("{name}: {cause}")),
-            _ => self
-                .blind
-                .clone()
-                .or_else(|| Some(format!("{} has no managed namespace named {name}", self.cluster.name))),
-        }
+    let staying = snapshots
+        .iter()
+        .filter(|snapshot| !snapshot.is_gone && !snapshot.stored.deleting);
+    let records: Vec<&Record> = staying.map(Snapshot::record).collect();
+    let held_back = plan::queue::held_back(cap, &records, pass.now());
+    for snapshot in snapshots {
+        snapshot.is_queued = held_back.contains(snapshot.name());
     }
 }

@@ -27,6 +27,11 @@ impl Stage {
     pub fn is_owed(self) -> bool {
         !matches!(self, Self::Waiting | Self::Restored)
     }
+
+    /// Whether the workload is off, or may be, by ClusterNap's hand.
+    pub(crate) fn may_be_off(self) -> bool {
+        matches!(self, Self::Stopping | Self::Off | Self::Restoring)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,9 +65,15 @@ pub struct Entry {
     /// The error will not pass by itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refused: bool,
+    /// The refusal is for want of the optional right to patch its kind, so it is a skip and no problem.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unpermitted: bool,
     /// Set while a wake watches for a sync that writes the sleep's value back: how often one has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub echoes: Option<u8>,
+    /// The wake ended, or a new sleep cut it short, before such a sync could be ruled out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_echo: bool,
 }
 
 impl Entry {
@@ -84,17 +95,36 @@ impl Entry {
             blame: None,
             error: None,
             refused: false,
+            unpermitted: false,
             echoes: None,
+            may_echo: false,
         }
     }
 
     pub fn enter(&mut self, stage: Stage, now: Time) {
         if self.stage != stage {
-            (self.stage, self.since, self.error, self.refused) = (stage, now, None, false);
+            self.stage = stage;
+            self.since = now;
+            self.error = None;
+            self.refused = false;
+            self.unpermitted = false;
         }
-        if !matches!(stage, Stage::Stopping | Stage::Lingering) {
+        // A copied zero changes nothing for a workload that is off.
+        self.may_echo &= stage != Stage::Off;
+        if !matches!(stage, Stage::Stopping | Stage::LeftRunning | Stage::Lingering) {
             self.sent_on = None;
         }
+    }
+
+    /// Whether the unconfirmed write that turns it off could still take effect. A write that meets a newer status is
+    /// sent again on that version, so only a changed spec rules it out.
+    pub(crate) fn write_can_still_land(&self, workload: &Workload) -> bool {
+        self.sent_on.is_some() && self.uid == workload.uid && self.generation == workload.generation
+    }
+
+    /// The workload, and the one that it scales.
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &Ref> {
+        self.target.iter().chain([&self.id])
     }
 }
 

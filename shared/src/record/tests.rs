@@ -1,6 +1,9 @@
+use chrono::TimeDelta;
+
+use super::document::MOST_EVENTS;
 use super::*;
 use crate::model::time::at;
-use crate::model::{Command, Order};
+use crate::model::{Command, Happening, Order, Time};
 use crate::schedule::{Schedule, Timetable};
 
 fn minute(n: i64) -> Time {
@@ -13,11 +16,16 @@ fn after(commands: &[(&str, &str, i64)]) -> Record {
     for (verb, by, issued) in commands {
         let namespace = "shop".into();
         let order = match *verb {
-            "wake" => Order::Wake { namespace, until: minute(issued + 120) },
+            "wake" => Order::Wake {
+                namespace,
+                until: minute(issued + 120),
+            },
             "sleep" => Order::Sleep { namespace },
             _ => Order::Resume { namespace },
         };
-        record.obey(&Command::new(order, by, minute(*issued)), Some(&office), minute(10)).unwrap();
+        record
+            .obey(&Command::new(order, by, minute(*issued)), Some(&office), minute(10))
+            .unwrap();
     }
     record
 }
@@ -25,14 +33,26 @@ fn after(commands: &[(&str, &str, i64)]) -> Record {
 #[test]
 fn commands_mean_the_same_in_any_order_and_twice() {
     for (commands, holders, sleeps) in [
-        (vec![("wake", "a", 1), ("wake", "b", 2), ("resume", "a", 3)], vec!["b"], false),
+        (
+            vec![("wake", "a", 1), ("wake", "b", 2), ("resume", "a", 3)],
+            vec!["b"],
+            false,
+        ),
         (vec![("wake", "a", 1), ("sleep", "b", 2)], vec![], true),
         (vec![("sleep", "b", 1), ("wake", "a", 2)], vec!["a"], true),
-        (vec![("wake", "a", 1), ("sleep", "b", 2), ("resume", "b", 3)], vec![], false),
+        (
+            vec![("wake", "a", 1), ("sleep", "b", 2), ("resume", "b", 3)],
+            vec![],
+            false,
+        ),
         (vec![("resume", "a", 1), ("sleep", "a", 2)], vec![], true),
     ] {
         let reversed: Vec<_> = commands.iter().rev().copied().collect();
-        for delivery in [commands.clone(), reversed.clone(), [commands.clone(), reversed].concat()] {
+        for delivery in [
+            commands.clone(),
+            reversed.clone(),
+            [commands.clone(), reversed].concat(),
+        ] {
             let record = after(&delivery);
             let found: Vec<String> = record.live_holds(minute(10)).into_iter().map(|hold| hold.by).collect();
             assert_eq!(
@@ -46,10 +66,24 @@ fn commands_mean_the_same_in_any_order_and_twice() {
 
 #[test]
 fn a_manual_sleep_ends_at_the_next_scheduled_wake() {
-    assert_eq!(after(&[("sleep", "a", 0)]).manual_sleep.unwrap().until, at("2027-01-05T08:00"));
+    assert_eq!(
+        after(&[("sleep", "a", 0)]).manual_sleep.unwrap().until,
+        at("2027-01-05T08:00")
+    );
     let always = Timetable::single("", Schedule::parse_inline("always").unwrap());
-    let sleep = Command::new(Order::Sleep { namespace: "shop".into() }, "a", minute(0));
-    assert!(Record::default().obey(&sleep, Some(&always), minute(0)).unwrap_err().contains("always awake"));
+    let sleep = Command::new(
+        Order::Sleep {
+            namespace: "shop".into(),
+        },
+        "a",
+        minute(0),
+    );
+    assert!(
+        Record::default()
+            .obey(&sleep, Some(&always), minute(0))
+            .unwrap_err()
+            .contains("always awake")
+    );
 }
 
 #[test]
@@ -59,7 +93,11 @@ fn the_first_format_opens_whole() {
     let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
     assert_eq!(json(&record.encode().unwrap()), json(text));
     assert!(record.owes());
-    assert!(decode::<Pause>(include_str!("../../fixtures/pause-v1.json")).unwrap().paused);
+    assert!(
+        decode::<Pause>(include_str!("../../fixtures/pause-v1.json"))
+            .unwrap()
+            .paused
+    );
 }
 
 #[test]
@@ -73,25 +111,78 @@ fn a_record_that_watches_for_echoes_opens_whole() {
 
 #[test]
 fn a_newer_or_damaged_record_is_refused() {
-    assert_eq!(decode::<Record>(r#"{"version": 2, "entries": 7}"#), Err(FormatError::Newer(2)));
-    assert!(matches!(decode::<Record>(r#"{"version": 1}"#), Err(FormatError::Damaged(_))));
+    assert_eq!(
+        decode::<Record>(r#"{"version": 2, "entries": 7}"#),
+        Err(FormatError::Newer(2))
+    );
+    assert!(matches!(
+        decode::<Record>(r#"{"version": 1}"#),
+        Err(FormatError::Damaged(_))
+    ));
 }
 
 #[test]
 fn events_are_capped_and_savings_go_last() {
     let mut record = Record::default();
-    record.note(minute(0), Happening::Metered { spans: vec![], no_requests: vec![] });
+    record.note(
+        minute(0),
+        Happening::Metered {
+            spans: vec![],
+            no_requests: vec![],
+        },
+    );
     (1..200).for_each(|n| record.note(minute(n), Happening::Ready));
     assert_eq!(record.events.len(), MOST_EVENTS);
     assert!(matches!(record.events[0].event.what, Happening::Metered { .. }));
-    record.note(minute(200), Happening::Trouble { message: "x".repeat(MOST_BYTES) });
+    record.note(
+        minute(200),
+        Happening::Trouble {
+            message: "x".repeat(MOST_BYTES),
+        },
+    );
     assert!(record.encode().unwrap().len() <= MOST_BYTES);
 }
 
 #[test]
 fn a_lease_from_a_wrong_clock_blocks_nobody() {
-    let leased = |until: Time| Record { lease: Some(Lease { holder: "other".into(), until }), ..Record::default() };
+    let leased = |until: Time| Record {
+        lease: Some(Lease {
+            holder: "other".into(),
+            until,
+        }),
+        ..Record::default()
+    };
     assert!(leased(minute(0) + LEASE).is_leased_to_another("me", minute(0)));
     assert!(!leased(minute(0)).is_leased_to_another("me", minute(0)));
     assert!(!leased(minute(60)).is_leased_to_another("me", minute(0)));
+}
+
+#[test]
+fn a_time_that_no_clock_shows_is_damage() {
+    let mut record = after(&[("wake", "a", 0)]);
+    assert_eq!(record.check_times(), Ok(()));
+    record.holds.get_mut("a").unwrap().until = "+262142-01-01T00:00:00Z".parse().unwrap();
+    assert!(record.check_times().unwrap_err().to_string().contains("262142"));
+}
+
+#[test]
+fn stamps_from_the_future_block_no_later_command() {
+    let days = 24 * 60;
+    let mut record = after(&[("sleep", "fast", 3 * days), ("wake", "fast", 3 * days + 1)]);
+    record.correct_future_times(minute(10), minute(9));
+    assert_eq!(record.live_holds(minute(10))[0].until, minute(9 + 120));
+    record
+        .obey(
+            &Command::new(
+                Order::Resume {
+                    namespace: "shop".into(),
+                },
+                "fast",
+                minute(10),
+            ),
+            None,
+            minute(10),
+        )
+        .unwrap();
+    assert!(record.live_holds(minute(10)).is_empty() && record.live_manual_sleep(minute(10)).is_none());
 }

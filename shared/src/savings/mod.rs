@@ -1,5 +1,6 @@
 //! Savings: requests × replicas × hours really off × price. An estimate, and labelled as one.
 
+pub(crate) mod meters;
 mod period;
 #[cfg(test)]
 mod tests;
@@ -56,14 +57,21 @@ impl Totals {
     pub fn merge(&mut self, other: &Self) {
         self.saved += other.saved;
         self.projected += other.projected;
-        other.lost.iter().for_each(|(by, usage)| *self.lost.entry(by.clone()).or_default() += *usage);
+        other
+            .lost
+            .iter()
+            .for_each(|(by, usage)| *self.lost.entry(by.clone()).or_default() += *usage);
     }
 
     pub fn priced(&self, prices: &Prices) -> Money {
         Money {
             saved: cost(self.saved, prices),
             lost: cost(self.lost.values().copied().sum(), prices),
-            lost_by: self.lost.iter().map(|(by, usage)| (by.clone(), cost(*usage, prices))).collect(),
+            lost_by: self
+                .lost
+                .iter()
+                .map(|(by, usage)| (by.clone(), cost(*usage, prices)))
+                .collect(),
             projected: cost(self.projected, prices),
         }
     }
@@ -81,7 +89,11 @@ pub struct Money {
 impl Money {
     /// `flux 1.20 USD, helm 0.10 USD`.
     pub fn causes(&self, currency: &str) -> String {
-        self.lost_by.iter().map(|(by, lost)| format!("{by} {}", amount(*lost, currency))).collect::<Vec<_>>().join(", ")
+        self.lost_by
+            .iter()
+            .map(|(by, lost)| format!("{by} {}", amount(*lost, currency)))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 
@@ -94,13 +106,20 @@ pub struct Nodes {
 
 impl Nodes {
     pub fn widen(self, other: Self) -> Self {
-        Self { min: self.min.min(other.min), max: self.max.max(other.max) }
+        Self {
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+        }
     }
 }
 
 impl std::fmt::Display for Nodes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.min == self.max { write!(f, "always {}", self.min) } else { write!(f, "{} to {}", self.min, self.max) }
+        if self.min == self.max {
+            write!(f, "always {}", self.min)
+        } else {
+            write!(f, "{} to {}", self.min, self.max)
+        }
     }
 }
 
@@ -125,7 +144,12 @@ pub fn day_range(day: NaiveDate) -> Range<Time> {
 pub fn by_day(spans: &[Span]) -> BTreeMap<NaiveDate, Vec<Span>> {
     let mut days: BTreeMap<NaiveDate, Vec<Span>> = BTreeMap::new();
     for span in spans {
-        for day in span.from.date_naive().iter_days().take_while(|day| day_range(*day).start < span.to) {
+        for day in span
+            .from
+            .date_naive()
+            .iter_days()
+            .take_while(|day| day_range(*day).start < span.to)
+        {
             let range = day_range(day);
             days.entry(day).or_default().push(Span {
                 from: span.from.max(range.start),
@@ -204,11 +228,18 @@ pub fn report(
     groups.values().for_each(|totals| total.merge(totals));
     let mut rows: Vec<Line> = groups
         .into_iter()
-        .map(|(name, totals)| Line { name, money: totals.priced(prices), saved_hours: totals.saved })
+        .map(|(name, totals)| Line {
+            name,
+            money: totals.priced(prices),
+            saved_hours: totals.saved,
+        })
         .collect();
     rows.sort_by(|a, b| b.money.saved.total_cmp(&a.money.saved));
     let unpriced = |each: &Intervals| {
-        each.no_requests.iter().map(|id| format!("{}/{}/{id}", each.cluster, each.namespace)).collect::<Vec<_>>()
+        each.no_requests
+            .iter()
+            .map(|id| format!("{}/{}/{id}", each.cluster, each.namespace))
+            .collect::<Vec<_>>()
     };
     Report {
         from: range.start,
@@ -226,7 +257,11 @@ impl Report {
     pub fn csv(&self) -> Result<String, csv::Error> {
         // A spreadsheet would run a cell that starts like a formula.
         let text = |cell: &str| {
-            if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.into() }
+            if cell.trim_start().starts_with(['=', '+', '-', '@']) {
+                format!("'{cell}")
+            } else {
+                cell.into()
+            }
         };
         let mut writer = csv::Writer::from_writer(Vec::new());
         writer.write_record([
@@ -240,9 +275,21 @@ impl Report {
             "lost_by",
             "currency",
         ])?;
-        for Line { name, money, saved_hours } in &self.rows {
-            let figures = [money.saved, money.lost, money.projected, saved_hours.cpu, saved_hours.gib, saved_hours.gpu]
-                .map(|n| format!("{n:.4}"));
+        for Line {
+            name,
+            money,
+            saved_hours,
+        } in &self.rows
+        {
+            let figures = [
+                money.saved,
+                money.lost,
+                money.projected,
+                saved_hours.cpu,
+                saved_hours.gib,
+                saved_hours.gpu,
+            ]
+            .map(|n| format!("{n:.4}"));
             writer.write_record(
                 [text(name)]
                     .into_iter()

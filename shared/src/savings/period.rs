@@ -17,8 +17,12 @@ impl Period {
     }
 
     pub fn parse_month(text: &str) -> Result<Self, String> {
-        let first =
-            format!("{}-01", text.trim()).parse::<NaiveDate>().ok().filter(|day| (2000..3000).contains(&day.year()));
-        first.map(Self::month_of).ok_or_else(|| format!("`{text}` is not a month like 2027-01"))
+        let first = format!("{}-01", text.trim())
+            .parse::<NaiveDate>()
+            .ok()
+            .filter(|day| (2000..3000).contains(&day.year()));
+        first
+            .map(Self::month_of)
+            .ok_or_else(|| format!("`{text}` is not a month like 2027-01"))
     }
 }

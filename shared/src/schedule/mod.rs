@@ -42,20 +42,33 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn awake_in(windows: Vec<Window>, zone: Zone) -> Self {
-        Self { zone, windows, inverted: false, holidays: vec![], exceptions: vec![], wake_early: TimeDelta::zero() }
+        Self {
+            zone,
+            windows,
+            inverted: false,
+            holidays: vec![],
+            exceptions: vec![],
+            wake_early: TimeDelta::zero(),
+        }
     }
 
     /// Reads an annotation's windows and zone: `Mon-Fri 08:00-20:00 Europe/Berlin`.
     pub fn parse_inline(text: &str) -> Result<Self, String> {
         if let Ok(windows) = Window::parse_all(text) {
-            if windows.iter().all(|window| [Window::ALWAYS, Window::NEVER].contains(window)) {
+            if windows
+                .iter()
+                .all(|window| [Window::ALWAYS, Window::NEVER].contains(window))
+            {
                 return Ok(Self::awake_in(windows, Zone::UTC));
             }
             return Err(format!("`{text}` needs a time zone at its end, such as Europe/Berlin"));
         }
         let (windows, zone) = text.trim().rsplit_once(char::is_whitespace).unwrap_or((text, ""));
         let has_zone = zone.starts_with(char::is_alphabetic);
-        Ok(Self::awake_in(Window::parse_all(if has_zone { windows } else { text })?, zone.parse()?))
+        Ok(Self::awake_in(
+            Window::parse_all(if has_zone { windows } else { text })?,
+            zone.parse()?,
+        ))
     }
 
     /// Right within `range`; what lies outside it may be cut short.
@@ -63,10 +76,19 @@ impl Schedule {
         // Wide enough for an overnight window, and for `wake_early`, which is at most a day.
         let wide = range.start - TimeDelta::days(2)..range.end + TimeDelta::days(2);
         let last = self.zone.local(wide.end).date();
-        let (mut windows, mut holidays) = (Vec::new(), Vec::new());
-        for day in self.zone.local(wide.start).date().iter_days().take_while(|day| *day <= last) {
-            let at =
-                |minutes: u32| self.zone.instant(day.and_time(NaiveTime::MIN) + TimeDelta::minutes(minutes.into()));
+        let mut windows = Vec::new();
+        let mut holidays = Vec::new();
+        for day in self
+            .zone
+            .local(wide.start)
+            .date()
+            .iter_days()
+            .take_while(|day| *day <= last)
+        {
+            let at = |minutes: u32| {
+                self.zone
+                    .instant(day.and_time(NaiveTime::MIN) + TimeDelta::minutes(minutes.into()))
+            };
             let is_holiday = self.holidays.iter().any(|days| days.contains(&day));
             if is_holiday {
                 holidays.push(at(0)..at(window::DAY));
@@ -76,11 +98,16 @@ impl Schedule {
                 windows.extend(today.map(|window| at(window.start)..at(window.reach())));
             }
         }
-        let excepted =
-            |awake: bool| self.exceptions.iter().filter(move |it| it.awake == awake).map(|it| it.during.clone());
-        let mut asleep = if self.inverted { [windows, holidays].concat() } else { gaps(&merge(windows), &wide) };
-        asleep.extend(excepted(false));
-        let awake = gaps(&merge(asleep), &wide).into_iter().chain(excepted(true));
+        let (awake_exceptions, asleep_exceptions): (Vec<_>, Vec<_>) = self.exceptions.iter().partition(|it| it.awake);
+        let mut asleep = if self.inverted {
+            [windows, holidays].concat()
+        } else {
+            gaps(&merge(windows), &wide)
+        };
+        asleep.extend(asleep_exceptions.iter().map(|it| it.during.clone()));
+        let awake = gaps(&merge(asleep), &wide)
+            .into_iter()
+            .chain(awake_exceptions.iter().map(|it| it.during.clone()));
         merge(awake.map(|span| span.start - self.wake_early..span.end).collect())
     }
 }
@@ -118,16 +145,29 @@ pub struct Timetable {
 
 impl Timetable {
     pub fn single(name: &str, schedule: Schedule) -> Self {
-        Self { name: name.into(), schedules: vec![Arc::new(schedule)] }
+        Self {
+            name: name.into(),
+            schedules: vec![Arc::new(schedule)],
+        }
     }
 
     /// The zone to show times in.
     pub fn zone(&self) -> Zone {
-        self.schedules.first().map_or(Zone::UTC, |schedule| schedule.zone.clone())
+        self.schedules
+            .first()
+            .map_or(Zone::UTC, |schedule| schedule.zone.clone())
     }
 
     pub fn asleep(&self, range: Range<Time>) -> Spans {
-        gaps(&merge(self.schedules.iter().flat_map(|schedule| schedule.awake(&range)).collect()), &range)
+        gaps(
+            &merge(
+                self.schedules
+                    .iter()
+                    .flat_map(|schedule| schedule.awake(&range))
+                    .collect(),
+            ),
+            &range,
+        )
     }
 
     pub fn is_awake(&self, time: Time) -> bool {
@@ -137,7 +177,16 @@ impl Timetable {
     /// The changes after `range.start` and before `range.end`.
     pub fn transitions(&self, range: Range<Time>) -> Vec<Transition> {
         let edges = |span: Range<Time>| {
-            [Transition { at: span.start, to: State::Asleep }, Transition { at: span.end, to: State::Awake }]
+            [
+                Transition {
+                    at: span.start,
+                    to: State::Asleep,
+                },
+                Transition {
+                    at: span.end,
+                    to: State::Awake,
+                },
+            ]
         };
         self.asleep(range.clone())
             .into_iter()

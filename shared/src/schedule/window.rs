@@ -10,12 +10,22 @@ use crate::model::text::did_you_mean;
 
 pub const DAY: u32 = 24 * 60;
 pub const EVERY_DAY: u8 = 0b111_1111;
-const DAY_NAMES: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+const DAY_NAMES: [&str; 7] = [
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+    "Sunday",
+];
 const EXAMPLE: &str = "write it like `Mon-Fri 08:00-20:00`";
 
 static WINDOW: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     let time = r"([0-9]{1,2})(?:[:.]([0-9]{2}))? ?(am|pm)?";
-    Regex::new(&format!(r"^[ ,;]*(?:(always|never)|([a-z][a-z, -]*?)? ?{time} ?- ?{time})(?:[ ,;]+|$)"))
+    Regex::new(&format!(
+        r"^[ ,;]*(?:(always|never)|([a-z][a-z, -]*?)? ?{time} ?- ?{time})(?:[ ,;]+|$)"
+    ))
 });
 
 /// Minutes from midnight on the chosen days. An end before the start is on the next day.
@@ -28,8 +38,16 @@ pub struct Window {
 }
 
 impl Window {
-    pub const ALWAYS: Self = Self { days: EVERY_DAY, start: 0, end: DAY };
-    pub const NEVER: Self = Self { days: 0, start: 0, end: DAY };
+    pub const ALWAYS: Self = Self {
+        days: EVERY_DAY,
+        start: 0,
+        end: DAY,
+    };
+    pub const NEVER: Self = Self {
+        days: 0,
+        start: 0,
+        end: DAY,
+    };
 
     pub fn starts_on(&self, day: Weekday) -> bool {
         self.days & (1 << day.num_days_from_monday()) != 0
@@ -37,17 +55,28 @@ impl Window {
 
     /// Minutes from the midnight before its start.
     pub fn reach(&self) -> u32 {
-        if self.end < self.start { self.end + DAY } else { self.end }
+        if self.end < self.start {
+            self.end + DAY
+        } else {
+            self.end
+        }
     }
 
     /// Reads one window, or several separated by commas or semicolons.
     pub fn parse_all(text: &str) -> Result<Vec<Self>, String> {
         let pattern = WINDOW.as_ref().map_err(ToString::to_string)?;
-        let plain =
-            text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().replace(['–', '—', '−', '‑'], "-");
-        let (mut rest, mut windows) = (plain.as_str(), Vec::new());
+        let plain = text
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .to_lowercase()
+            .replace(['–', '—', '−', '‑'], "-");
+        let mut rest = plain.as_str();
+        let mut windows = Vec::new();
         while !rest.is_empty() || windows.is_empty() {
-            let found = pattern.captures(rest).ok_or_else(|| format!("`{text}` is not a window; {EXAMPLE}"))?;
+            let found = pattern
+                .captures(rest)
+                .ok_or_else(|| format!("`{text}` is not a window; {EXAMPLE}"))?;
             let part = |i: usize| found.get(i).map(|part| part.as_str());
             let window = match part(1) {
                 Some("always") => Ok(Self::ALWAYS),
@@ -69,7 +98,8 @@ impl Window {
             a[2].is_none() && b[2].is_some() && !is_24_hour
         };
         let is_unclear = needs_half(start, end) || needs_half(end, start);
-        let (from, to) = (minutes(start)?, minutes(end)?);
+        let from = minutes(start)?;
+        let to = minutes(end)?;
         if is_unclear || (is_bare(start) && is_bare(end) && to < from && from <= 12 * 60) {
             return Err("it is unclear whether these times are am or pm; write 09:00-17:00 or 9am-5pm".into());
         }
@@ -80,45 +110,58 @@ impl Window {
         if from == to {
             return Err("it starts and ends at the same time; a whole day is 00:00-24:00".into());
         }
-        Ok(Self { days: days.map_or(Ok(EVERY_DAY), day_set)?, start: from, end: to })
+        Ok(Self {
+            days: days.map_or(Ok(EVERY_DAY), day_set)?,
+            start: from,
+            end: to,
+        })
     }
 }
 
 fn minutes([hour, minute, half]: [Option<&str>; 3]) -> Result<u32, String> {
     let number = |text: Option<&str>| text.and_then(|text| text.parse::<u32>().ok()).unwrap_or_default();
-    let (hour, minute) = (number(hour), number(minute));
+    let hour = number(hour);
+    let minute = number(minute);
     match half {
         Some(half) if (1..=12).contains(&hour) && minute < 60 => {
             Ok((hour % 12 + if half == "pm" { 12 } else { 0 }) * 60 + minute)
         }
         None if minute < 60 && hour * 60 + minute <= DAY => Ok(hour * 60 + minute),
-        _ => Err(format!("{hour}:{minute:02}{} is not a time of day", half.unwrap_or_default())),
+        _ => Err(format!(
+            "{hour}:{minute:02}{} is not a time of day",
+            half.unwrap_or_default()
+        )),
     }
 }
 
 fn day_set(text: &str) -> Result<u8, String> {
     let text = text.replace(" -", "-").replace("- ", "-");
-    text.split([',', ' ']).filter(|item| !item.is_empty()).try_fold(0, |days, item| {
-        let (first, last) = match item {
-            "daily" => (0, 6),
-            "weekdays" => (0, 4),
-            "weekend" | "weekends" => (5, 6),
-            _ => {
-                let (first, last) = item.split_once('-').unwrap_or((item, item));
-                (day(first)?, day(last)?)
-            }
-        };
-        Ok((0..=(last + 7 - first) % 7).fold(days, |days, step| days | 1 << ((first + step) % 7)))
-    })
+    text.split([',', ' '])
+        .filter(|item| !item.is_empty())
+        .try_fold(0, |days, item| {
+            let (first, last) = match item {
+                "daily" => (0, 6),
+                "weekdays" => (0, 4),
+                "weekend" | "weekends" => (5, 6),
+                _ => {
+                    let (first, last) = item.split_once('-').unwrap_or((item, item));
+                    (day(first)?, day(last)?)
+                }
+            };
+            Ok((0..=(last + 7 - first) % 7).fold(days, |days, step| days | 1 << ((first + step) % 7)))
+        })
 }
 
 /// Monday is 0. Any beginning of the name counts, from two letters.
 pub fn day(word: &str) -> Result<usize, String> {
     let word = word.to_lowercase();
-    DAY_NAMES.iter().position(|name| word.len() >= 2 && name.to_lowercase().starts_with(&word)).ok_or_else(|| {
-        let spellings = DAY_NAMES.iter().flat_map(|name| [&name[..3], name]);
-        format!("`{word}` is not a day of the week{}", did_you_mean(&word, spellings))
-    })
+    DAY_NAMES
+        .iter()
+        .position(|name| word.len() >= 2 && name.to_lowercase().starts_with(&word))
+        .ok_or_else(|| {
+            let spellings = DAY_NAMES.iter().flat_map(|name| [&name[..3], name]);
+            format!("`{word}` is not a day of the week{}", did_you_mean(&word, spellings))
+        })
 }
 
 impl fmt::Display for Window {
@@ -132,7 +175,13 @@ impl fmt::Display for Window {
             _ => DAY_NAMES[run[0]][..3].to_string(),
         });
         let clock = |minutes: u32| format!("{:02}:{:02}", minutes / 60, minutes % 60);
-        write!(f, "{} {}-{}", ranges.collect::<Vec<_>>().join(","), clock(self.start), clock(self.end))
+        write!(
+            f,
+            "{} {}-{}",
+            ranges.collect::<Vec<_>>().join(","),
+            clock(self.start),
+            clock(self.end)
+        )
     }
 }
 
@@ -153,7 +202,10 @@ mod tests {
             ("08:00-20:00", "Mon-Sun 08:00-20:00"),
             ("Always", "always"),
             ("NEVER", "never"),
-            ("Mon,Tue 08:00-20:00, Sat 10:00-14:00", "Mon-Tue 08:00-20:00|Sat 10:00-14:00"),
+            (
+                "Mon,Tue 08:00-20:00, Sat 10:00-14:00",
+                "Mon-Tue 08:00-20:00|Sat 10:00-14:00",
+            ),
         ] {
             let windows: Vec<String> = Window::parse_all(text).unwrap().iter().map(Window::to_string).collect();
             assert_eq!(windows.join("|"), expected, "{text}");

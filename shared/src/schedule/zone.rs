@@ -17,7 +17,10 @@ pub struct Zone {
 }
 
 impl Zone {
-    pub const UTC: Self = Self { name: "UTC", rules: TimeZone::UTC };
+    pub const UTC: Self = Self {
+        name: "UTC",
+        rules: TimeZone::UTC,
+    };
 
     pub fn local(&self, time: Time) -> NaiveDateTime {
         time.naive_utc() + seconds(self.rules.to_offset(timestamp(time)))
@@ -26,7 +29,11 @@ impl Zone {
     /// A local time that the clocks skip is the first instant after the gap; one that repeats is its first occurrence.
     pub fn instant(&self, local: NaiveDateTime) -> Time {
         let as_if_utc = local.and_utc();
-        match self.rules.to_ambiguous_timestamp(Offset::UTC.to_datetime(timestamp(as_if_utc))).offset() {
+        match self
+            .rules
+            .to_ambiguous_timestamp(Offset::UTC.to_datetime(timestamp(as_if_utc)))
+            .offset()
+        {
             AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => {
                 as_if_utc - seconds(offset)
             }
@@ -95,7 +102,11 @@ mod tests {
             ("America/Vancouver", "2027-01-04T08:00", "2027-01-04T15:00"),
             ("Africa/Casablanca", "2027-06-01T08:00", "2027-06-01T08:00"),
         ] {
-            assert_eq!(zone.parse::<Zone>().unwrap().instant(at(local).naive_utc()), at(expected), "{zone} {local}");
+            assert_eq!(
+                zone.parse::<Zone>().unwrap().instant(at(local).naive_utc()),
+                at(expected),
+                "{zone} {local}"
+            );
         }
     }
 
@@ -108,7 +119,17 @@ mod tests {
 
     #[test]
     fn suggests_the_nearest_zone() {
-        assert!("Europe/Berln".parse::<Zone>().unwrap_err().ends_with("did you mean `Europe/Berlin`?"));
-        assert!("New York".parse::<Zone>().unwrap_err().ends_with("did you mean `America/New_York`?"));
+        assert!(
+            "Europe/Berln"
+                .parse::<Zone>()
+                .unwrap_err()
+                .ends_with("did you mean `Europe/Berlin`?")
+        );
+        assert!(
+            "New York"
+                .parse::<Zone>()
+                .unwrap_err()
+                .ends_with("did you mean `America/New_York`?")
+        );
     }
 }

@@ -36,7 +36,12 @@ pub struct Slack {
 
 impl Slack {
     pub fn new(api: &str, token: Secret) -> Self {
-        Self { api: api.trim_end_matches('/').into(), token, http: OnceLock::new(), groups: Mutex::default() }
+        Self {
+            api: api.trim_end_matches('/').into(),
+            token,
+            http: OnceLock::new(),
+            groups: Mutex::default(),
+        }
     }
 
     /// Built on first use, because loading the root certificates is most of a cold start.
@@ -48,22 +53,37 @@ impl Slack {
                 .build()
                 .map_err(|error| with_causes(&error))
         };
-        self.http.get_or_init(build).as_ref().map_err(|cause| SlackError::Unavailable(cause.clone()))
+        self.http
+            .get_or_init(build)
+            .as_ref()
+            .map_err(|cause| SlackError::Unavailable(cause.clone()))
     }
 
     /// Where the API lives, which is also the issuer of its sign-ins.
     pub fn origin(&self) -> String {
-        Url::parse(&self.api).map(|api| api.origin().ascii_serialization()).unwrap_or_default()
+        Url::parse(&self.api)
+            .map(|api| api.origin().ascii_serialization())
+            .unwrap_or_default()
     }
 
     /// Whether a `response_url` may be posted to.
     pub fn owns(&self, url: &str) -> bool {
-        let known = [self.origin(), "https://hooks.slack.com".into(), "https://slack.com".into()];
+        let known = [
+            self.origin(),
+            "https://hooks.slack.com".into(),
+            "https://slack.com".into(),
+        ];
         Url::parse(url).is_ok_and(|url| known.contains(&url.origin().ascii_serialization()))
     }
 
     pub async fn post(&self, message: &Value) -> Result<(), SlackError> {
-        self.call(self.http()?.post(format!("{}/chat.postMessage", self.api)).json(message)).await.map(drop)
+        self.call(
+            self.http()?
+                .post(format!("{}/chat.postMessage", self.api))
+                .json(message),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn respond(&self, url: &str, message: &Value) -> Result<(), SlackError> {
@@ -75,13 +95,19 @@ impl Slack {
 
     pub async fn members(&self, group: &str) -> Result<Vec<String>, SlackError> {
         let groups = || self.groups.lock().unwrap_or_else(PoisonError::into_inner);
-        let cached =
-            groups().get(group).filter(|(read, _)| read.elapsed() < GROUP_LIFE).map(|(_, members)| members.clone());
+        let cached = groups()
+            .get(group)
+            .filter(|(read, _)| read.elapsed() < GROUP_LIFE)
+            .map(|(_, members)| members.clone());
         if let Some(members) = cached {
             return Ok(members);
         }
         let members = self
-            .call(self.http()?.get(format!("{}/usergroups.users.list", self.api)).query(&[("usergroup", group)]))
+            .call(
+                self.http()?
+                    .get(format!("{}/usergroups.users.list", self.api))
+                    .query(&[("usergroup", group)]),
+            )
             .await?
             .texts("/users");
         groups().insert(group.into(), (Instant::now(), members.clone()));
@@ -89,9 +115,21 @@ impl Slack {
     }
 
     async fn call(&self, request: reqwest::RequestBuilder) -> Result<Value, SlackError> {
-        let token = self.token.get().await.ok_or_else(|| SlackError::Unavailable("the bot token is not set".into()))?;
-        let answer: Value = send(request.bearer_auth(token)).await?.json().await.map_err(unavailable)?;
-        if answer["ok"] == true { Ok(answer) } else { Err(SlackError::Refused(answer.text("/error").into())) }
+        let token = self
+            .token
+            .get()
+            .await
+            .ok_or_else(|| SlackError::Unavailable("the bot token is not set".into()))?;
+        let answer: Value = send(request.bearer_auth(token))
+            .await?
+            .json()
+            .await
+            .map_err(unavailable)?;
+        if answer["ok"] == true {
+            Ok(answer)
+        } else {
+            Err(SlackError::Refused(answer.text("/error").into()))
+        }
     }
 }
 
@@ -105,7 +143,10 @@ async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response, Sla
     match response.status().as_u16() {
         200..300 => Ok(response),
         429 => {
-            let asked = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+            let asked = response
+                .headers()
+                .get("retry-after")
+                .and_then(|value| value.to_str().ok()?.parse().ok());
             Err(SlackError::Throttled(Duration::from_secs(asked.unwrap_or(1).min(3600))))
         }
         status @ 400..500 => Err(SlackError::Refused(format!("HTTP {status}"))),

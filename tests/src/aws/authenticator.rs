@@ -63,12 +63,16 @@ impl Authenticator {
             .decode(token.strip_prefix("k8s-aws-v1.").context("no prefix")?)?;
         let url = url::Url::parse(&String::from_utf8(decoded)?)?;
         let host = url.host_str().context("no host")?;
-        let region =
-            host.strip_prefix("sts.").and_then(|rest| rest.strip_suffix(".amazonaws.com")).context("not STS")?;
+        let region = host
+            .strip_prefix("sts.")
+            .and_then(|rest| rest.strip_suffix(".amazonaws.com"))
+            .context("not STS")?;
         let mut query: BTreeMap<String, String> = url.query_pairs().into_owned().collect();
         ensure!(
             query.len() == url.query_pairs().count()
-                && query.keys().all(|key| PARAMETERS.contains(&key.to_lowercase().as_str())),
+                && query
+                    .keys()
+                    .all(|key| PARAMETERS.contains(&key.to_lowercase().as_str())),
             "a parameter is repeated or unknown"
         );
         let signature = query.remove("X-Amz-Signature").context("no signature")?;
@@ -82,18 +86,31 @@ impl Authenticator {
             "wrong headers or expiry"
         );
         let signed_at = NaiveDateTime::parse_from_str(get("X-Amz-Date"), "%Y%m%dT%H%M%SZ")?.and_utc();
-        ensure!((self.clock.now() - signed_at).abs() <= TimeDelta::minutes(15), "expired");
+        ensure!(
+            (self.clock.now() - signed_at).abs() <= TimeDelta::minutes(15),
+            "expired"
+        );
         let (key, scope) = get("X-Amz-Credential").split_once('/').context("no credential")?;
-        ensure!(scope == format!("{}/{region}/sts/aws4_request", signed_at.format("%Y%m%d")), "wrong scope");
+        ensure!(
+            scope == format!("{}/{region}/sts/aws4_request", signed_at.format("%Y%m%d")),
+            "wrong scope"
+        );
         let identity = lock(&self.identities).get(key).cloned().context("unknown access key")?;
-        ensure!(identity.session_token == get("X-Amz-Security-Token"), "wrong session token");
+        ensure!(
+            identity.session_token == get("X-Amz-Security-Token"),
+            "wrong session token"
+        );
 
         let canonical_query = serde_urlencoded::to_string(&query)?;
         let hash = |text: &str| hex::encode(digest::digest(&digest::SHA256, text.as_bytes()));
         let sign = |key: Vec<u8>, text: &str| {
-            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
+            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes())
+                .as_ref()
+                .to_vec()
         };
-        let signing_key = scope.split('/').fold(format!("AWS4{}", identity.secret).into_bytes(), sign);
+        let signing_key = scope
+            .split('/')
+            .fold(format!("AWS4{}", identity.secret).into_bytes(), sign);
         let is_for = |cluster: &str| {
             let request = format!(
                 "GET\n/\n{canonical_query}\nhost:{host}\nx-k8s-aws-id:{cluster}\n\nhost;x-k8s-aws-id\n{}",
@@ -105,7 +122,9 @@ impl Authenticator {
             )) == signature
         };
         ensure!(
-            lock(&self.entries).iter().any(|(cluster, role)| *role == identity.role && is_for(cluster)),
+            lock(&self.entries)
+                .iter()
+                .any(|(cluster, role)| *role == identity.role && is_for(cluster)),
             "a wrong signature, or no access entry"
         );
         lock(&self.admitted).push(identity.role.clone());

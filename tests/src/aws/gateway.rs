@@ -39,38 +39,66 @@ pub struct Gateway {
 }
 
 fn refuse(status: StatusCode, kind: &str) -> Response {
-    (status, [("x-amzn-errortype", kind)], Json(json!({"__type": kind, "message": kind}))).into_response()
+    (
+        status,
+        [("x-amzn-errortype", kind)],
+        Json(json!({"__type": kind, "message": kind})),
+    )
+        .into_response()
 }
 
 pub async fn handle(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
-    let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let scope: Vec<&str> = header("authorization").split_once("Credential=").unwrap_or_default().1.split('/').collect();
+    let header = |name: &str| {
+        headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+    };
+    let scope: Vec<&str> = header("authorization")
+        .split_once("Credential=")
+        .unwrap_or_default()
+        .1
+        .split('/')
+        .collect();
     let (Some(key), Some(service)) = (scope.first(), scope.get(3)) else {
         return refuse(StatusCode::FORBIDDEN, "MissingAuthenticationToken");
     };
     let Some(caller) = lock(&gateway.authenticator.identities).get(*key).cloned() else {
         return refuse(StatusCode::FORBIDDEN, "UnrecognizedClientException");
     };
-    let (json, form): (Value, Labels) =
-        (serde_json::from_slice(&body).unwrap_or_default(), serde_urlencoded::from_bytes(&body).unwrap_or_default());
-    let (target, name) = (
-        header("x-amz-target").rsplit('.').next().unwrap_or_default(),
-        uri.path().split('/').nth(if *service == "eks" { 2 } else { 3 }),
+    let (json, form): (Value, Labels) = (
+        serde_json::from_slice(&body).unwrap_or_default(),
+        serde_urlencoded::from_bytes(&body).unwrap_or_default(),
     );
+    let target = header("x-amz-target").rsplit('.').next().unwrap_or_default();
+    let name = uri.path().split('/').nth(if *service == "eks" { 2 } else { 3 });
     let field = |name: &str| form.get(name).cloned().unwrap_or_default();
     let (action, resource) = match (*service, name) {
-        ("lambda", Some(name)) => {
-            ("InvokeFunction".into(), format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{name}"))
-        }
-        ("eks", Some(name)) => ("DescribeCluster".into(), format!("arn:aws:eks:{REGION}:{ACCOUNT}:cluster/{name}")),
+        ("lambda", Some(name)) => (
+            "InvokeFunction".into(),
+            format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{name}"),
+        ),
+        ("eks", Some(name)) => (
+            "DescribeCluster".into(),
+            format!("arn:aws:eks:{REGION}:{ACCOUNT}:cluster/{name}"),
+        ),
         ("eks", None) => ("ListClusters".into(), "*".into()),
         ("sts", _) => (field("Action"), field("RoleArn")),
-        _ => (target.to_string(), json.optional("/TableName").or(json.optional("/SecretId")).unwrap_or_default()),
+        _ => (
+            target.to_string(),
+            json.optional("/TableName")
+                .or(json.optional("/SecretId"))
+                .unwrap_or_default(),
+        ),
     };
     let leading_key = ["/Item/pk/S", "/Key/pk/S", "/ExpressionAttributeValues/:pk/S"]
         .iter()
         .find_map(|pointer| json.optional(pointer));
-    let access = Access { action: format!("{service}:{action}"), resource, leading_key };
+    let access = Access {
+        action: format!("{service}:{action}"),
+        resource,
+        leading_key,
+    };
     lock(&gateway.calls).push(access.action.clone());
     let is_allowed = if FUNCTIONS.contains(&caller.role.as_str()) {
         gateway.template.allows(&caller.role, &access)
@@ -87,10 +115,11 @@ pub async fn handle(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: Head
         }
         "lambda" => refuse(StatusCode::BAD_REQUEST, "InvalidParameterValueException"),
         "eks" => gateway.eks(name, uri.query().unwrap_or_default()),
-        "sts" if field("ExternalId") != EXTERNAL_ID => {
-            (StatusCode::FORBIDDEN, "<ErrorResponse><Error><Code>AccessDenied</Code></Error></ErrorResponse>")
-                .into_response()
-        }
+        "sts" if field("ExternalId") != EXTERNAL_ID => (
+            StatusCode::FORBIDDEN,
+            "<ErrorResponse><Error><Code>AccessDenied</Code></Error></ErrorResponse>",
+        )
+            .into_response(),
         "dynamodb" if gateway.ledger_is_down.load(Ordering::SeqCst) => {
             refuse(StatusCode::BAD_REQUEST, "ResourceNotFoundException")
         }
@@ -103,10 +132,12 @@ pub async fn handle(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: Head
 
 impl Gateway {
     pub fn invoke_later(self: &Arc<Self>, name: &str, event: Value) -> Response {
-        let named =
-            self.functions.get().into_iter().flatten().find(|(_, function)| {
-                function.environment.get("AWS_LAMBDA_FUNCTION_NAME").is_some_and(|it| it == name)
-            });
+        let named = self.functions.get().into_iter().flatten().find(|(_, function)| {
+            function
+                .environment
+                .get("AWS_LAMBDA_FUNCTION_NAME")
+                .is_some_and(|it| it == name)
+        });
         let Some((logical, function)) = named.map(|(logical, function)| (*logical, function.clone())) else {
             return refuse(StatusCode::NOT_FOUND, "ResourceNotFoundException");
         };
@@ -142,7 +173,8 @@ impl Gateway {
     async fn ask_moto(&self, access: &Access, mut headers: HeaderMap, body: Bytes) -> reqwest::Result<Response> {
         headers.remove("host");
         let response = self.http.post(&self.moto).headers(headers).body(body).send().await?;
-        let (status, text) = (response.status(), response.text().await?);
+        let status = response.status();
+        let text = response.text().await?;
         if access.action == "sts:AssumeRole" {
             let tag = |name: &str| {
                 text.split_once(&format!("<{name}>"))

@@ -49,7 +49,13 @@ async fn next(State(mailbox): State<Arc<Mailbox>>) -> Response {
     };
     let id = new_id();
     lock(&mailbox.running).insert(id.clone(), reply);
-    ([("lambda-runtime-aws-request-id", id), ("lambda-runtime-deadline-ms", deadline.to_string())], Json(event))
+    (
+        [
+            ("lambda-runtime-aws-request-id", id),
+            ("lambda-runtime-deadline-ms", deadline.to_string()),
+        ],
+        Json(event),
+    )
         .into_response()
 }
 
@@ -58,7 +64,9 @@ async fn finish(
     Path((id, outcome)): Path<(String, String)>,
     body: Bytes,
 ) -> StatusCode {
-    let Some(reply) = lock(&mailbox.running).remove(&id) else { return StatusCode::BAD_REQUEST };
+    let Some(reply) = lock(&mailbox.running).remove(&id) else {
+        return StatusCode::BAD_REQUEST;
+    };
     let result = match outcome.as_str() {
         _ if body.len() > 6 << 20 => Err(anyhow!("the response is larger than 6 MB")),
         "response" => serde_json::from_slice(&body).map_err(Into::into),
@@ -70,7 +78,14 @@ async fn finish(
 
 impl Function {
     pub fn new(program: PathBuf, environment: Labels, timeout: Duration, log: PathBuf) -> Self {
-        Self { program, environment, timeout, log, invocations: Mutex::default(), idle: Mutex::default() }
+        Self {
+            program,
+            environment,
+            timeout,
+            log,
+            invocations: Mutex::default(),
+            idle: Mutex::default(),
+        }
     }
 
     async fn cold_start(&self) -> Result<Instance> {
@@ -78,14 +93,21 @@ impl Function {
         let routes = Router::new()
             .route("/2018-06-01/runtime/invocation/next", get(next))
             .route("/2018-06-01/runtime/invocation/{id}/{outcome}", post(finish));
-        let server =
-            Server::start(|_| routes.with_state(Arc::new(Mailbox { events: queue.into(), running: Mutex::default() })))
-                .await?;
+        let server = Server::start(|_| {
+            routes.with_state(Arc::new(Mailbox {
+                events: queue.into(),
+                running: Mutex::default(),
+            }))
+        })
+        .await?;
         let address = server.url.trim_start_matches("http://");
         let process = Daemon::start(&self.program, &self.log, |command| {
             command.envs(&self.environment).env("AWS_LAMBDA_RUNTIME_API", address)
         })?;
-        Ok(Instance { events, _parts: (process, server) })
+        Ok(Instance {
+            events,
+            _parts: (process, server),
+        })
     }
 
     pub async fn invoke(&self, event: Value) -> Result<Value> {
@@ -101,7 +123,11 @@ impl Function {
             None => self.cold_start().await?,
         };
         let (reply, outcome) = oneshot::channel();
-        instance.events.send((event, (Clock::default().now() + timeout).timestamp_millis(), reply)).await.ok();
+        instance
+            .events
+            .send((event, (Clock::default().now() + timeout).timestamp_millis(), reply))
+            .await
+            .ok();
         let result = tokio::time::timeout(timeout, outcome)
             .await
             .with_context(|| format!("it timed out; its log:\n{}", self.output()))??;
@@ -130,9 +156,13 @@ async fn through_url(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let mut headers: Labels =
-        headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().into())).collect();
-    let cookies: Option<Vec<String>> = headers.remove("cookie").map(|all| all.split("; ").map(String::from).collect());
+    let mut headers: Labels = headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().into()))
+        .collect();
+    let cookies: Option<Vec<String>> = headers
+        .remove("cookie")
+        .map(|all| all.split("; ").map(String::from).collect());
     let is_text = headers.get("content-type").is_some_and(|kind| kind.contains("json"));
     let request = json!({"method": method.as_str(), "path": uri.path(), "protocol": "HTTP/1.1", "sourceIp": "127.0.0.1", "userAgent": "test"});
     let event = json!({
@@ -146,8 +176,13 @@ async fn through_url(
         "body": if is_text { String::from_utf8_lossy(&body).into() } else { STANDARD.encode(&body) },
         "isBase64Encoded": !is_text,
     });
-    let Ok(reply) = function.invoke(event).await else { return StatusCode::BAD_GATEWAY.into_response() };
-    let cookies = reply.texts("/cookies").into_iter().map(|cookie| ("set-cookie".to_string(), cookie));
+    let Ok(reply) = function.invoke(event).await else {
+        return StatusCode::BAD_GATEWAY.into_response();
+    };
+    let cookies = reply
+        .texts("/cookies")
+        .into_iter()
+        .map(|cookie| ("set-cookie".to_string(), cookie));
     let response = Response::builder().status(reply.number("/statusCode").unwrap_or(502) as u16);
     let response = reply
         .pairs("/headers")
@@ -159,5 +194,7 @@ async fn through_url(
     } else {
         reply.text("/body").into()
     };
-    response.body(body.into()).unwrap_or_else(|_| StatusCode::BAD_GATEWAY.into_response())
+    response
+        .body(body.into())
+        .unwrap_or_else(|_| StatusCode::BAD_GATEWAY.into_response())
 }

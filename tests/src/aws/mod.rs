@@ -26,7 +26,7 @@ use template::{FUNCTIONS, REGION, Template};
 
 use crate::control_plane::ControlPlane;
 use crate::process::{Daemon, Scratch, Server, built, eventually, free_port, http, lock, tool};
-use crate::serve::{Doors, SECRETS};
+use crate::serve::{Endpoints, SECRETS};
 
 pub struct Moto {
     pub url: String,
@@ -35,8 +35,13 @@ pub struct Moto {
 
 /// An SDK configuration that reads nothing from this machine.
 pub fn sdk(endpoint: &str, key: &str) -> Aws {
-    let credentials =
-        SharedCredentialsProvider::new(Credentials::new(key, "secret", Some("session/+=".into()), None, "harness"));
+    let credentials = SharedCredentialsProvider::new(Credentials::new(
+        key,
+        "secret",
+        Some("session/+=".into()),
+        None,
+        "harness",
+    ));
     let config = aws_config::SdkConfig::builder()
         .endpoint_url(endpoint)
         .region(aws_config::Region::new(REGION))
@@ -52,13 +57,18 @@ pub fn sdk(endpoint: &str, key: &str) -> Aws {
 
 impl Moto {
     pub async fn start() -> Result<Self> {
-        let (scratch, port, http) = (Scratch::new()?, free_port()?.to_string(), http()?);
+        let scratch = Scratch::new()?;
+        let port = free_port()?.to_string();
+        let http = http()?;
         let process = Daemon::start(&tool("moto_server")?, &scratch.path.join("moto.log"), |command| {
             command.args(["-H", "127.0.0.1", "-p", &port])
         })?;
         let url = format!("http://127.0.0.1:{port}");
         eventually("moto", async || http.get(format!("{url}/moto-api/")).send().await.ok()).await?;
-        Ok(Self { url, _parts: (process, scratch) })
+        Ok(Self {
+            url,
+            _parts: (process, scratch),
+        })
     }
 
     pub async fn call(&self, service: &str, target: &str, body: &Value) -> Result<Value> {
@@ -77,7 +87,8 @@ impl Moto {
 
     /// A new table with the template's schema.
     pub async fn ledger(&self, template: &Template) -> Result<Dynamo> {
-        let (table, name) = (template.properties("Ledger"), template.reference("Ledger"));
+        let table = template.properties("Ledger");
+        let name = template.reference("Ledger");
         let request = json!({"TableName": name, "AttributeDefinitions": table["AttributeDefinitions"], "KeySchema": table["KeySchema"], "BillingMode": table["BillingMode"]});
         self.call("dynamodb", "DynamoDB_20120810.CreateTable", &request).await?;
         Ok(Dynamo::new(sdk(&self.url, "test"), &name))
@@ -87,7 +98,9 @@ impl Moto {
 pub struct Stack {
     pub gateway: Arc<Gateway>,
     pub endpoint: Server,
-    pub doors: Doors,
+    pub endpoints: Endpoints,
+    #[deprecated(note = "use `endpoints`")]
+    pub doors: Endpoints,
     pub book: clusternap_core::ledger::Book,
     functions: BTreeMap<&'static str, Arc<Function>>,
     _parts: (Vec<Server>, Scratch),
@@ -97,11 +110,13 @@ impl Stack {
     /// The EKS cluster `dev` is the control plane, with an access entry for the reconciler.
     /// With `CLUSTERNAP_LAMBDAS` set, the functions are `FOLDER/clusternap-NAME/bootstrap`.
     pub async fn deploy(plane: &ControlPlane, moto: &Moto, slack_api: &str, config: &str) -> Result<Self> {
-        let (scratch, template) = (Scratch::new()?, Template::read(&format!("nap{}", &new_id()[..8]))?);
+        let scratch = Scratch::new()?;
+        let template = Template::read(&format!("nap{}", &new_id()[..8]))?;
         let book = clusternap_core::ledger::Book::new(moto.ledger(&template).await?);
         for (_, logical, value) in SECRETS {
             let secret = json!({"Name": template.reference(logical), "SecretString": value});
-            moto.call("secretsmanager", "secretsmanager.CreateSecret", &secret).await?;
+            moto.call("secretsmanager", "secretsmanager.CreateSecret", &secret)
+                .await?;
         }
         let gateway = Arc::new(Gateway {
             template,
@@ -115,19 +130,31 @@ impl Stack {
             ledger_is_down: false.into(),
             running: 0.into(),
         });
-        let endpoint =
-            Server::start(|_| axum::Router::new().fallback(gateway::handle).with_state(gateway.clone())).await?;
+        let endpoint = Server::start(|_| {
+            axum::Router::new()
+                .fallback(gateway::handle)
+                .with_state(gateway.clone())
+        })
+        .await?;
         let config = scratch.write("clusternap.yaml", config)?;
         let mut functions = BTreeMap::new();
         for logical in FUNCTIONS {
-            let (properties, key) = (gateway.template.properties(logical), format!("ASIA{}", logical.to_uppercase()));
+            let properties = gateway.template.properties(logical);
+            let key = format!("ASIA{}", logical.to_uppercase());
             lock(&plane.authenticator.identities).insert(
                 key.clone(),
-                Identity { secret: "secret".into(), session_token: "session/+=".into(), role: logical.into() },
+                Identity {
+                    secret: "secret".into(),
+                    session_token: "session/+=".into(),
+                    role: logical.into(),
+                },
             );
             let mut environment = gateway.template.environment(logical);
             let from_lambda = [
-                ("AWS_LAMBDA_FUNCTION_NAME", gateway.template.resolve(&properties["FunctionName"]).concat()),
+                (
+                    "AWS_LAMBDA_FUNCTION_NAME",
+                    gateway.template.resolve(&properties["FunctionName"]).concat(),
+                ),
                 ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", properties["MemorySize"].to_string()),
                 ("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST".into()),
                 ("AWS_REGION", REGION.into()),
@@ -139,7 +166,11 @@ impl Stack {
                 ("CLUSTERNAP_SLACK_API_URL", slack_api.into()),
             ];
             environment.extend(from_lambda.map(|(name, value)| (name.into(), value)));
-            let package = properties.text("/CodeUri").split('/').nth_back(1).context("the CodeUri names no package")?;
+            let package = properties
+                .text("/CodeUri")
+                .split('/')
+                .nth_back(1)
+                .context("the CodeUri names no package")?;
             let program = std::env::var_os("CLUSTERNAP_LAMBDAS").map_or_else(
                 || built(package),
                 |folder| Ok(std::path::Path::new(&folder).join(package).join("bootstrap")),
@@ -147,7 +178,12 @@ impl Stack {
             let timeout = Duration::from_secs(properties["Timeout"].as_u64().unwrap_or(3));
             functions.insert(
                 logical,
-                Arc::new(Function::new(program, environment, timeout, scratch.path.join(format!("{logical}.log")))),
+                Arc::new(Function::new(
+                    program,
+                    environment,
+                    timeout,
+                    scratch.path.join(format!("{logical}.log")),
+                )),
             );
         }
         gateway.functions.set(functions.clone()).ok();
@@ -159,13 +195,22 @@ impl Stack {
             );
             urls.push(functions[logical].clone().url().await?);
         }
-        let doors = Doors {
+        let endpoints = Endpoints {
             webhook: urls[0].url.clone(),
             slack: urls[1].url.clone(),
             dashboard: urls[2].url.clone(),
             http: http()?,
         };
-        let stack = Self { gateway, endpoint, doors, book, functions, _parts: (urls, scratch) };
+        #[allow(deprecated)]
+        let stack = Self {
+            gateway,
+            endpoint,
+            doors: endpoints.clone(),
+            endpoints,
+            book,
+            functions,
+            _parts: (urls, scratch),
+        };
         lock(&plane.authenticator.entries).clear();
         stack.add_cluster("dev", &plane.admin.url, &plane.certificate, "Reconciler", json!({}));
         Ok(stack)

@@ -37,7 +37,9 @@ impl Template {
     pub fn read(stack: &str) -> Result<Self> {
         let text = std::fs::read_to_string(repository().join("infra/template.yaml"))?;
         Ok(Self {
-            body: documents("template.yaml", &text)?.pop().context("the template is empty")?,
+            body: documents("template.yaml", &text)?
+                .pop()
+                .context("the template is empty")?,
             stack: stack.into(),
         })
     }
@@ -54,7 +56,9 @@ impl Template {
             "AWS::Region" => REGION.into(),
             "AWS::AccountId" => ACCOUNT.into(),
             "SlackClientId" => crate::slack::CLIENT_ID.into(),
-            _ => self.body["Parameters"][name].optional("/Default").unwrap_or_else(|| format!("{}-{name}", self.stack)),
+            _ => self.body["Parameters"][name]
+                .optional("/Default")
+                .unwrap_or_else(|| format!("{}-{name}", self.stack)),
         }
     }
 
@@ -69,28 +73,46 @@ impl Template {
                 .filter_map(|part| part.split_once('}'))
                 .fold(head, |done, (name, rest)| done + &self.reference(name) + rest)
         };
-        let named = value["Ref"].as_str().or(value["Fn::GetAtt"][0].as_str()).map(|name| self.reference(name));
-        named.or(value["Fn::Sub"].as_str().map(substitute)).or(value.optional("")).into_iter().collect()
+        let named = value["Ref"]
+            .as_str()
+            .or(value["Fn::GetAtt"][0].as_str())
+            .map(|name| self.reference(name));
+        named
+            .or(value["Fn::Sub"].as_str().map(substitute))
+            .or(value.optional(""))
+            .into_iter()
+            .collect()
     }
 
     pub fn environment(&self, function: &str) -> Labels {
         let sources = [&self.body["Globals"]["Function"], self.properties(function)];
-        let variables =
-            sources.into_iter().filter_map(|source| source["Environment"]["Variables"].as_object()).flatten();
-        variables.map(|(name, value)| (name.clone(), self.resolve(value).concat())).collect()
+        let variables = sources
+            .into_iter()
+            .filter_map(|source| source["Environment"]["Variables"].as_object())
+            .flatten();
+        variables
+            .map(|(name, value)| (name.clone(), self.resolve(value).concat()))
+            .collect()
     }
 
     pub fn allows(&self, function: &str, access: &Access) -> bool {
-        let role = self.properties(self.properties(function)["Role"]["Fn::GetAtt"][0].as_str().unwrap_or_default());
+        let role = self.properties(
+            self.properties(function)["Role"]["Fn::GetAtt"][0]
+                .as_str()
+                .unwrap_or_default(),
+        );
         let matches = |patterns: &Value, text: &str| self.resolve(patterns).iter().any(|pattern| glob(pattern, text));
-        role.list("/Policies").iter().flat_map(|policy| policy.list("/PolicyDocument/Statement")).any(|statement| {
-            let keys = &statement["Condition"]["ForAllValues:StringLike"]["dynamodb:LeadingKeys"];
-            let meets_condition =
-                statement["Condition"].is_null() || access.leading_key.as_ref().is_some_and(|key| matches(keys, key));
-            statement["Effect"] == "Allow"
-                && matches(&statement["Action"], &access.action)
-                && matches(&statement["Resource"], &access.resource)
-                && meets_condition
-        })
+        role.list("/Policies")
+            .iter()
+            .flat_map(|policy| policy.list("/PolicyDocument/Statement"))
+            .any(|statement| {
+                let keys = &statement["Condition"]["ForAllValues:StringLike"]["dynamodb:LeadingKeys"];
+                let meets_condition = statement["Condition"].is_null()
+                    || access.leading_key.as_ref().is_some_and(|key| matches(keys, key));
+                statement["Effect"] == "Allow"
+                    && matches(&statement["Action"], &access.action)
+                    && matches(&statement["Resource"], &access.resource)
+                    && meets_condition
+            })
     }
 }

@@ -25,7 +25,10 @@ async fn main() -> ExitCode {
 /// Some of the controllers listen on every interface, and have no flag to say otherwise.
 fn require_loopback_only() -> Result<()> {
     let routes = std::fs::read_to_string("/proc/self/net/route").context("cannot read the network's routes")?;
-    ensure!(routes.lines().count() <= 1, "this must run with only a loopback network; use `make conformance`");
+    ensure!(
+        routes.lines().count() <= 1,
+        "this must run with only a loopback network; use `make conformance`"
+    );
     Ok(())
 }
 
@@ -35,13 +38,15 @@ async fn run(only: &str) -> Result<()> {
     let logs = repository().join("target/conformance");
     std::fs::remove_dir_all(&logs).ok();
     std::fs::create_dir_all(&logs)?;
-    let plane = ControlPlane::start(true).await?;
+    let plane = ControlPlane::with_controllers().await?;
     controllers.install_crds(&plane).await?;
     let stage = Stage::new(&plane).await?;
     let _daemons = controllers.start(&plane, &logs).await?;
     let see_logs = "the controllers' logs are in target/conformance";
     if ["", "story"].contains(&only) {
-        run_story(&stage).await.with_context(|| format!("the story failed; {see_logs}"))?;
+        run_story(&stage)
+            .await
+            .with_context(|| format!("the story failed; {see_logs}"))?;
         println!("The story passed for Argo CD and for Flux.");
     }
     if only != "story" {

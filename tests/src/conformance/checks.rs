@@ -25,7 +25,9 @@ impl Scene<'_> {
 
     pub async fn doctor_on_files(&self) -> Result<Value> {
         let file = format!("{}.json", self.name());
-        self.stage.scratch.write(&file, &Value::from(self.manifests.rendered()).to_string())?;
+        self.stage
+            .scratch
+            .write(&file, &Value::from(self.manifests.rendered()).to_string())?;
         Ok(self.stage.clusternap(&format!("doctor -f {file}")).await?.1)
     }
 
@@ -40,7 +42,10 @@ impl Scene<'_> {
             "expected {expected}; doctor says {advice}"
         );
         let needs_no_fix = ["holds", "none"].contains(&verdict);
-        ensure!(self.fixes(report).is_empty() == needs_no_fix, "the fixes do not fit the verdict: {advice}");
+        ensure!(
+            self.fixes(report).is_empty() == needs_no_fix,
+            "the fixes do not fit the verdict: {advice}"
+        );
         Ok(())
     }
 
@@ -51,22 +56,40 @@ impl Scene<'_> {
         };
         let found: Vec<&Value> = report.list("/findings").iter().filter(is_ours).collect();
         // KEDA's own HPA meets a count in Git as any other does.
-        let codes = found.iter().map(|finding| finding.text("/code")).filter(|code| *code != "hpa-gitops-conflict");
-        ensure!(codes.eq(self.set_up.findings.iter().map(String::as_str)), "doctor warns of {found:?}");
+        let codes = found
+            .iter()
+            .map(|finding| finding.text("/code"))
+            .filter(|code| *code != "hpa-gitops-conflict");
+        ensure!(
+            codes.eq(self.set_up.findings.iter().map(String::as_str)),
+            "doctor warns of {found:?}"
+        );
         if let Some(words) = &self.set_up.fix_says {
-            let (words, fixes) = (words.replace("NS", self.name()), self.fixes(report));
-            ensure!(fixes.iter().any(|fix| fix.side_effect.contains(&words)), "no fix says `{words}`: {fixes:?}");
+            let words = words.replace("NS", self.name());
+            let fixes = self.fixes(report);
+            ensure!(
+                fixes.iter().any(|fix| fix.side_effect.contains(&words)),
+                "no fix says `{words}`: {fixes:?}"
+            );
         }
         Ok(())
     }
 
     /// The namespace in the output of `status`.
     pub fn status<'r>(&self, report: &'r Value) -> Result<&'r Value> {
-        report.list("/namespaces").iter().find(|it| it["name"] == self.name()).context("status leaves it out")
+        report
+            .list("/namespaces")
+            .iter()
+            .find(|it| it["name"] == self.name())
+            .context("status leaves it out")
     }
 
     pub fn check_state(&self, report: &Value, state: &str, words: &str) -> Result<()> {
-        let workload = self.status(report)?.list("/workloads").iter().find(|it| self.is_subject(it));
+        let workload = self
+            .status(report)?
+            .list("/workloads")
+            .iter()
+            .find(|it| self.is_subject(it));
         let workload = workload.context("status leaves the subject out")?;
         let is_right = workload["state"] == state && workload.text("/reason").contains(words);
         ensure!(is_right, "expected {state} `{words}`; status says {workload}");
@@ -76,12 +99,25 @@ impl Scene<'_> {
     /// The warning must name who did it, say whether it will repeat, and carry a fix that `doctor` prints.
     pub async fn check_blame(&self, doctor: &Value) -> Result<()> {
         let record = self.stage.record(self.name()).await?;
-        let events = record.list("/events").iter().filter(|event| event["what"]["type"] == "scaledBackUp");
+        let events = record
+            .list("/events")
+            .iter()
+            .filter(|event| event["what"]["type"] == "scaledBackUp");
         let reverts: Vec<&Value> = events.flat_map(|event| event.list("/what/workloads")).collect();
-        let revert = reverts.iter().find(|revert| self.is_subject(revert)).context("nobody is blamed")?;
-        let (blame, repeats) = (&revert["blame"], self.set_up.sleep == Sleep::UndoneAtOnce);
-        ensure!(blame["by"] == self.set_up.via.actor(), "the wrong party is blamed: {blame}");
-        ensure!((blame["cause"] == "drift") == repeats, "it is wrong about repeating: {blame}");
+        let revert = reverts
+            .iter()
+            .find(|revert| self.is_subject(revert))
+            .context("nobody is blamed")?;
+        let blame = &revert["blame"];
+        let repeats = self.set_up.sleep == Sleep::UndoneAtOnce;
+        ensure!(
+            blame["by"] == self.set_up.via.actor(),
+            "the wrong party is blamed: {blame}"
+        );
+        ensure!(
+            (blame["cause"] == "drift") == repeats,
+            "it is wrong about repeating: {blame}"
+        );
         let names_deployer = self.set_up.via == Via::Kubectl || blame.text("/act").ends_with(self.name());
         ensure!(names_deployer, "the deployer is not named: {blame}");
 
@@ -89,7 +125,11 @@ impl Scene<'_> {
         let needs_fix = repeats || self.set_up.via.actor() == "argocd";
         let fix: Option<Fix> = serde_json::from_value(revert["fix"].clone())?;
         let is_printed = fix.as_ref().map_or(!needs_fix, |fix| self.fixes(doctor).contains(fix));
-        ensure!(is_printed, "the warning has the fix {fix:?}, and doctor has {:?}", self.fixes(doctor));
+        ensure!(
+            is_printed,
+            "the warning has the fix {fix:?}, and doctor has {:?}",
+            self.fixes(doctor)
+        );
         Ok(())
     }
 }

@@ -21,8 +21,12 @@ const PROGRAMS: [&str; 8] = [
     "rollouts-controller",
 ];
 /// Argo CD is one program, which acts by the name that it is called by.
-const ARGOCD_NAMES: [&str; 4] =
-    ["argocd-repo-server", "argocd-application-controller", "argocd-applicationset-controller", "argocd-notifications"];
+const ARGOCD_NAMES: [&str; 4] = [
+    "argocd-repo-server",
+    "argocd-application-controller",
+    "argocd-applicationset-controller",
+    "argocd-notifications",
+];
 const CRDS: [&str; 13] = [
     "applications.argoproj.io",
     "applicationsets.argoproj.io",
@@ -51,7 +55,9 @@ impl Controllers {
         let folder = std::env::var_os(VARIABLE).filter(|folder| !folder.is_empty());
         let folder = folder.with_context(|| format!("set {VARIABLE} to the folder of the real controllers; {help}"))?;
         let folder = std::fs::canonicalize(&folder).with_context(|| format!("{VARIABLE} is {folder:?}; {help}"))?;
-        let (mut programs, mut crd_files, mut missing_crds) = (HashMap::new(), Vec::new(), CRDS.to_vec());
+        let mut programs = HashMap::new();
+        let mut crd_files = Vec::new();
+        let mut missing_crds = CRDS.to_vec();
         for entry in walkdir::WalkDir::new(&folder).follow_links(true).sort_by_file_name() {
             let file = entry?.into_path();
             if !file.is_file() {
@@ -59,7 +65,10 @@ impl Controllers {
             }
             if let Some(name) = PROGRAMS.iter().find(|name| file.ends_with(name)) {
                 programs.insert(*name, file);
-            } else if file.extension().is_some_and(|extension| extension == "yaml" || extension == "yml") {
+            } else if file
+                .extension()
+                .is_some_and(|extension| extension == "yaml" || extension == "yml")
+            {
                 let text = std::fs::read_to_string(&file)?;
                 if text.contains("kind: CustomResourceDefinition") {
                     missing_crds.retain(|name| !text.contains(&format!("name: {name}")));
@@ -73,7 +82,12 @@ impl Controllers {
             .map(|name| format!("the program {name}"))
             .collect();
         missing.extend(missing_crds.iter().map(|name| format!("the CRD {name}")));
-        ensure!(missing.is_empty(), "{VARIABLE} ({}) lacks {}; {help}", folder.display(), missing.join(", "));
+        ensure!(
+            missing.is_empty(),
+            "{VARIABLE} ({}) lacks {}; {help}",
+            folder.display(),
+            missing.join(", ")
+        );
         Ok(Self { programs, crd_files })
     }
 
@@ -81,25 +95,47 @@ impl Controllers {
         for (position, file) in self.crd_files.iter().enumerate() {
             // The folder's own path may have spaces in it.
             std::fs::copy(file, plane.scratch.path.join(format!("crd-{position}.yaml")))?;
-            plane.run(&format!("kubectl apply --server-side -f crd-{position}.yaml")).await?;
+            plane
+                .run(&format!("kubectl apply --server-side -f crd-{position}.yaml"))
+                .await?;
         }
-        plane.run("kubectl wait crd --all --for condition=Established --timeout 90s").await.map(drop)
+        plane
+            .run("kubectl wait crd --all --for condition=Established --timeout 90s")
+            .await
+            .map(drop)
     }
 
     /// Each one's output goes to a file in `logs`.
     pub async fn start(&self, plane: &ControlPlane, logs: &Path) -> Result<Vec<Daemon>> {
         let home = plane.scratch.path.join("controllers");
-        for folder in ["bin", "tmp", "artifacts", "keda", "tls", "ssh", "gpg", "gpg-source", "plugins"] {
+        for folder in [
+            "bin",
+            "tmp",
+            "artifacts",
+            "keda",
+            "tls",
+            "ssh",
+            "gpg",
+            "gpg-source",
+            "plugins",
+        ] {
             std::fs::create_dir_all(home.join(folder))?;
         }
         // A write with no field manager is recorded under the program's name, so these are the names in the images.
-        let links = ARGOCD_NAMES.map(|name| (name, "argocd")).into_iter().chain(PROGRAMS.map(|name| (name, name)));
+        let links = ARGOCD_NAMES
+            .map(|name| (name, "argocd"))
+            .into_iter()
+            .chain(PROGRAMS.map(|name| (name, name)));
         for (name, program) in links {
             std::os::unix::fs::symlink(&self.programs[program], home.join("bin").join(name))?;
         }
         std::os::unix::fs::symlink(tool("redis-server")?, home.join("bin/redis-server"))?;
         // KEDA will not start without a certificate, although nothing here calls it.
-        for (from, to) in [("apiserver.crt", "ca.crt"), ("apiserver.crt", "tls.crt"), ("apiserver.key", "tls.key")] {
+        for (from, to) in [
+            ("apiserver.crt", "ca.crt"),
+            ("apiserver.crt", "tls.crt"),
+            ("apiserver.key", "tls.key"),
+        ] {
             std::fs::copy(plane.scratch.path.join("certs").join(from), home.join("keda").join(to))?;
         }
         prepare_argocd(plane).await?;
@@ -109,10 +145,20 @@ impl Controllers {
         let start = |line: &str| {
             let mut words = line.split_whitespace();
             let name = words.next().unwrap_or_default();
-            Daemon::start(&home.join("bin").join(name), &logs.join(format!("{name}.log")), |command| {
-                command.args(words).current_dir(&home).env("HOME", &home).env("PATH", &search);
-                command.env("KUBECONFIG", plane.kubeconfig("admin")).envs(environment(name, &home))
-            })
+            Daemon::start(
+                &home.join("bin").join(name),
+                &logs.join(format!("{name}.log")),
+                |command| {
+                    command
+                        .args(words)
+                        .current_dir(&home)
+                        .env("HOME", &home)
+                        .env("PATH", &search);
+                    command
+                        .env("KUBECONFIG", plane.kubeconfig("admin"))
+                        .envs(environment(name, &home))
+                },
+            )
         };
         command_lines()?.iter().map(|line| start(line)).collect()
     }
@@ -163,7 +209,10 @@ fn environment(program: &str, home: &Path) -> Vec<(&'static str, String)> {
 
 /// Each `PORT` becomes a port that is free.
 fn command_lines() -> Result<Vec<String>> {
-    let (redis, repo, storage, events) = (free_port()?, free_port()?, free_port()?, free_port()?);
+    let redis = free_port()?;
+    let repo = free_port()?;
+    let storage = free_port()?;
+    let events = free_port()?;
     let flux = "--metrics-addr=127.0.0.1:PORT --health-addr=127.0.0.1:PORT --concurrent=10";
     let lines = [
         format!("redis-server --bind 127.0.0.1 --port {redis}"),

@@ -34,8 +34,20 @@ fn plain(id: &str, namespace: &str, server: &str) -> Result<Value> {
     let triggers = json!([{"type": "metrics-api", "metadata": metric}]);
     let spec = match kind {
         "Deployment" | "StatefulSet" => return Ok(workload(kind, namespace, name, 3)),
-        "Rollout" => return Ok(with(workload(kind, namespace, name, 3), "/spec/strategy/canary", json!({}))),
-        "CronJob" => return Ok(with(cron_job(namespace, name), "/spec/startingDeadlineSeconds", json!(60))),
+        "Rollout" => {
+            return Ok(with(
+                workload(kind, namespace, name, 3),
+                "/spec/strategy/canary",
+                json!({}),
+            ));
+        }
+        "CronJob" => {
+            return Ok(with(
+                cron_job(namespace, name),
+                "/spec/startingDeadlineSeconds",
+                json!(60),
+            ));
+        }
         "Service" => {
             let spec = json!({"selector": {"app": name}, "ports": [{"port": 80}]});
             return Ok(with(core_object(kind, namespace, name), "/spec", spec));
@@ -62,7 +74,8 @@ fn application(name: &str, url: &str, folder: &str, destination: &str) -> Value 
 
 impl Manifests {
     pub fn new(set_up: &SetUp, server: &str) -> Result<Self> {
-        let (name, url) = (set_up.name.as_str(), format!("{server}/git/{}", set_up.name));
+        let name = set_up.name.as_str();
+        let url = format!("{server}/git/{}", set_up.name);
         let source = json!({"kind": "GitRepository", "name": name});
         // The suite asks for each reconciliation itself, in place of waiting for an interval.
         let mut deployer = match set_up.via {
@@ -103,18 +116,31 @@ impl Manifests {
             }
             Via::ArgoCd | Via::Helm | Via::Kubectl => {}
         }
-        let mut workloads = vec![core_object("ConfigMap", name, "release"), plain(&set_up.subject, name, server)?];
+        let mut workloads = vec![
+            core_object("ConfigMap", name, "release"),
+            plain(&set_up.subject, name, server)?,
+        ];
         for id in set_up.git.keys().filter(|id| **id != set_up.subject) {
             workloads.push(plain(id, name, server)?);
         }
-        let mut manifests = Self { via: set_up.via, namespace: name.into(), workloads, deployer, others, release: 0 };
+        let mut manifests = Self {
+            via: set_up.via,
+            namespace: name.into(),
+            workloads,
+            deployer,
+            others,
+            release: 0,
+        };
         manifests.patch(&set_up.git)?;
         Ok(manifests)
     }
 
     fn workload(&mut self, id: &str) -> Result<&mut Value> {
         let is_it = |object: &&mut Value| format!("{}/{}", object.text("/kind"), object.name()) == id;
-        self.workloads.iter_mut().find(is_it).with_context(|| format!("{id} is not in Git"))
+        self.workloads
+            .iter_mut()
+            .find(is_it)
+            .with_context(|| format!("{id} is not in Git"))
     }
 
     pub fn patch(&mut self, patches: &Patches) -> Result<()> {
@@ -128,7 +154,10 @@ impl Manifests {
         let release = |object: &Value| {
             let text = object.to_string().replace("app:1", &format!("app:{}", self.release));
             let mut object = serde_json::from_str(&text).unwrap_or_default();
-            merge(&mut object, &json!({"metadata": {"annotations": {RELEASE: self.release.to_string()}}}));
+            merge(
+                &mut object,
+                &json!({"metadata": {"annotations": {RELEASE: self.release.to_string()}}}),
+            );
             object
         };
         self.workloads.iter().map(release).collect()
@@ -138,7 +167,10 @@ impl Manifests {
         let text = self.released().iter().map(to_yaml).collect::<Vec<_>>().join("---\n");
         let mut files = Files::new();
         if matches!(self.via, Via::Helm | Via::HelmRelease) {
-            files.insert("app/Chart.yaml".into(), "apiVersion: v2\nname: app\nversion: 0.1.0\n".into());
+            files.insert(
+                "app/Chart.yaml".into(),
+                "apiVersion: v2\nname: app\nversion: 0.1.0\n".into(),
+            );
             files.insert("app/templates/all.yaml".into(), text);
         } else {
             files.insert("app/all.yaml".into(), text);
@@ -154,9 +186,16 @@ impl Manifests {
         let mut all = self.released();
         if matches!(self.via, Via::Helm | Via::HelmRelease) {
             let labels = json!({"app.kubernetes.io/managed-by": "Helm", "app.kubernetes.io/instance": self.namespace});
-            all.iter_mut().for_each(|object| merge(&mut object["metadata"]["labels"], &labels));
+            all.iter_mut()
+                .for_each(|object| merge(&mut object["metadata"]["labels"], &labels));
         }
-        all.extend(self.others.iter().chain([&self.deployer]).filter(|object| object.is_object()).cloned());
+        all.extend(
+            self.others
+                .iter()
+                .chain([&self.deployer])
+                .filter(|object| object.is_object())
+                .cloned(),
+        );
         all
     }
 
@@ -165,12 +204,22 @@ impl Manifests {
         let named = fix.object.rsplit(' ').next().unwrap_or_default();
         if let Some((above, _)) = fix.yaml.split_once(": remove this line") {
             let keys: Vec<&str> = above.lines().map(|line| line.trim_matches([' ', '#', ':'])).collect();
-            merge(self.workload(named)?, &clusternap_core::model::manifest::nested(&keys, Value::Null));
+            merge(
+                self.workload(named)?,
+                &clusternap_core::model::manifest::nested(&keys, Value::Null),
+            );
             return Ok(Value::Null);
         }
         let snippet: Value = documents("the fix", &fix.yaml)?.pop().context("the fix is empty")?;
         let deployer = &self.deployer;
-        if fix.object == format!("{} {}/{}", deployer.text("/kind"), deployer.namespace(), deployer.name()) {
+        if fix.object
+            == format!(
+                "{} {}/{}",
+                deployer.text("/kind"),
+                deployer.namespace(),
+                deployer.name()
+            )
+        {
             paste(&mut self.deployer, snippet);
             Ok(Value::Null)
         } else if fix.object == "ConfigMap argocd/argocd-cm" {

@@ -27,13 +27,23 @@ pub async fn run_table(stage: &Stage<'_>, only: &str) -> Result<(usize, Vec<Stri
     let mut rounds: BTreeMap<_, Vec<SetUp>> = BTreeMap::new();
     for set_up in set_ups {
         let takes_system_wide_fix = set_up.fix.as_ref().is_some_and(|title| title.ends_with("system-wide"));
-        rounds.entry((takes_system_wide_fix, set_up.settings.clone())).or_default().push(set_up);
+        rounds
+            .entry((takes_system_wide_fix, set_up.settings.clone()))
+            .or_default()
+            .push(set_up);
     }
     let mut mismatches = Vec::new();
     // The largest round is last, since nothing is cleared away between them but the Applications.
     for set_ups in rounds.into_values().rev() {
-        let scenes = set_ups.into_iter().map(|set_up| Scene::new(stage, set_up)).collect::<Result<_>>()?;
-        let mut round = Round { stage, scenes, mismatches: vec![] };
+        let scenes = set_ups
+            .into_iter()
+            .map(|set_up| Scene::new(stage, set_up))
+            .collect::<Result<_>>()?;
+        let mut round = Round {
+            stage,
+            scenes,
+            mismatches: vec![],
+        };
         round.play().await?;
         mismatches.extend(round.mismatches);
         for kind in ["ApplicationSet", "Application"] {
@@ -46,8 +56,12 @@ pub async fn run_table(stage: &Stage<'_>, only: &str) -> Result<(usize, Vec<Stri
 
 /// A copy of the first set-up for which `doctor` prints each different fix, expecting what that fix promises.
 async fn one_for_each_fix(stage: &Stage<'_>, set_ups: &[SetUp]) -> Result<Vec<SetUp>> {
-    let (mut met, mut fixed) = (HashSet::new(), Vec::new());
-    for set_up in set_ups.iter().filter(|set_up| matches!(set_up.sleep, Sleep::UndoneAtOnce | Sleep::UndoneOnDeploy)) {
+    let mut met = HashSet::new();
+    let mut fixed = Vec::new();
+    for set_up in set_ups
+        .iter()
+        .filter(|set_up| matches!(set_up.sleep, Sleep::UndoneAtOnce | Sleep::UndoneOnDeploy))
+    {
         let scene = Scene::new(stage, set_up.clone())?;
         for (position, fix) in scene.fixes(&scene.doctor_on_files().await?).into_iter().enumerate() {
             let kind = set_up.subject.split('/').next().unwrap_or_default().to_string();
@@ -114,12 +128,15 @@ impl<'a> Round<'a> {
         })
         .await;
         let doctor = self.output("doctor").await?;
-        self.each("the fix", async |scene| take_the_fix(scene, &doctor).await).await;
+        self.each("the fix", async |scene| take_the_fix(scene, &doctor).await)
+            .await;
 
         let doctor = self.output("doctor").await?;
         self.each("the verdicts by day", async |scene| {
             let verdicts = &scene.set_up.verdict;
-            scene.check_verdict(&scene.doctor_on_files().await?, verdicts.files.as_ref()).context("from files")?;
+            scene
+                .check_verdict(&scene.doctor_on_files().await?, verdicts.files.as_ref())
+                .context("from files")?;
             scene.check_verdict(&doctor, verdicts.awake.as_ref())?;
             scene.check_warnings(&doctor)
         })
@@ -127,7 +144,8 @@ impl<'a> Round<'a> {
 
         self.output("run").await?;
         self.each("the sleep", fall_asleep).await;
-        let (status, doctor) = (self.tick().await?, self.output("doctor").await?);
+        let status = self.tick().await?;
+        let doctor = self.output("doctor").await?;
         self.each("what is said of the sleep", async |scene| {
             scene.check_verdict(&doctor, scene.set_up.verdict.asleep.as_ref())?;
             check_the_sleep(scene, &status, &doctor, scene.set_up.sleep == Sleep::UndoneAtOnce).await
@@ -143,7 +161,10 @@ impl<'a> Round<'a> {
 
         self.each("the wake", wake).await;
         let status = self.tick().await?;
-        self.each("what is said of the wake", async |scene| check_the_wake(scene, &status).await).await;
+        self.each("what is said of the wake", async |scene| {
+            check_the_wake(scene, &status).await
+        })
+        .await;
         Ok(())
     }
 }
@@ -151,7 +172,9 @@ impl<'a> Round<'a> {
 async fn take_the_fix(scene: &mut Scene<'_>, doctor: &Value) -> Result<()> {
     if let Some(title) = scene.set_up.fix.clone() {
         let fix = scene.fixes(doctor).into_iter().find(|fix| fix.title == title);
-        scene.apply_fix(&fix.with_context(|| format!("doctor does not print `{title}` for the cluster"))?).await?;
+        scene
+            .apply_fix(&fix.with_context(|| format!("doctor does not print `{title}` for the cluster"))?)
+            .await?;
     }
     scene.by_day = Some(scene.until_running().await?);
     Ok(())
@@ -166,7 +189,13 @@ async fn fall_asleep(scene: &mut Scene<'_>) -> Result<()> {
     // KEDA acts a moment after the pause, and the deployer must get its turn after that.
     if scene.is_paused_through_keda().await? {
         let has_acted = |scaler: &Value| scaler["status"]["pausedReplicaCount"] == 0;
-        scene.until("KEDA to act on the pause", &path(scene.name(), "ScaledObject/web"), has_acted).await?;
+        scene
+            .until(
+                "KEDA to act on the pause",
+                &path(scene.name(), "ScaledObject/web"),
+                has_acted,
+            )
+            .await?;
     }
     scene.let_deployer_act().await?;
     watch_the_subject(scene, scene.set_up.sleep == Sleep::UndoneAtOnce).await
@@ -180,9 +209,16 @@ async fn deploy(scene: &mut Scene<'_>) -> Result<()> {
     scene.manifests.release += 1;
     scene.push(expected).await?;
     // The ConfigMap is in the wave after those that the table calls early.
-    let witness = if expected == Deploy::WaitsForTheWake { "ConfigMap/release" } else { &scene.set_up.subject };
+    let witness = if expected == Deploy::WaitsForTheWake {
+        "ConfigMap/release"
+    } else {
+        &scene.set_up.subject
+    };
     let has_landed = scene.is_deployed(witness).await?;
-    ensure!(has_landed == (expected == Deploy::Lands), "expected {expected:?}, but {witness} says otherwise");
+    ensure!(
+        has_landed == (expected == Deploy::Lands),
+        "expected {expected:?}, but {witness} says otherwise"
+    );
     watch_the_subject(scene, is_undone_by_now(&scene.set_up)).await
 }
 
@@ -190,9 +226,21 @@ async fn deploy(scene: &mut Scene<'_>) -> Result<()> {
 async fn watch_the_subject(scene: &Scene<'_>, is_undone: bool) -> Result<()> {
     let sighting = match scene.set_up.sleep {
         _ if is_undone => scene.until_subject("on again", |it| !it.is_off).await,
-        Sleep::Skipped(_) => scene.until_subject("left running", |it| !it.is_off && it.pods > 0).await,
-        Sleep::NeverStops(_) => scene.until_subject("off with pods", |it| it.is_off && it.pods > 0).await,
-        _ => scene.until_subject("off with no pods", |it| it.is_off && it.pods == 0).await,
+        Sleep::Skipped(_) => {
+            scene
+                .until_subject("left running", |it| !it.is_off && it.pods > 0)
+                .await
+        }
+        Sleep::NeverStops(_) => {
+            scene
+                .until_subject("off with pods", |it| it.is_off && it.pods > 0)
+                .await
+        }
+        _ => {
+            scene
+                .until_subject("off with no pods", |it| it.is_off && it.pods == 0)
+                .await
+        }
     };
     sighting.map(drop)
 }
@@ -211,8 +259,14 @@ async fn check_the_sleep(scene: &Scene<'_>, status: &Value, doctor: &Value, is_u
 }
 
 async fn wake(scene: &mut Scene<'_>) -> Result<()> {
-    let SetUp { sleep, deploy, wake, .. } = scene.set_up.clone();
-    let timeout = if matches!(wake, Wake::NotReady(_)) { "8s" } else { "100s" };
+    let SetUp {
+        sleep, deploy, wake, ..
+    } = scene.set_up.clone();
+    let timeout = if matches!(wake, Wake::NotReady(_)) {
+        "8s"
+    } else {
+        "100s"
+    };
     let line = format!("wake {} --wait --timeout {timeout}", scene.name());
     let (is_ready, answer) = if sleep == Sleep::Holds && deploy == Deploy::Lands {
         scene.manifests.release += 1;
@@ -220,17 +274,24 @@ async fn wake(scene: &mut Scene<'_>) -> Result<()> {
     } else {
         scene.stage.clusternap(&line).await?
     };
-    ensure!(is_ready != matches!(wake, Wake::NotReady(_)), "`{line}` answers {answer}");
+    ensure!(
+        is_ready != matches!(wake, Wake::NotReady(_)),
+        "`{line}` answers {answer}"
+    );
     if deploy == Deploy::WaitsForTheWake {
         scene.let_deployer_act().await?;
-        ensure!(scene.is_deployed("ConfigMap/release").await?, "the sync did not go on after the wake");
+        ensure!(
+            scene.is_deployed("ConfigMap/release").await?,
+            "the sync did not go on after the wake"
+        );
     }
     Ok(())
 }
 
 /// The deploy reads the sleeping subject and stops at the gate. It goes on only once the wake has written.
 async fn wake_during_a_deploy(scene: &Scene<'_>, line: &str) -> Result<(bool, Value)> {
-    let (stage, name) = (scene.stage, scene.name());
+    let stage = scene.stage;
+    let name = scene.name();
     let waking = async {
         stage.gates.reached(name).await?;
         let command = stage.clusternap(line);
@@ -261,13 +322,16 @@ async fn wake_during_a_deploy(scene: &Scene<'_>, line: &str) -> Result<(bool, Va
 /// Lasts until the subject runs, and long enough after that for a wake that ignored the sync to have ended.
 async fn hold_the_sync(scene: &Scene<'_>) -> Result<()> {
     let pods = scene.by_day.as_ref().map_or(0, |by_day| by_day.ready_pods);
-    scene.until_subject("woken", |it| !it.is_off && it.ready_pods >= pods).await?;
+    scene
+        .until_subject("woken", |it| !it.is_off && it.ready_pods >= pods)
+        .await?;
     tokio::time::sleep(Duration::from_secs(3)).await;
     Ok(())
 }
 
 async fn check_the_wake(scene: &Scene<'_>, status: &Value) -> Result<()> {
-    let (namespace, by_day) = (scene.status(status)?, scene.by_day.as_ref().context("it was not seen by day")?);
+    let namespace = scene.status(status)?;
+    let by_day = scene.by_day.as_ref().context("it was not seen by day")?;
     match &scene.set_up.wake {
         Wake::ScaledToZeroByHand => ensure!(scene.sight().await?.is_off, "a person's zero did not stay"),
         Wake::NotReady(words) => {
@@ -275,12 +339,19 @@ async fn check_the_wake(scene: &Scene<'_>, status: &Value) -> Result<()> {
             scene.check_state(status, "awake", words)?;
         }
         Wake::Restores => {
-            ensure!(namespace["ready"] == true && namespace["problem"].is_null(), "it is not ready: {namespace}");
+            ensure!(
+                namespace["ready"] == true && namespace["problem"].is_null(),
+                "it is not ready: {namespace}"
+            );
             let after = scene.until_running().await?;
-            let (was, is) = ((&by_day.switch, by_day.ready_pods), (&after.switch, after.ready_pods));
+            let was = (&by_day.switch, by_day.ready_pods);
+            let is = (&after.switch, after.ready_pods);
             ensure!(was == is, "its switch and pods were {was:?}, and are {is:?}");
             for field in &scene.set_up.keeps {
-                ensure!(after.object.field(field) == by_day.object.field(field), "{field} has changed");
+                ensure!(
+                    after.object.field(field) == by_day.object.field(field),
+                    "{field} has changed"
+                );
             }
         }
     }
@@ -288,6 +359,9 @@ async fn check_the_wake(scene: &Scene<'_>, status: &Value) -> Result<()> {
     let restores_itself = scene.set_up.subject == "Deployment/web" && scene.set_up.git.contains_key("ScaledObject/web");
     let expects_echo = scene.set_up.copies && scene.set_up.wake == Wake::Restores && !restores_itself;
     let history = scene.stage.record(scene.name()).await?["events"].to_string();
-    ensure!(history.contains("wrote the sleep's value back") == expects_echo, "its history is {history}");
+    ensure!(
+        history.contains("wrote the sleep's value back") == expects_echo,
+        "its history is {history}"
+    );
     Ok(())
 }

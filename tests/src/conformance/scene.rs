@@ -39,7 +39,12 @@ pub struct Sighting {
 
 impl<'a> Scene<'a> {
     pub fn new(stage: &'a Stage<'a>, set_up: SetUp) -> Result<Self> {
-        Ok(Self { stage, manifests: Manifests::new(&set_up, &stage.server.url)?, set_up, by_day: None })
+        Ok(Self {
+            stage,
+            manifests: Manifests::new(&set_up, &stage.server.url)?,
+            set_up,
+            by_day: None,
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -55,7 +60,10 @@ impl<'a> Scene<'a> {
                 return Ok(());
             }
             if Instant::now() > give_up {
-                bail!("gave up waiting for {what}; {place} has the status {}", object["status"]);
+                bail!(
+                    "gave up waiting for {what}; {place} has the status {}",
+                    object["status"]
+                );
             }
             sleep(Duration::from_millis(300)).await;
         }
@@ -73,12 +81,23 @@ impl<'a> Scene<'a> {
         };
         let status = match object.optional("/spec/scaleTargetRef/name") {
             Some(name) => {
-                let kind = object.optional("/spec/scaleTargetRef/kind").unwrap_or("Deployment".into());
-                self.stage.kube.get(&path(self.name(), &format!("{kind}/{name}"))).await?["status"].take()
+                let kind = object
+                    .optional("/spec/scaleTargetRef/kind")
+                    .unwrap_or("Deployment".into());
+                self.stage
+                    .kube
+                    .get(&path(self.name(), &format!("{kind}/{name}")))
+                    .await?["status"]
+                    .take()
             }
             None => object["status"].clone(),
         };
-        let count = |field: &str| status[field].as_i64().or(status["readyInstances"].as_i64()).unwrap_or(0);
+        let count = |field: &str| {
+            status[field]
+                .as_i64()
+                .or(status["readyInstances"].as_i64())
+                .unwrap_or(0)
+        };
         Ok(Sighting {
             is_off: switch == off,
             switch,
@@ -96,7 +115,12 @@ impl<'a> Scene<'a> {
                 return Ok(sighting);
             }
             if Instant::now() > give_up {
-                let Sighting { switch, pods, ready_pods, .. } = sighting;
+                let Sighting {
+                    switch,
+                    pods,
+                    ready_pods,
+                    ..
+                } = sighting;
                 bail!(
                     "{} is not {what}: it is at {switch}, with {ready_pods} of {pods} pods ready",
                     self.set_up.subject
@@ -110,7 +134,12 @@ impl<'a> Scene<'a> {
     pub async fn until_running(&self) -> Result<Sighting> {
         let has_its_pods = |sighting: &Sighting| {
             let spec = &sighting.object["spec"];
-            let pods = self.set_up.pods.or(spec["replicas"].as_i64()).or(spec["instances"].as_i64()).unwrap_or(0);
+            let pods = self
+                .set_up
+                .pods
+                .or(spec["replicas"].as_i64())
+                .or(spec["instances"].as_i64())
+                .unwrap_or(0);
             let is_moving = sighting.object["kind"] == "Rollout"
                 && !["Healthy", "Paused", "Degraded"].contains(&sighting.object.text("/status/phase"));
             sighting.ready_pods == pods && !is_moving
@@ -137,8 +166,11 @@ impl<'a> Scene<'a> {
 
     pub async fn install(&mut self) -> Result<()> {
         self.commit().await?;
-        for object in
-            self.manifests.others.iter().filter(|it| ["Application", "GitRepository"].contains(&it.text("/kind")))
+        for object in self
+            .manifests
+            .others
+            .iter()
+            .filter(|it| ["Application", "GitRepository"].contains(&it.text("/kind")))
         {
             self.stage.kube.apply(object).await?;
         }
@@ -152,12 +184,16 @@ impl<'a> Scene<'a> {
     }
 
     fn head(&self) -> String {
-        self.stage.git.head(self.name(), "").map(|(hash, _)| hash).unwrap_or_default()
+        self.stage
+            .git
+            .head(self.name(), "")
+            .map(|(hash, _)| hash)
+            .unwrap_or_default()
     }
 
     async fn update_deployer(&self) -> Result<()> {
-        let (deployer, application) =
-            (&self.manifests.deployer, path("argocd", &format!("Application/{}", self.name())));
+        let deployer = &self.manifests.deployer;
+        let application = path("argocd", &format!("Application/{}", self.name()));
         match self.set_up.via {
             Via::Helm | Via::Kubectl => return Ok(()),
             Via::Kustomization | Via::HelmRelease | Via::ArgoCd => {
@@ -169,8 +205,11 @@ impl<'a> Scene<'a> {
                 self.refresh(&format!("{application}-root")).await?;
             }
         }
-        let spec =
-            if self.set_up.via == Via::AppOfApps { &deployer["spec"] } else { deployer.field("/spec/template/spec") };
+        let spec = if self.set_up.via == Via::AppOfApps {
+            &deployer["spec"]
+        } else {
+            deployer.field("/spec/template/spec")
+        };
         let has_arrived =
             |live: &Value| live.is_object() && live["spec"]["ignoreDifferences"] == spec["ignoreDifferences"];
         self.until("the Application", &application, has_arrived).await
@@ -201,7 +240,12 @@ impl<'a> Scene<'a> {
                     self.manifests.release += 1;
                     self.push(Deploy::Lands).await?;
                 }
-                Step::Kubectl(line) => drop(self.stage.plane.run(&format!("kubectl {line} -n {}", self.name())).await?),
+                Step::Kubectl(line) => drop(
+                    self.stage
+                        .plane
+                        .run(&format!("kubectl {line} -n {}", self.name()))
+                        .await?,
+                ),
                 Step::Trigger(trigger) => self.stage.set_trigger(self.name(), trigger),
             }
         }
@@ -226,7 +270,9 @@ impl<'a> Scene<'a> {
     }
 
     async fn deliver(&self, expected: Deploy) -> Result<()> {
-        let (name, head, folder) = (self.name(), self.head(), self.stage.git.folder(self.name()).join("app"));
+        let name = self.name();
+        let head = self.head();
+        let folder = self.stage.git.folder(self.name()).join("app");
         let tool = async |line: String| self.stage.plane.run(&line).await.map(drop);
         match self.set_up.via {
             Via::Kubectl => tool(format!("kubectl apply -f {}", folder.display())).await,
@@ -241,14 +287,22 @@ impl<'a> Scene<'a> {
                         || status["history"][0].text("/chartVersion").contains(&head[..12]);
                     has_head && release.condition("Ready")["status"] == "True"
                 };
-                self.until("Flux to apply the commit", &path_of(&self.manifests.deployer), is_applied).await
+                self.until(
+                    "Flux to apply the commit",
+                    &path_of(&self.manifests.deployer),
+                    is_applied,
+                )
+                .await
             }
         }
     }
 
     async fn refresh(&self, application: &str) -> Result<()> {
         self.stage.kube.annotate(application, REFRESH, Some("normal")).await?;
-        self.until("a refresh", application, |it| it["metadata"]["annotations"][REFRESH].is_null()).await
+        self.until("a refresh", application, |it| {
+            it["metadata"]["annotations"][REFRESH].is_null()
+        })
+        .await
     }
 
     async fn sync(&self, head: &str, expected: Deploy) -> Result<()> {
@@ -264,7 +318,10 @@ impl<'a> Scene<'a> {
         }
         if live.field("/spec/syncPolicy/automated").is_null() {
             let by_hand = json!({"initiatedBy": {"username": "ci"}, "sync": {"revision": head}});
-            self.stage.kube.patch(&application, &json!({"operation": by_hand})).await?;
+            self.stage
+                .kube
+                .patch(&application, &json!({"operation": by_hand}))
+                .await?;
         }
         let is_done = |live: &Value| {
             let state = live.field("/status/operationState");
@@ -288,7 +345,8 @@ impl<'a> Scene<'a> {
                 self.until("Argo CD to be idle", &application, is_idle).await
             }
             Via::Kustomization | Via::HelmRelease => {
-                let (release, request) = (path_of(&self.manifests.deployer), new_id());
+                let release = path_of(&self.manifests.deployer);
+                let request = new_id();
                 self.stage.kube.annotate(&release, RECONCILE, Some(&request)).await?;
                 let is_handled = |live: &Value| {
                     live["status"]["lastHandledReconcileAt"] == request && live.condition("Ready")["status"] == "True"
@@ -300,7 +358,10 @@ impl<'a> Scene<'a> {
 
     pub async fn is_paused_through_keda(&self) -> Result<bool> {
         let record = self.stage.record(self.name()).await?;
-        Ok(record.list("/entries").iter().any(|entry| entry["kind"] == "ScaledObject" && entry["stage"] == "off"))
+        Ok(record
+            .list("/entries")
+            .iter()
+            .any(|entry| entry["kind"] == "ScaledObject" && entry["stage"] == "off"))
     }
 
     /// Whether this object is as the latest deploy has it.

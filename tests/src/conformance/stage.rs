@@ -47,9 +47,13 @@ async fn trigger(State(triggers): State<Triggers>, Path(namespace): Path<String>
 impl<'a> Stage<'a> {
     /// For a cluster that has the CRDs of the real controllers. Only CloudNativePG is a stand-in.
     pub async fn new(plane: &'a ControlPlane) -> Result<Self> {
-        let (kube, scratch, triggers) = (&plane.admin, Scratch::new()?, Triggers::default());
+        let kube = &plane.admin;
+        let scratch = Scratch::new()?;
+        let triggers = Triggers::default();
         let git = Git::new(scratch.path.join("repositories"));
-        let routes = Router::new().route("/trigger/{namespace}", get(trigger)).with_state(triggers.clone());
+        let routes = Router::new()
+            .route("/trigger/{namespace}", get(trigger))
+            .with_state(triggers.clone());
         let server = Server::start(|_| routes.merge(git.routes())).await?;
         let cluster = json!({"name": "dev", "kubeconfig": {"path": plane.kubeconfig("role")}});
         let config = json!({"clusters": [cluster], "slack": {"channel": "#platform"}});
@@ -61,18 +65,35 @@ impl<'a> Stage<'a> {
         }
         let metadata =
             json!({"name": "argocd-cm", "namespace": "argocd", "labels": {"app.kubernetes.io/part-of": "argocd"}});
-        kube.apply_as("installer", &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})).await?;
+        kube.apply_as(
+            "installer",
+            &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}),
+        )
+        .await?;
         let anything = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]});
         kube.apply(&object("AppProject", "argocd", "default", anything)).await?;
 
-        let (gates, stand_ins) = (Gates::start(plane).await?, vec![operators_of(&["Cluster"], kube, "")]);
-        Ok(Self { plane, kube, git, gates, server, scratch, config, triggers, stand_ins })
+        let gates = Gates::start(plane).await?;
+        let stand_ins = vec![operators_of(&["Cluster"], kube, "")];
+        Ok(Self {
+            plane,
+            kube,
+            git,
+            gates,
+            server,
+            scratch,
+            config,
+            triggers,
+            stand_ins,
+        })
     }
 
     pub async fn with_stand_ins(plane: &'a ControlPlane) -> Result<Self> {
         plane.install_kinds(&CUSTOM_KINDS.map(|(kind, _)| kind)).await?;
         let mut stage = Self::new(plane).await?;
-        stage.stand_ins.push(operators_of(&["ScaledObject", "ScaledJob", "Rollout"], stage.kube, ""));
+        stage
+            .stand_ins
+            .push(operators_of(&["ScaledObject", "ScaledJob", "Rollout"], stage.kube, ""));
         stage.stand_ins.push(deployers(stage.kube, &stage.git));
         Ok(stage)
     }
@@ -83,20 +104,32 @@ impl<'a> Stage<'a> {
 
     /// Merges keys into `argocd-cm`. Null empties it.
     pub(super) async fn configure_argocd(&self, keys: Value) -> Result<()> {
-        self.kube.patch(&path("argocd", "ConfigMap/argocd-cm"), &json!({"data": keys})).await.map(drop)
+        self.kube
+            .patch(&path("argocd", "ConfigMap/argocd-cm"), &json!({"data": keys}))
+            .await
+            .map(drop)
     }
 
     /// Runs the product's command, and returns whether it succeeded and its JSON.
     pub(super) async fn clusternap(&self, line: &str) -> Result<(bool, Value)> {
         let mut command = isolated(built("clusternap")?, &self.scratch.path);
-        let output = command.args(line.split_whitespace()).args(["-o", "json"]).output().await?;
+        let output = command
+            .args(line.split_whitespace())
+            .args(["-o", "json"])
+            .output()
+            .await?;
         let json = serde_json::from_slice(&output.stdout)
             .with_context(|| format!("clusternap {line}: {}", String::from_utf8_lossy(&output.stderr)))?;
         Ok((output.status.success(), json))
     }
 
     pub(super) async fn record(&self, namespace: &str) -> Result<Value> {
-        let stored = self.kube.get(&path("clusternap", &format!("ConfigMap/sleep-{namespace}"))).await?;
-        Ok(serde_json::from_str(stored["data"]["record.json"].as_str().unwrap_or_default())?)
+        let stored = self
+            .kube
+            .get(&path("clusternap", &format!("ConfigMap/sleep-{namespace}")))
+            .await?;
+        Ok(serde_json::from_str(
+            stored["data"]["record.json"].as_str().unwrap_or_default(),
+        )?)
     }
 }

@@ -174,5 +174,7 @@ impl Sleep {
 
 pub fn load() -> Result<Vec<SetUp>> {
     let text = std::fs::read_to_string(repository().join("tests/conformance.yaml"))?;
-    documents("tests/conformance.yaml", &text)?.pop().context("the table is empty")
+    documents("tests/conformance.yaml", &text)?
+        .pop()
+        .context("the table is empty")
 }

@@ -27,14 +27,22 @@ pub async fn pass(deployers: &Deployers) -> Result<()> {
     let applications = deployers.idle("Application").await?;
     for set in kube.items(&path("", "ApplicationSet")).await? {
         let generated = generate(&set)?;
-        if !applications.iter().any(|it| it.name() == generated.name() && it["spec"] == generated["spec"]) {
+        if !applications
+            .iter()
+            .any(|it| it.name() == generated.name() && it["spec"] == generated["spec"])
+        {
             kube.apply(&generated).await?;
         }
     }
     let settings = kube.get(&path("argocd", "ConfigMap/argocd-cm")).await?;
     let projects = kube.items(&path("argocd", "AppProject")).await?;
-    let targets: Vec<Target> = applications.into_iter().filter_map(|it| Target::of(it, &settings, deployers)).collect();
-    let live = deployers.list_live(targets.iter().flat_map(|target| &target.manifests)).await?;
+    let targets: Vec<Target> = applications
+        .into_iter()
+        .filter_map(|it| Target::of(it, &settings, deployers))
+        .collect();
+    let live = deployers
+        .list_live(targets.iter().flat_map(|target| &target.manifests))
+        .await?;
     for target in targets {
         let application = target.application.clone();
         let differs = |manifest: &&Value| {
@@ -42,7 +50,9 @@ pub async fn pass(deployers: &Deployers) -> Result<()> {
             !agrees(&with_live_values(manifest, live, &target.ignored(manifest, live)), live)
         };
         let out_of_sync: Vec<Value> = target.manifests.iter().filter(differs).cloned().collect();
-        let project = projects.iter().find(|project| project.name() == application.text("/spec/project"));
+        let project = projects
+            .iter()
+            .find(|project| project.name() == application.text("/spec/project"));
         let operation = target.next_operation(&out_of_sync, project.unwrap_or(&Value::Null));
         if let Some(operation) = &operation {
             target.set_state(deployers, json!(null)).await?;
@@ -53,7 +63,11 @@ pub async fn pass(deployers: &Deployers) -> Result<()> {
         if let Some(operation) = operation {
             // A self-heal applies only what differs.
             let is_self_heal = operation.number("/sync/autoHealAttemptsCount").is_some();
-            let manifests = if is_self_heal { out_of_sync } else { target.manifests.clone() };
+            let manifests = if is_self_heal {
+                out_of_sync
+            } else {
+                target.manifests.clone()
+            };
             deployers.start(&application, target.sync(deployers.clone(), manifests));
         }
     }
@@ -63,7 +77,12 @@ pub async fn pass(deployers: &Deployers) -> Result<()> {
 /// A set of one Application, whose template and patch have no parameters.
 fn generate(set: &Value) -> Result<Value> {
     let name = set.text("/spec/template/metadata/name");
-    let mut application = object("Application", set.namespace(), name, set.field("/spec/template/spec").clone());
+    let mut application = object(
+        "Application",
+        set.namespace(),
+        name,
+        set.field("/spec/template/spec").clone(),
+    );
     for patch in documents::<Value>("templatePatch", set.text("/spec/templatePatch"))? {
         merge(&mut application, &patch);
     }
@@ -79,18 +98,26 @@ fn wave(manifest: &Value) -> i64 {
 }
 
 fn is_suspended(live: &Value) -> bool {
-    ["Paused", "cnpg.io/hibernation"].iter().any(|condition| live.condition(condition)["status"] == "True")
+    ["Paused", "cnpg.io/hibernation"]
+        .iter()
+        .any(|condition| live.condition(condition)["status"] == "True")
 }
 
 impl Target {
     fn of(application: Value, settings: &Value, deployers: &Deployers) -> Option<Self> {
         let source = application.field("/spec/source");
-        let (revision, manifests) =
-            deployers.git.head(source.text("/repoURL").rsplit('/').next()?, source.text("/path"))?;
+        let (revision, manifests) = deployers
+            .git
+            .head(source.text("/repoURL").rsplit('/').next()?, source.text("/path"))?;
         let mut manifests = in_apply_order(manifests);
         for manifest in &mut manifests {
             let group = manifest.text("/apiVersion").rsplit_once('/').unwrap_or_default().0;
-            let place = format!("{group}/{}:{}/{}", manifest.text("/kind"), manifest.namespace(), manifest.name());
+            let place = format!(
+                "{group}/{}:{}/{}",
+                manifest.text("/kind"),
+                manifest.namespace(),
+                manifest.name()
+            );
             let mark = match settings["data"]["application.resourceTrackingMethod"].as_str() {
                 Some("label") => json!({"labels": {"app.kubernetes.io/instance": application.name()}}),
                 _ => {
@@ -99,11 +126,19 @@ impl Target {
             };
             merge(&mut manifest["metadata"], &mark);
         }
-        Some(Self { application, settings: settings.clone(), revision, manifests })
+        Some(Self {
+            application,
+            settings: settings.clone(),
+            revision,
+            manifests,
+        })
     }
 
     fn has_option(&self, option: &str) -> bool {
-        self.application.list("/spec/syncPolicy/syncOptions").iter().any(|it| it == option)
+        self.application
+            .list("/spec/syncPolicy/syncOptions")
+            .iter()
+            .any(|it| it == option)
     }
 
     fn ignored(&self, manifest: &Value, live: &Value) -> Vec<String> {
@@ -116,7 +151,10 @@ impl Target {
             return Some(self.application["operation"].clone());
         }
         let automated = self.application.field("/spec/syncPolicy/automated");
-        let is_denied = project.list("/spec/syncWindows").iter().any(|window| window["kind"] == "deny");
+        let is_denied = project
+            .list("/spec/syncWindows")
+            .iter()
+            .any(|window| window["kind"] == "deny");
         if out_of_sync.is_empty() || !automated.is_object() || is_denied {
             return None;
         }
@@ -135,7 +173,10 @@ impl Target {
     async fn set_status(&self, deployers: &Deployers, status: Value) -> Result<()> {
         deployers
             .kube
-            .patch(&format!("{}/status", path_of(&self.application)), &json!({"status": status}))
+            .patch(
+                &format!("{}/status", path_of(&self.application)),
+                &json!({"status": status}),
+            )
             .await
             .map(drop)
     }
@@ -148,7 +189,8 @@ impl Target {
         let sync = json!({"revision": self.revision, "status": if is_synced { "Synced" } else { "OutOfSync" }});
         if *self.application.field("/status/sync") != sync {
             let resources: Vec<Value> = self.manifests.iter().map(|it| json!({"syncWave": wave(it)})).collect();
-            self.set_status(deployers, json!({"sync": sync, "resources": resources})).await?;
+            self.set_status(deployers, json!({"sync": sync, "resources": resources}))
+                .await?;
         }
         let mut handled = json!({});
         if self.application["metadata"]["annotations"][REFRESH].is_string() {
@@ -171,9 +213,16 @@ impl Target {
             let step: Vec<Value> = manifests.iter().filter(|it| wave(it) == *number).cloned().collect();
             for (manifest, live) in step.iter().zip(deployers.read_live(&step).await) {
                 let respected = self.has_option("RespectIgnoreDifferences=true");
-                let ignored = if respected { self.ignored(manifest, &live) } else { vec![] };
-                self.apply(&deployers, with_live_values(manifest, &live, &ignored), &live).await?;
-                let (kind, namespace, name) = (&manifest["kind"], manifest.namespace(), manifest.name());
+                let ignored = if respected {
+                    self.ignored(manifest, &live)
+                } else {
+                    vec![]
+                };
+                self.apply(&deployers, with_live_values(manifest, &live, &ignored), &live)
+                    .await?;
+                let kind = &manifest["kind"];
+                let namespace = manifest.namespace();
+                let name = manifest.name();
                 results.push(json!({"kind": kind, "namespace": namespace, "name": name, "status": "Synced"}));
             }
             let result = json!({"revision": self.revision, "resources": results});
@@ -181,7 +230,11 @@ impl Target {
                 let state = json!({"phase": "Succeeded", "finishedAt": timestamp(), "syncResult": result});
                 return self.set_state(&deployers, state).await;
             }
-            self.set_state(&deployers, json!({"message": "waiting for healthy state", "syncResult": result})).await?;
+            self.set_state(
+                &deployers,
+                json!({"message": "waiting for healthy state", "syncResult": result}),
+            )
+            .await?;
             while deployers.read_live(&step).await.iter().any(is_suspended) {
                 tokio::time::sleep(EVERY).await;
             }
@@ -198,19 +251,26 @@ impl Target {
             return kube.apply_as("argocd-controller", &manifest).await.map(drop);
         }
         let text = manifest.to_string();
-        merge(&mut manifest, &json!({"metadata": {"annotations": {LAST_APPLIED: text}}}));
+        merge(
+            &mut manifest,
+            &json!({"metadata": {"annotations": {LAST_APPLIED: text}}}),
+        );
         if live.is_null() {
             return kube.replace_as("argocd-controller", &manifest).await;
         }
         let before = live["metadata"]["annotations"][LAST_APPLIED].as_str().unwrap_or("null");
         mark_removals(&mut manifest, &serde_json::from_str(before)?);
-        kube.patch_as("argocd-controller", &path_of(&manifest), &manifest).await.map(drop)
+        kube.patch_as("argocd-controller", &path_of(&manifest), &manifest)
+            .await
+            .map(drop)
     }
 }
 
 /// A client-side apply removes what the last one set and this one leaves out.
 fn mark_removals(manifest: &mut Value, before: &Value) {
-    let (Some(fields), Some(earlier)) = (manifest.as_object_mut(), before.as_object()) else { return };
+    let (Some(fields), Some(earlier)) = (manifest.as_object_mut(), before.as_object()) else {
+        return;
+    };
     for (key, value) in earlier {
         mark_removals(fields.entry(key).or_insert(Value::Null), value);
     }

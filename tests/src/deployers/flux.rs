@@ -24,14 +24,23 @@ pub async fn pass(deployers: &Deployers) -> Result<()> {
     let mut releases = deployers.idle("Kustomization").await?;
     releases.extend(deployers.idle("HelmRelease").await?);
     for release in releases {
-        let source = release.optional("/spec/sourceRef/name").or(release.optional("/spec/chart/spec/sourceRef/name"));
-        let Some((revision, manifests)) = deployers.git.head(&source.unwrap_or_default(), "app") else { continue };
+        let source = release
+            .optional("/spec/sourceRef/name")
+            .or(release.optional("/spec/chart/spec/sourceRef/name"));
+        let Some((revision, manifests)) = deployers.git.head(&source.unwrap_or_default(), "app") else {
+            continue;
+        };
         let status = &release["status"];
         let is_due =
             status["lastAppliedRevision"] != revision || status["lastHandledReconcileAt"] != *request(&release);
         if is_due {
             let manifests = in_apply_order(manifests);
-            let work = Reconciliation { deployers: deployers.clone(), release: release.clone(), revision, manifests };
+            let work = Reconciliation {
+                deployers: deployers.clone(),
+                release: release.clone(),
+                revision,
+                manifests,
+            };
             deployers.start(&release, work.run());
         }
     }
@@ -42,7 +51,10 @@ impl Reconciliation {
     async fn set_status(&self, status: Value) -> Result<()> {
         self.deployers
             .kube
-            .patch(&format!("{}/status", path_of(&self.release)), &json!({"status": status}))
+            .patch(
+                &format!("{}/status", path_of(&self.release)),
+                &json!({"status": status}),
+            )
             .await
             .map(drop)
     }
@@ -71,7 +83,8 @@ impl Reconciliation {
     }
 
     fn labelled(&self, manifest: &Value, group: &str) -> Value {
-        let (name, namespace) = (self.release.name(), self.release.namespace());
+        let name = self.release.name();
+        let namespace = self.release.namespace();
         let labels = json!({format!("{group}/name"): name, format!("{group}/namespace"): namespace});
         let mut manifest = manifest.clone();
         merge(&mut manifest["metadata"]["labels"], &labels);
@@ -93,7 +106,8 @@ impl Reconciliation {
 
     /// An upgrade applies the whole chart. Between upgrades, drift is patched only where detection is enabled.
     async fn release_one(&self, manifest: &Value, live: &Value) -> Result<()> {
-        let (kube, manifest) = (&self.deployers.kube, self.labelled(manifest, "helm.toolkit.fluxcd.io"));
+        let kube = &self.deployers.kube;
+        let manifest = self.labelled(manifest, "helm.toolkit.fluxcd.io");
         if self.release.text("/status/lastAppliedRevision") != self.revision {
             return kube.apply_as("helm-controller", &manifest).await.map(drop);
         }

@@ -9,7 +9,8 @@ use crate::manifests::merge;
 
 /// The JSON pointers that an Application's rules and those in `argocd-cm` ignore in `live`.
 pub fn by_argocd(application: &Value, settings: &Value, manifest: &Value, live: &Value) -> Vec<String> {
-    let (group, kind) = (manifest.text("/apiVersion").rsplit_once('/').unwrap_or_default().0, manifest.text("/kind"));
+    let group = manifest.text("/apiVersion").rsplit_once('/').unwrap_or_default().0;
+    let kind = manifest.text("/kind");
     let matches = |pattern: &str, text: &str| {
         pattern == text || globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text))
     };
@@ -18,7 +19,12 @@ pub fn by_argocd(application: &Value, settings: &Value, manifest: &Value, live: 
             && matches(rule.text("/group"), group)
             && ["", manifest.name()].contains(&rule.text("/name"))
     };
-    let mut rules: Vec<Value> = application.list("/spec/ignoreDifferences").iter().filter(selects).cloned().collect();
+    let mut rules: Vec<Value> = application
+        .list("/spec/ignoreDifferences")
+        .iter()
+        .filter(selects)
+        .cloned()
+        .collect();
     for suffix in ["all".into(), format!("{group}_{kind}")] {
         let text = settings["data"][format!("resource.customizations.ignoreDifferences.{suffix}")].as_str();
         rules.extend(documents::<Value>("argocd-cm", text.unwrap_or_default()).unwrap_or_default());
@@ -36,16 +42,34 @@ pub fn by_argocd(application: &Value, settings: &Value, manifest: &Value, live: 
 
 /// Runs a jq expression for the paths that it selects.
 fn paths_of(expression: &str, object: &Value) -> Option<Vec<String>> {
-    let (code, arena) = (format!("path({expression})"), Arena::default());
-    let modules = Loader::new(jaq_core::defs()).load(&arena, File { code: code.as_str(), path: () }).ok()?;
+    let code = format!("path({expression})");
+    let arena = Arena::default();
+    let modules = Loader::new(jaq_core::defs())
+        .load(
+            &arena,
+            File {
+                code: code.as_str(),
+                path: (),
+            },
+        )
+        .ok()?;
     let filter = Compiler::default().with_funs(jaq_core::funs()).compile(modules).ok()?;
     let input = jaq_json::read::parse_single(object.to_string().as_bytes()).ok()?;
     let context = Ctx::<data::JustLut<jaq_json::Val>>::new(&filter.lut, Vars::new([]));
     let pointer = |path: jaq_json::Val| {
         let keys: Value = serde_json::from_str(&path.to_string()).ok()?;
-        Some(keys.texts("").iter().map(|key| format!("/{}", key.replace('/', "~1"))).collect())
+        Some(
+            keys.texts("")
+                .iter()
+                .map(|key| format!("/{}", key.replace('/', "~1")))
+                .collect(),
+        )
     };
-    filter.id.run((context, input)).map(|path| pointer(path.ok()?)).collect()
+    filter
+        .id
+        .run((context, input))
+        .map(|path| pointer(path.ok()?))
+        .collect()
 }
 
 /// The JSON pointers that a Kustomization's or HelmRelease's rules ignore.
@@ -54,13 +78,20 @@ pub fn by_flux(rules: &[Value], manifest: &Value) -> Vec<String> {
         ["", manifest.text("/kind")].contains(&rule.text("/target/kind"))
             && ["", manifest.name()].contains(&rule.text("/target/name"))
     };
-    rules.iter().filter(selects).flat_map(|rule| rule.texts("/paths")).collect()
+    rules
+        .iter()
+        .filter(selects)
+        .flat_map(|rule| rule.texts("/paths"))
+        .collect()
 }
 
 /// `manifest` with the live value at each pointer.
 pub fn with_live_values(manifest: &Value, live: &Value, pointers: &[String]) -> Value {
     let mut patched = manifest.clone();
-    for pointer in pointers.iter().filter(|_| !live.is_null()) {
+    if live.is_null() {
+        return patched;
+    }
+    for pointer in pointers {
         let keys: Vec<String> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/")).collect();
         let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
         merge(&mut patched, &nested(&keys, live.field(pointer).clone()));

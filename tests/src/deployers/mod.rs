@@ -22,7 +22,11 @@ use crate::process::{Background, lock};
 const EVERY: Duration = Duration::from_millis(300);
 
 pub fn deployers(kube: &Kube, git: &Git) -> Background {
-    let deployers = Deployers { kube: kube.clone(), git: git.clone(), busy: Arc::default() };
+    let deployers = Deployers {
+        kube: kube.clone(),
+        git: git.clone(),
+        busy: Arc::default(),
+    };
     Background::repeat(EVERY, move || {
         let deployers = deployers.clone();
         async move { futures::try_join!(argocd::pass(&deployers), flux::pass(&deployers)).map(drop) }
@@ -47,7 +51,8 @@ impl Deployers {
     }
 
     fn start(&self, owner: &Value, sync: impl Future<Output = Result<()>> + Send + 'static) {
-        let (busy, key) = (self.busy.clone(), path_of(owner));
+        let busy = self.busy.clone();
+        let key = path_of(owner);
         lock(&busy).insert(key.clone());
         tokio::spawn(async move {
             if let Err(error) = sync.await {
@@ -78,7 +83,9 @@ impl Deployers {
 
 /// Whether the live object has all that the manifest says. A list's items leave out the type.
 fn agrees(manifest: &Value, live: &Value) -> bool {
-    ["metadata", "spec", "data"].iter().all(|part| manifest[part].is_null() || contains(&live[part], &manifest[part]))
+    ["metadata", "spec", "data"]
+        .iter()
+        .all(|part| manifest[part].is_null() || contains(&live[part], &manifest[part]))
 }
 
 fn contains(whole: &Value, part: &Value) -> bool {
@@ -98,5 +105,7 @@ fn in_apply_order(mut manifests: Vec<Value>) -> Vec<Value> {
 }
 
 fn timestamp() -> String {
-    Clock::default().now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+    Clock::default()
+        .now()
+        .to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }

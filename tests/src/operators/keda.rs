@@ -15,8 +15,18 @@ enum Trigger {
 }
 
 async fn poll(kube: &Kube, object: &Value) -> Trigger {
-    let Some(url) = object["spec"]["triggers"][0].optional("/metadata/url") else { return Trigger::Inactive };
-    let answer = async { kube.http.get(url).send().await?.error_for_status()?.json::<Value>().await };
+    let Some(url) = object["spec"]["triggers"][0].optional("/metadata/url") else {
+        return Trigger::Inactive;
+    };
+    let answer = async {
+        kube.http
+            .get(url)
+            .send()
+            .await?
+            .error_for_status()?
+            .json::<Value>()
+            .await
+    };
     match answer.await {
         Ok(metric) if metric.number("/value") > Some(0) => Trigger::Active,
         Ok(_) => Trigger::Inactive,
@@ -40,8 +50,10 @@ pub async fn scaled_object(kube: &Kube, object: &Value) -> Result<Value> {
     let reference = object.field("/spec/scaleTargetRef");
     let kind = reference.optional("/kind").unwrap_or("Deployment".into());
     let target = path(object.namespace(), &format!("{kind}/{}", reference.text("/name")));
-    let paused_at: Option<i64> =
-        object.pairs("/metadata/annotations").get("autoscaling.keda.sh/paused-replicas").and_then(|it| it.parse().ok());
+    let paused_at: Option<i64> = object
+        .pairs("/metadata/annotations")
+        .get("autoscaling.keda.sh/paused-replicas")
+        .and_then(|it| it.parse().ok());
     if paused_at.is_some() || is_set(object, "paused") {
         if let Some(count) = paused_at.filter(|count| object.number("/status/pausedReplicaCount") != Some(*count)) {
             kube.scale(&target, count).await?;
@@ -66,6 +78,10 @@ pub async fn scaled_object(kube: &Kube, object: &Value) -> Result<Value> {
         ready["reason"] = "TriggerError".into();
     }
     let is_paused_one_way = is_set(object, "paused-scale-in") || is_set(object, "paused-scale-out");
-    let conditions = [ready, condition("Active", trigger == Trigger::Active), condition("Paused", is_paused_one_way)];
+    let conditions = [
+        ready,
+        condition("Active", trigger == Trigger::Active),
+        condition("Paused", is_paused_one_way),
+    ];
     Ok(json!({"conditions": conditions, "pausedReplicaCount": null}))
 }

@@ -26,7 +26,9 @@ async fn start_pods(kube: Kube) -> Result<()> {
     let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}});
     for pod in kube.items("/api/v1/pods?fieldSelector=status.phase%3DPending").await? {
         if !pod["spec"]["containers"][0].text("/image").ends_with(BROKEN_TAG) {
-            kube.patch(&path(pod.namespace(), &format!("Pod/{}/status", pod.name())), &ready).await.ok();
+            kube.patch(&path(pod.namespace(), &format!("Pod/{}/status", pod.name())), &ready)
+                .await
+                .ok();
         }
     }
     Ok(())
@@ -34,13 +36,18 @@ async fn start_pods(kube: Kube) -> Result<()> {
 
 /// Runs the operators of every custom kind in one namespace.
 pub fn operators(kube: &Kube, namespace: &str) -> Background {
-    operators_of(&["ScaledObject", "ScaledJob", "Cluster", "Rollout", "Widget"], kube, namespace)
+    operators_of(
+        &["ScaledObject", "ScaledJob", "Cluster", "Rollout", "Widget"],
+        kube,
+        namespace,
+    )
 }
 
 /// An empty `namespace` is all of them, which takes longer, and so is done less often.
 pub fn operators_of(kinds: &'static [&'static str], kube: &Kube, namespace: &str) -> Background {
     let every = if namespace.is_empty() { EVERY * 4 } else { EVERY };
-    let (kube, namespace) = (kube.clone(), namespace.to_string());
+    let kube = kube.clone();
+    let namespace = namespace.to_string();
     Background::repeat(every, move || operate(kinds, kube.clone(), namespace.clone()))
 }
 
@@ -68,7 +75,8 @@ async fn reconcile(kube: &Kube, object: &Value) -> Result<()> {
     let mut status = object["status"].clone();
     merge(&mut status, &changes);
     if status != object["status"] {
-        kube.patch(&format!("{}/status", path_of(object)), &json!({"status": changes})).await?;
+        kube.patch(&format!("{}/status", path_of(object)), &json!({"status": changes}))
+            .await?;
     }
     Ok(())
 }
@@ -90,6 +98,10 @@ fn postgres(object: &Value) -> Value {
             ready = 0;
         }
     }
-    let phase = if is_healthy { "Cluster in healthy state" } else { "Waiting for the instances to become active" };
+    let phase = if is_healthy {
+        "Cluster in healthy state"
+    } else {
+        "Waiting for the instances to become active"
+    };
     json!({"phase": phase, "readyInstances": ready, "conditions": conditions})
 }

@@ -21,7 +21,10 @@ pub async fn rollout(kube: &Kube, object: &Value) -> Result<Value> {
     }
     let count = object.number("/spec/replicas").unwrap_or(1);
     let current = fingerprint(object.field("/spec/template").to_string());
-    let pause_step = object.list("/spec/strategy/canary/steps").iter().position(|step| step["pause"].is_object());
+    let pause_step = object
+        .list("/spec/strategy/canary/steps")
+        .iter()
+        .position(|step| step["pause"].is_object());
     let blue_green = object.field("/spec/strategy/blueGreen");
     let stable = match object.optional("/status/stableRS") {
         Some(stable) if pause_step.is_some() || blue_green["autoPromotionEnabled"] == false => stable,

@@ -22,17 +22,23 @@ pub fn check(message: &Value) -> Result<()> {
         let elements = block.list("/elements");
         match block.text("/type") {
             "section" => within(block.text("/text/text"), 3000)?,
-            "context" if (1..=10).contains(&elements.len()) => {
-                elements.iter().try_for_each(|element| within(element.text("/text"), 3000))?
-            }
+            "context" if (1..=10).contains(&elements.len()) => elements
+                .iter()
+                .try_for_each(|element| within(element.text("/text"), 3000))?,
             "actions" if (1..=25).contains(&elements.len()) => {
                 ensure!(
-                    elements.iter().map(|button| button.text("/action_id")).collect::<HashSet<_>>().len()
+                    elements
+                        .iter()
+                        .map(|button| button.text("/action_id"))
+                        .collect::<HashSet<_>>()
+                        .len()
                         == elements.len(),
                     "an action_id is repeated"
                 );
                 for (pointer, most) in [("/text/text", 75), ("/value", 2000), ("/action_id", 255)] {
-                    elements.iter().try_for_each(|button| within(button.text(pointer), most))?;
+                    elements
+                        .iter()
+                        .try_for_each(|button| within(button.text(pointer), most))?;
                 }
             }
             _ => bail!("an unknown or overfull block: {block}"),

@@ -29,7 +29,9 @@ pub struct Provider {
 impl Provider {
     pub fn new() -> Result<Self> {
         Ok(Self {
-            key: KeyPair::generate(KeySize::Rsa2048).ok().context("cannot make a signing key")?,
+            key: KeyPair::generate(KeySize::Rsa2048)
+                .ok()
+                .context("cannot make a signing key")?,
             codes: Mutex::default(),
         })
     }
@@ -39,7 +41,14 @@ impl Provider {
             .map(|part| BASE64.encode(part.to_string()))
             .join(".");
         let mut signature = vec![0; self.key.public_modulus_len()];
-        self.key.sign(&RSA_PKCS1_SHA256, &aws_lc_rs::rand::SystemRandom::new(), signed.as_bytes(), &mut signature).ok();
+        self.key
+            .sign(
+                &RSA_PKCS1_SHA256,
+                &aws_lc_rs::rand::SystemRandom::new(),
+                signed.as_bytes(),
+                &mut signature,
+            )
+            .ok();
         format!("{signed}.{}", BASE64.encode(signature))
     }
 
@@ -55,13 +64,12 @@ impl Provider {
             "id_token_signing_alg_values_supported": ["RS256"],
         });
         let public = self.key.public_key();
-        let (n, e) = (
-            public.modulus().big_endian_without_leading_zero().to_vec(),
-            public.exponent().big_endian_without_leading_zero().to_vec(),
-        );
+        let n = public.modulus().big_endian_without_leading_zero().to_vec();
+        let e = public.exponent().big_endian_without_leading_zero().to_vec();
         let keys =
             json!({"keys": [{"kty": "RSA", "kid": "1", "alg": "RS256", "n": BASE64.encode(n), "e": BASE64.encode(e)}]});
-        let (provider, issuer) = (Arc::new(self), url.to_string());
+        let provider = Arc::new(self);
+        let issuer = url.to_string();
         let granter = provider.clone();
         let authorize = move |Query(query): Query<Labels>| async move {
             let field = |name: &str| query.get(name).cloned().unwrap_or_default();
@@ -70,14 +78,20 @@ impl Provider {
             {
                 return StatusCode::BAD_REQUEST.into_response();
             }
-            let ((user, team), now, code) =
-                (lock(&workspace).signed_in.clone(), Clock::default().now().timestamp(), new_id());
+            let (user, team) = lock(&workspace).signed_in.clone();
+            let now = Clock::default().now().timestamp();
+            let code = new_id();
             let claims = json!({
                 "iss": issuer, "sub": user, "aud": CLIENT_ID, "iat": now, "exp": now + 300, "nonce": field("nonce"), "name": user,
                 "https://slack.com/user_id": user, "https://slack.com/team_id": team,
             });
             lock(&granter.codes).insert(code.clone(), (field("redirect_uri"), claims));
-            Redirect::to(&format!("{}?code={code}&state={}", field("redirect_uri"), field("state"))).into_response()
+            Redirect::to(&format!(
+                "{}?code={code}&state={}",
+                field("redirect_uri"),
+                field("state")
+            ))
+            .into_response()
         };
         let token = move |Form(form): Form<Labels>| async move {
             let field = |name: &str| form.get(name).map_or("", String::as_str);

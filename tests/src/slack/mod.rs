@@ -53,15 +53,22 @@ pub struct Slack {
 
 impl Slack {
     pub async fn start() -> Result<Self> {
-        let (workspace, provider) = (Shared::default(), identity::Provider::new()?);
+        let workspace = Shared::default();
+        let provider = identity::Provider::new()?;
         let api = Router::new()
             .route("/api/chat.postMessage", post(post_message))
             .route("/api/usergroups.users.list", get(members))
             .route("/respond/{id}", post(respond));
-        let server =
-            Server::start(|url| api.with_state(workspace.clone()).merge(provider.routes(url, workspace.clone())))
-                .await?;
-        Ok(Self { api: format!("{}/api", server.url), server, workspace })
+        let server = Server::start(|url| {
+            api.with_state(workspace.clone())
+                .merge(provider.routes(url, workspace.clone()))
+        })
+        .await?;
+        Ok(Self {
+            api: format!("{}/api", server.url),
+            server,
+            workspace,
+        })
     }
 
     pub fn state(&self) -> MutexGuard<'_, Workspace> {
@@ -74,7 +81,12 @@ impl Slack {
 
     /// The messages so far that hold `text` anywhere.
     pub fn saying(&self, text: &str) -> Vec<Value> {
-        self.state().messages.iter().filter(|message| message.to_string().contains(text)).cloned().collect()
+        self.state()
+            .messages
+            .iter()
+            .filter(|message| message.to_string().contains(text))
+            .cloned()
+            .collect()
     }
 
     pub async fn message(&self, text: &str) -> Result<Value> {
@@ -83,7 +95,10 @@ impl Slack {
 
     pub async fn reply(&self, url: &str) -> Result<String> {
         let id = url.rsplit('/').next().unwrap_or_default();
-        eventually("a reply", async || self.state().replies.get(id)?.first()?.optional("/text")).await
+        eventually("a reply", async || {
+            self.state().replies.get(id)?.first()?.optional("/text")
+        })
+        .await
     }
 }
 
@@ -92,11 +107,15 @@ fn failure(error: &str) -> Response {
 }
 
 fn is_bot(headers: &HeaderMap) -> bool {
-    headers.get("authorization").is_some_and(|value| *value == format!("Bearer {BOT_TOKEN}"))
+    headers
+        .get("authorization")
+        .is_some_and(|value| *value == format!("Bearer {BOT_TOKEN}"))
 }
 
 async fn post_message(State(workspace): State<Shared>, headers: HeaderMap, Json(message): Json<Value>) -> Response {
-    let (mut workspace, channel, now) = (lock(&workspace), message.text("/channel").to_string(), Instant::now());
+    let mut workspace = lock(&workspace);
+    let channel = message.text("/channel").to_string();
+    let now = Instant::now();
     let slow_down =
         |seconds: u64| (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds.to_string())]).into_response();
     if let Some(error) = workspace
@@ -111,7 +130,9 @@ async fn post_message(State(workspace): State<Shared>, headers: HeaderMap, Json(
         return slow_down(1);
     }
     let throttle = workspace.throttle.take();
-    workspace.not_before.insert(channel.clone(), now + Duration::from_secs(throttle.unwrap_or(1)));
+    workspace
+        .not_before
+        .insert(channel.clone(), now + Duration::from_secs(throttle.unwrap_or(1)));
     if let Some(seconds) = throttle {
         return slow_down(seconds);
     }
@@ -133,8 +154,14 @@ async fn members(headers: HeaderMap, Query(query): Query<Labels>) -> Response {
 
 async fn respond(State(workspace): State<Shared>, Path(id): Path<String>, Json(message): Json<Value>) -> StatusCode {
     let mut workspace = lock(&workspace);
-    workspace.violations.extend(blocks::check(&message).err().map(|violation| violation.to_string()));
+    workspace
+        .violations
+        .extend(blocks::check(&message).err().map(|violation| violation.to_string()));
     let replies = workspace.replies.entry(id).or_default();
     replies.push(message);
-    if replies.len() > 5 { StatusCode::NOT_FOUND } else { StatusCode::OK }
+    if replies.len() > 5 {
+        StatusCode::NOT_FOUND
+    } else {
+        StatusCode::OK
+    }
 }

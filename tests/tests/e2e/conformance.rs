@@ -9,7 +9,11 @@ fn the_stand_ins_do_what_the_table_says() {
     with_lab(async |lab| {
         let stage = Stage::with_stand_ins(lab.plane).await?;
         let (count, mismatches) = run_table(&stage, &std::env::var("ONLY").unwrap_or_default()).await?;
-        assert!(count > 0 && mismatches.is_empty(), "of {count} set-ups:\n{}", mismatches.join("\n\n"));
+        assert!(
+            count > 0 && mismatches.is_empty(),
+            "of {count} set-ups:\n{}",
+            mismatches.join("\n\n")
+        );
         Ok(())
     });
 }

@@ -1,4 +1,4 @@
-//! The dashboard in a real browser, and its doors.
+//! The dashboard in a real browser, and its endpoints.
 
 use clusternap_tests::browser::{Browser, ENTER, TAB};
 use clusternap_tests::slack::TEAM;
@@ -16,11 +16,14 @@ fn a_member_signs_in_sees_a_warning_and_wakes_by_keyboard() {
             object("Kustomization", ns, "apps", json!({})),
         ])
         .await?;
-        let (stack, browser) = (lab.stack(&format!("{EKS}{SLACK}")).await?, Browser::start().await?);
+        let stack = lab.stack(&format!("{EKS}{SLACK}")).await?;
+        let browser = Browser::start().await?;
         stack.tick().await?;
-        lab.kube.apply_as("kustomize-controller", &flux_deployment(ns, "api", 2)).await?;
+        lab.kube
+            .apply_as("kustomize-controller", &flux_deployment(ns, "api", 2))
+            .await?;
         stack.tick().await?;
-        let home = &stack.doors.dashboard;
+        let home = &stack.endpoints.dashboard;
         for (team, expected) in [("T0OTHER", "another Slack workspace"), (TEAM, "1 open warning")] {
             lab.slack.state().signed_in = ("U1".into(), team.into());
             browser.open(home).await?;
@@ -47,28 +50,35 @@ fn a_member_signs_in_sees_a_warning_and_wakes_by_keyboard() {
         browser.key(ENTER).await?;
         browser.sees(".progress", "Ready").await?;
         browser.sees("#namespaces tbody", "awake").await?;
-        assert_eq!((lab.web(ns).await, browser.evaluate("window.isSamePage").await?), (3, json!(true)));
+        assert_eq!(
+            (lab.web(ns).await, browser.evaluate("window.isSamePage").await?),
+            (3, json!(true))
+        );
         browser.click("button[value=sleep]").await?;
         browser.sees(".progress", "access.sleep").await?;
 
         // With the session's cookie, but from elsewhere or with no token.
-        let cookies = browser.send("/goog/cdp/execute", json!({"cmd": "Network.getCookies", "params": {}})).await?;
+        let cookies = browser
+            .send("/goog/cdp/execute", json!({"cmd": "Network.getCookies", "params": {}}))
+            .await?;
         let session = named(&cookies["cookies"], "clusternap_session");
-        assert_eq!((&session["httpOnly"], &session["sameSite"]), (&json!(true), &json!("Lax")));
-        let (cookie, csrf) = (
-            format!("clusternap_session={}", session.text("/value")),
-            browser.evaluate("document.querySelector('[name=csrf]').value").await?,
+        assert_eq!(
+            (&session["httpOnly"], &session["sameSite"]),
+            (&json!(true), &json!("Lax"))
         );
+        let cookie = format!("clusternap_session={}", session.text("/value"));
+        let csrf = browser.evaluate("document.querySelector('[name=csrf]').value").await?;
         let press = |cookie: &str, csrf: &str, origin: &str| {
             let request = stack
-                .doors
+                .endpoints
                 .http
                 .post(format!("{home}/namespaces/dev/{ns}/control"))
                 .header("cookie", cookie)
                 .header("origin", origin);
             answer(request.form(&[("csrf", csrf), ("verb", "resume")]))
         };
-        let (csrf, forged) = (csrf.text(""), cookie.replace("U1", "U2"));
+        let csrf = csrf.text("");
+        let forged = cookie.replace("U1", "U2");
         for (cookie, csrf, origin, status) in [
             ("", csrf, home.as_str(), 401),
             (&forged, csrf, home, 401),
@@ -77,7 +87,15 @@ fn a_member_signs_in_sees_a_warning_and_wakes_by_keyboard() {
         ] {
             assert_eq!(press(cookie, csrf, origin).await?.0, status);
         }
-        let csv = answer(stack.doors.http.get(format!("{home}/savings.csv")).header("cookie", &cookie)).await?.1;
+        let csv = answer(
+            stack
+                .endpoints
+                .http
+                .get(format!("{home}/savings.csv"))
+                .header("cookie", &cookie),
+        )
+        .await?
+        .1;
         assert!(csv.contains(&format!("dev/{ns},")), "{csv}");
         stack.idle().await?;
         assert_eq!(lab.web(ns).await, 3);
@@ -87,7 +105,11 @@ fn a_member_signs_in_sees_a_warning_and_wakes_by_keyboard() {
         browser.open(&format!("{home}/savings?by=cluster")).await?;
         browser.sees("tbody", "dev").await?;
         assert!(
-            !browser.send("/se/log", json!({"type": "browser"})).await?.to_string().contains("Content Security Policy")
+            !browser
+                .send("/se/log", json!({"type": "browser"}))
+                .await?
+                .to_string()
+                .contains("Content Security Policy")
         );
         browser.click("form[action='/auth/logout'] button").await?;
         browser.sees("main", "Sign in with Slack").await?;
@@ -109,15 +131,32 @@ fn the_function_refuses_the_signed_out_and_with_no_sign_in_everyone() {
             configured.log.clone(),
         );
         let closed = std::sync::Arc::new(function).url().await?;
-        for page in ["/", "/savings", "/savings.csv", "/namespaces/dev/shop", "/namespaces/dev/shop/control"] {
-            for (site, status) in [(&stack.doors.dashboard, 401), (&closed.url, 403)] {
-                let response = stack.doors.http.get(format!("{site}{page}")).send().await?;
+        for page in [
+            "/",
+            "/savings",
+            "/savings.csv",
+            "/namespaces/dev/shop",
+            "/namespaces/dev/shop/control",
+        ] {
+            for (site, status) in [(&stack.endpoints.dashboard, 401), (&closed.url, 403)] {
+                let response = stack.endpoints.http.get(format!("{site}{page}")).send().await?;
                 assert_eq!(response.status(), status, "{page}");
-                assert!(response.headers()["content-security-policy"].to_str()?.starts_with("default-src 'none'"));
+                assert!(
+                    response.headers()["content-security-policy"]
+                        .to_str()?
+                        .starts_with("default-src 'none'")
+                );
             }
         }
         assert_eq!(
-            answer(stack.doors.http.get(format!("{}/auth/callback?code=x&state=y", stack.doors.dashboard))).await?.0,
+            answer(
+                stack
+                    .endpoints
+                    .http
+                    .get(format!("{}/auth/callback?code=x&state=y", stack.endpoints.dashboard))
+            )
+            .await?
+            .0,
             403
         );
         stack.idle().await
@@ -129,17 +168,24 @@ fn on_loopback_it_checks_the_host_and_says_how_things_stand() {
     with_lab(async |lab| {
         lab.kube.apply(&namespace(&lab.ns, None)).await?;
         let serve = lab.serve("", "300ms").await?;
-        let get = |path: &str| serve.doors.http.get(format!("{}{path}", serve.doors.dashboard));
+        let get = |path: &str| serve.endpoints.http.get(format!("{}{path}", serve.endpoints.dashboard));
         let shows = async |path: &str, text: &str| {
             eventually(text, async || {
-                answer(get(path)).await.ok().map(|(_, page)| page).filter(|page| page.contains(text))
+                answer(get(path))
+                    .await
+                    .ok()
+                    .map(|(_, page)| page)
+                    .filter(|page| page.contains(text))
             })
             .await
         };
         shows("/", "kubectl annotate namespace").await?;
-        for (host, status) in
-            [("localhost:8080", 200), ("[::1]", 200), ("example.invalid", 403), ("localhost.example.invalid", 403)]
-        {
+        for (host, status) in [
+            ("localhost:8080", 200),
+            ("[::1]", 200),
+            ("example.invalid", 403),
+            ("localhost.example.invalid", 403),
+        ] {
             assert_eq!(answer(get("/").header("host", host)).await?.0, status, "{host}");
         }
         lab.schedule("<script>alert(1)</script>").await?;
@@ -153,7 +199,9 @@ fn on_loopback_it_checks_the_host_and_says_how_things_stand() {
             seen: Some(at("2020-01-01T00:00")),
             ..Default::default()
         };
-        Book::new(Sqlite::open(&lab.ledger_path())?).put_heartbeat(&silent).await?;
+        Book::new(Sqlite::open(&lab.ledger_path())?)
+            .put_heartbeat(&silent)
+            .await?;
         shows("/savings", "Stale.").await.map(drop)
     });
 }

@@ -27,9 +27,8 @@ fn a_role_in_another_account_is_assumed_cached_and_renewed() {
             );
             product
         };
-        let (product, count) = (connect(EXTERNAL_ID), |action: &str| {
-            lock(&stack.gateway.calls).iter().filter(|call| *call == action).count()
-        });
+        let product = connect(EXTERNAL_ID);
+        let count = |action: &str| lock(&stack.gateway.calls).iter().filter(|call| *call == action).count();
         // The token lasts 15 minutes, the description 30, and the credentials an hour.
         for (minutes, assumed, described) in [(0, 1, 1), (5, 1, 1), (15, 1, 1), (39, 2, 2)] {
             assert_eq!(product.later(minutes).tick().await.error, None);
@@ -40,8 +39,21 @@ fn a_role_in_another_account_is_assumed_cached_and_renewed() {
             );
         }
         assert!(lab.proxy.take().iter().all(|call| call.status != Some(401)));
-        assert_eq!(lock(&lab.plane.authenticator.admitted).iter().filter(|role| *role == ROLE).count(), 3);
-        assert!(connect("wrong").tick().await.error.unwrap().contains("check its trust policy"));
+        assert_eq!(
+            lock(&lab.plane.authenticator.admitted)
+                .iter()
+                .filter(|role| *role == ROLE)
+                .count(),
+            3
+        );
+        assert!(
+            connect("wrong")
+                .tick()
+                .await
+                .error
+                .unwrap()
+                .contains("check its trust policy")
+        );
         lock(&lab.plane.authenticator.entries).clear();
         assert!(product.later(20).tick().await.error.unwrap().contains("access entry"));
         stack.idle().await
@@ -52,7 +64,9 @@ fn a_role_in_another_account_is_assumed_cached_and_renewed() {
 fn clusters_are_found_by_tag_and_wake_when_they_lose_it() {
     with_lab(async |lab| {
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
-        let stack = lab.stack("discover: [{region: eu-west-1, tags: {clusternap: 'on'}, prefix: eu-}]").await?;
+        let stack = lab
+            .stack("discover: [{region: eu-west-1, tags: {clusternap: 'on'}, prefix: eu-}]")
+            .await?;
         let add = |name: &str, tags: Value| {
             stack.add_cluster(name, &lab.kube.url, &lab.plane.certificate, "Reconciler", tags)
         };
@@ -60,7 +74,13 @@ fn clusters_are_found_by_tag_and_wake_when_they_lose_it() {
         add("staging", json!({"clusternap": "on"}));
         stack.tick().await?;
         assert_eq!(
-            stack.book.heartbeats().await?.iter().map(|it| it.cluster.as_str()).collect::<Vec<_>>(),
+            stack
+                .book
+                .heartbeats()
+                .await?
+                .iter()
+                .map(|it| it.cluster.as_str())
+                .collect::<Vec<_>>(),
             ["eu-staging"]
         );
         assert_eq!(lab.web(&lab.ns).await, 0);

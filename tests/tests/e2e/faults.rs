@@ -23,8 +23,13 @@ pub async fn cut_everywhere(
             let hit = Arc::new(AtomicBool::new(false));
             let cut = async || {
                 let hit = hit.clone();
-                lab.proxy
-                    .inject(move |call| if call.index == nth && !hit.swap(true, SeqCst) { fault } else { Fault::None });
+                lab.proxy.inject(move |call| {
+                    if call.index == nth && !hit.swap(true, SeqCst) {
+                        fault
+                    } else {
+                        Fault::None
+                    }
+                });
                 let runs = async {
                     product.tick().await;
                     // A wake ends with a second run, which finds everything ready.
@@ -36,7 +41,10 @@ pub async fn cut_everywhere(
                 tokio::select! { () = runs => {}, () = lab.proxy.crashed() => {} }
                 lab.proxy.heal();
             };
-            let context = format!("{fault:?} at request {nth} of the {}", if cuts_the_wake { "wake" } else { "sleep" });
+            let context = format!(
+                "{fault:?} at request {nth} of the {}",
+                if cuts_the_wake { "wake" } else { "sleep" }
+            );
             lab.proxy.take();
             product.later(60);
             if !cuts_the_wake {
@@ -56,7 +64,11 @@ pub async fn cut_everywhere(
             settled().await?;
             assert_eq!(lab.trace(ids).await, before, "{context}");
             let mut scaled = HashSet::new();
-            let landed = lab.proxy.take().into_iter().filter(|call| call.turns_off() && call.status == Some(200));
+            let landed = lab
+                .proxy
+                .take()
+                .into_iter()
+                .filter(|call| call.turns_off() && call.status == Some(200));
             assert!(
                 landed.into_iter().all(|call| scaled.insert(call.path)),
                 "{context}: something was turned off twice"
@@ -80,8 +92,12 @@ async fn furnish(lab: &Lab) -> Result<()> {
     let ns = &lab.ns;
     lab.schedule(OFFICE).await?;
     lab.add(
-        [deployment(ns, "web", 2), workload("StatefulSet", ns, "db", 1), cron_job(ns, "report")]
-            .map(|it| annotated(it, "clusternap/wake-order", "0")),
+        [
+            deployment(ns, "web", 2),
+            workload("StatefulSet", ns, "db", 1),
+            cron_job(ns, "report"),
+        ]
+        .map(|it| annotated(it, "clusternap/wake-order", "0")),
     )
     .await
 }
@@ -98,7 +114,10 @@ fn a_crash_at_any_request_loses_nothing() {
 fn a_lost_reply_to_any_request_loses_nothing() {
     with_lab(async |lab| {
         furnish(lab).await?;
-        cut_everywhere(lab, &lab.product(""), &ALL, &[Fault::LoseReply], async || lab.settle().await).await
+        cut_everywhere(lab, &lab.product(""), &ALL, &[Fault::LoseReply], async || {
+            lab.settle().await
+        })
+        .await
     });
 }
 
@@ -106,15 +125,17 @@ fn a_lost_reply_to_any_request_loses_nothing() {
 fn errors_on_reads_records_and_workloads_lose_nothing() {
     with_lab(async |lab| {
         furnish(lab).await?;
-        let (before, product) = (lab.trace(&ALL).await, lab.product(""));
+        let before = lab.trace(&ALL).await;
+        let product = lab.product("");
         product.at("2027-01-04T20:00");
         let targets: [fn(&Call) -> bool; 3] = [
             |call| call.path.contains("/deployments?"),
             |call| call.is_write() && call.path.contains("configmaps"),
             |call| call.method == "PATCH",
         ];
-        for (code, target) in
-            [401, 403, 409, 429, 500].into_iter().flat_map(|code| targets.map(|target| (code, target)))
+        for (code, target) in [401, 403, 409, 429, 500]
+            .into_iter()
+            .flat_map(|code| targets.map(|target| (code, target)))
         {
             lab.proxy.fail(2, Fault::Status(code), target);
             for _ in 0..3 {
@@ -142,7 +163,11 @@ fn a_429_is_waited_out_within_the_run() {
         lab.proxy.inject(move |call| {
             let mut times = lock(&times);
             times.extend(call.path.contains("/web/scale").then(std::time::Instant::now));
-            if call.path.contains("/web/scale") && times.len() == 1 { Fault::Status(429) } else { Fault::None }
+            if call.path.contains("/web/scale") && times.len() == 1 {
+                Fault::Status(429)
+            } else {
+                Fault::None
+            }
         });
         assert_eq!(lab.product("").at("2027-01-04T20:00").tick().await.turned_off, 3);
         let times = lock(&seen);
@@ -157,7 +182,8 @@ fn a_write_that_hangs_holds_up_no_other() {
         furnish(lab).await?;
         let product = lab.product("");
         product.at("2027-01-04T20:00").tick().await;
-        lab.proxy.fail(usize::MAX, Fault::Hang, |call| call.path.contains("/db/scale"));
+        lab.proxy
+            .fail(usize::MAX, Fault::Hang, |call| call.path.contains("/db/scale"));
         let report = product.later(12 * 60).tick().await;
         assert!(report.turned_on == 2 && product.summary(&report).problem.unwrap().contains("no answer within"));
         lab.proxy.heal();
@@ -172,7 +198,8 @@ fn a_zero_that_lands_after_the_wake_is_undone() {
     with_lab(async |lab| {
         furnish(lab).await?;
         let product = lab.product("");
-        lab.proxy.fail(usize::MAX, Fault::Late, |call| call.path.contains("/web/scale"));
+        lab.proxy
+            .fail(usize::MAX, Fault::Late, |call| call.path.contains("/web/scale"));
         product.at("2027-01-05T07:59").tick().await;
         lab.proxy.heal();
         product.later(1).finish().await;
@@ -190,10 +217,18 @@ fn a_refused_wake_is_kept_retried_and_reported() {
         furnish(lab).await?;
         let (product, book) = lab.with_ledger(SLACK);
         product.at("2027-01-04T20:00").tick().await;
-        lab.proxy.fail(usize::MAX, Fault::Status(422), |call| call.method == "PATCH" && call.path.contains("cronjobs"));
+        lab.proxy.fail(usize::MAX, Fault::Status(422), |call| {
+            call.method == "PATCH" && call.path.contains("cronjobs")
+        });
         product.later(12 * 60).tick().await;
         assert_eq!(product.later(10).tick().await.overdue(), 1);
-        assert_eq!(json!(book.outbox().await?).to_string().matches("could not wake CronJob/report").count(), 1);
+        assert_eq!(
+            json!(book.outbox().await?)
+                .to_string()
+                .matches("could not wake CronJob/report")
+                .count(),
+            1
+        );
         lab.proxy.heal();
         assert!(product.summary(&product.later(1).finish().await).ready);
         assert_eq!(lab.get("CronJob/report").await["spec"]["suspend"], false);
@@ -204,12 +239,24 @@ fn a_refused_wake_is_kept_retried_and_reported() {
 #[test]
 fn an_expired_continuation_restarts_the_list() {
     with_lab(async |lab| {
-        lab.add((0..510).map(|n| deployment(&lab.ns, &format!("idle-{n}"), 0)).chain([deployment(&lab.ns, "web", 2)]))
-            .await?;
-        lab.proxy
-            .fail(1, Fault::Status(410), |call| call.path.contains("deployments") && !call.path.ends_with("continue="));
+        lab.add(
+            (0..510)
+                .map(|n| deployment(&lab.ns, &format!("idle-{n}"), 0))
+                .chain([deployment(&lab.ns, "web", 2)]),
+        )
+        .await?;
+        lab.proxy.fail(1, Fault::Status(410), |call| {
+            call.path.contains("deployments") && !call.path.ends_with("continue=")
+        });
         assert_eq!(lab.ok("run -o json").await.json()["clusters"][0]["turnedOff"], 1);
-        assert_eq!(lab.proxy.take().iter().filter(|call| call.path.contains("/deployments?")).count(), 4);
+        assert_eq!(
+            lab.proxy
+                .take()
+                .iter()
+                .filter(|call| call.path.contains("/deployments?"))
+                .count(),
+            4
+        );
         lab.kube.delete(&lab.path("Deployment")).await
     });
 }

@@ -22,8 +22,13 @@ fn argo_deployment(ns: &str) -> Value {
 }
 
 async fn deploy(lab: &Lab) -> Result<()> {
-    lab.kube.apply_as("kustomize-controller", &flux_deployment(&lab.ns, "flux", 2)).await?;
-    lab.kube.apply_as("argocd-controller", &argo_deployment(&lab.ns)).await.map(drop)
+    lab.kube
+        .apply_as("kustomize-controller", &flux_deployment(&lab.ns, "flux", 2))
+        .await?;
+    lab.kube
+        .apply_as("argocd-controller", &argo_deployment(&lab.ns))
+        .await
+        .map(drop)
 }
 
 #[test]
@@ -52,15 +57,18 @@ fn each_actor_is_named_by_webhook_and_by_tick_alone() {
             deploy(lab).await?;
             lab.tool("helm upgrade shop CHART").await?;
             lab.tool("kubectl scale deployment scaled --replicas 2").await?;
-            lab.tool(r#"kubectl patch deployment patched -p {"spec":{"replicas":2}}"#).await?;
+            lab.tool(r#"kubectl patch deployment patched -p {"spec":{"replicas":2}}"#)
+                .await?;
             if by_webhook {
                 let request = stack
-                    .doors
+                    .endpoints
                     .http
-                    .post(format!("{}/webhook/argocd/dev", stack.doors.webhook))
+                    .post(format!("{}/webhook/argocd/dev", stack.endpoints.webhook))
                     .bearer_auth(WEBHOOK_SECRET);
                 assert_eq!(
-                    answer(request.json(&json!({"app": "billing", "destination": {"namespace": ns}}))).await?.0,
+                    answer(request.json(&json!({"app": "billing", "destination": {"namespace": ns}})))
+                        .await?
+                        .0,
                     202
                 );
                 stack.idle().await?;
@@ -103,11 +111,19 @@ fn a_live_verdict_is_still_right_on_the_third_day() {
             )
             .await?;
         let nightly = with(cron_job(ns, "nightly"), "/spec/schedule", json!("0 3 * * *"));
-        lab.add([application(ns, "dev-eu"), object("Kustomization", ns, "apps", json!({})), nightly]).await?;
+        lab.add([
+            application(ns, "dev-eu"),
+            object("Kustomization", ns, "apps", json!({})),
+            nightly,
+        ])
+        .await?;
         lab.configure("clusters:\n- {name: dev, kubeconfig: {path: kubeconfig.yaml}, argocd: {cluster: hub, destination: dev-eu}}\n- {name: hub, kubeconfig: {path: kubeconfig.yaml}}")?;
         let verdicts = async || {
             let report = lab.cli("doctor --cluster dev -o json").await;
-            assert!(report.code == 1 && report.out.contains("cronjob-fires-at-wake"), "{report:?}");
+            assert!(
+                report.code == 1 && report.out.contains("cronjob-fires-at-wake"),
+                "{report:?}"
+            );
             ["flux", "argo", "omits"].map(|name| named(&report.json()["workloads"], name).text("/verdict").to_string())
         };
         let product = lab.product("");
@@ -118,7 +134,11 @@ fn a_live_verdict_is_still_right_on_the_third_day() {
             assert_eq!(verdicts().await, ["reverted", "reverted", "holds"]);
             product.later(12 * 60).finish().await;
         }
-        assert!(!lab.get("Deployment/flux").await["metadata"]["managedFields"][0].to_string().contains("f:replicas"));
+        assert!(
+            !lab.get("Deployment/flux").await["metadata"]["managedFields"][0]
+                .to_string()
+                .contains("f:replicas")
+        );
 
         let settings = json!({"resource.customizations.ignoreDifferences.all": "jsonPointers: [/spec/replicas]"});
         lab.add([json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm", "namespace": ns}, "data": settings})]).await?;
@@ -133,7 +153,10 @@ fn doctor_guards_a_repository() {
         std::fs::create_dir_all(lab.scratch.path.join("repo/apps"))?;
         lab.scratch.write(
             "repo/apps/shop.YML",
-            &format!("\u{feff}{}", lab.tool("helm template shop CHART").await?.replace('\n', "\r\n")),
+            &format!(
+                "\u{feff}{}",
+                lab.tool("helm template shop CHART").await?.replace('\n', "\r\n")
+            ),
         )?;
         lab.scratch.write("repo/notes.txt", "not: [yaml")?;
         assert_eq!(
@@ -146,10 +169,17 @@ fn doctor_guards_a_repository() {
             &json!({"kind": "List", "items": [application("shop", "dev"), {"kind": "Gizmo"}]}).to_string(),
         )?;
         let report = lab.cli("doctor -f repo").await;
-        assert!(report.code == 1 && report.out.contains("RespectIgnoreDifferences=true"), "{report:?}");
-        lab.scratch.write("repo/broken.yaml", "kind: Deployment\nspec:\n  a: 1\n b: 2\n")?;
+        assert!(
+            report.code == 1 && report.out.contains("RespectIgnoreDifferences=true"),
+            "{report:?}"
+        );
+        lab.scratch
+            .write("repo/broken.yaml", "kind: Deployment\nspec:\n  a: 1\n b: 2\n")?;
         let broken = lab.cli("doctor -f repo").await;
-        assert!(broken.code == 2 && broken.err.contains("repo/broken.yaml:4: "), "{broken:?}");
+        assert!(
+            broken.code == 2 && broken.err.contains("repo/broken.yaml:4: "),
+            "{broken:?}"
+        );
         assert!(lab.ok("doctor -f -").await.out.contains("Checked 0 workloads"));
         assert!(lab.proxy.take().is_empty());
         Ok(())

@@ -14,16 +14,21 @@ fn upgrades_work_asleep_and_awake() {
             lab.ok("run").await;
             lab.ok("wake NS --wait").await;
             assert_eq!(lab.trace(&RELEASE).await, before);
-            lab.tool(&format!("{helm} upgrade shop CHART --set replicas=2,suspend=true")).await?;
+            lab.tool(&format!("{helm} upgrade shop CHART --set replicas=2,suspend=true"))
+                .await?;
             lab.tool(&format!("{helm} upgrade shop CHART --set replicas=2")).await?;
             lab.settle().await?;
 
             lab.ok("resume NS").await;
             assert_eq!(lab.web(&lab.ns).await, 0);
-            lab.tool(&format!("{helm} upgrade shop CHART --set replicas=4,tag=2")).await?;
+            lab.tool(&format!("{helm} upgrade shop CHART --set replicas=4,tag=2"))
+                .await?;
             lab.ok("run").await;
             let web = named(&lab.status().await["workloads"], "web").clone();
-            assert_eq!((web.text("/state"), web.text("/by"), lab.web(&lab.ns).await), ("left-running", "helm", 4));
+            assert_eq!(
+                (web.text("/state"), web.text("/by"), lab.web(&lab.ns).await),
+                ("left-running", "helm", 4)
+            );
             assert!(
                 web.text("/reason").contains("release shop") && web.text("/reason").contains("deploy in working hours")
             );

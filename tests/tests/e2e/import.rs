@@ -7,7 +7,13 @@ fn adopting_at_night_strands_nothing() {
     with_lab(async |lab| {
         let ns = &lab.ns;
         lab.install(&["SleepInfo"]).await?;
-        lab.kube.apply(&annotated(namespace(ns, None), "downscaler/uptime", "Mon-Sun 08:00-20:00 UTC")).await?;
+        lab.kube
+            .apply(&annotated(
+                namespace(ns, None),
+                "downscaler/uptime",
+                "Mon-Sun 08:00-20:00 UTC",
+            ))
+            .await?;
         let suspended = with(cron_job(ns, "report"), "/spec/suspend", json!(true));
         lab.add([
             annotated(deployment(ns, "web", 0), "downscaler/original-replicas", "3"),
@@ -30,10 +36,16 @@ fn adopting_at_night_strands_nothing() {
         // It reads the old tool's Secret, which takes a person's rights.
         lab.scratch.write(
             "admin.yaml",
-            &format!("clusters: [{{name: dev, kubeconfig: {{path: {}}}}}]", lab.plane.kubeconfig("admin").display()),
+            &format!(
+                "clusters: [{{name: dev, kubeconfig: {{path: {}}}}}]",
+                lab.plane.kubeconfig("admin").display()
+            ),
         )?;
         let preview = lab.ok("import --config admin.yaml").await.out;
-        assert!(preview.contains("3 workloads asleep") && preview.contains("suspendCronJobs is off"), "{preview}");
+        assert!(
+            preview.contains("3 workloads asleep") && preview.contains("suspendCronJobs is off"),
+            "{preview}"
+        );
         assert!(lab.kube.get(&lab.record_path()).await.is_err());
         let imported = lab.ok("import --config admin.yaml --adopt").await.out;
         assert_eq!(
@@ -48,7 +60,11 @@ fn adopting_at_night_strands_nothing() {
         assert_eq!(lab.web(ns).await, 0);
         assert!(product.later(1).finish().await.is_clean());
         assert_eq!(
-            (lab.web(ns).await, lab.web(&green).await, &lab.get("CronJob/report").await["spec"]["suspend"]),
+            (
+                lab.web(ns).await,
+                lab.web(&green).await,
+                &lab.get("CronJob/report").await["spec"]["suspend"]
+            ),
             (3, 2, &json!(false))
         );
         assert_eq!(product.later(12 * 60).tick().await.turned_off, 3);

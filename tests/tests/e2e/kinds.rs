@@ -18,7 +18,12 @@ const ALL: [&str; 7] = [
 ];
 
 fn scaler(ns: &str, name: &str, least: i64) -> Value {
-    object("ScaledObject", ns, name, json!({"scaleTargetRef": {"name": name}, "minReplicaCount": least}))
+    object(
+        "ScaledObject",
+        ns,
+        name,
+        json!({"scaleTargetRef": {"name": name}, "minReplicaCount": least}),
+    )
 }
 
 async fn furnish(lab: &Lab) -> Result<()> {
@@ -27,11 +32,17 @@ async fn furnish(lab: &Lab) -> Result<()> {
     let rules = json!([{"apiGroups": ["example.com"], "resources": ["widgets"], "verbs": ["get", "list"]}, {"apiGroups": ["example.com"], "resources": ["widgets/scale"], "verbs": ["patch"]}]);
     lab.kube.apply(&json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "widgets"}, "rules": rules})).await?;
     lab.kube.delete(&path("", "ClusterRoleBinding/widgets")).await?;
-    lab.tool("kubectl create clusterrolebinding widgets --clusterrole widgets --group clusternap").await?;
+    lab.tool("kubectl create clusterrolebinding widgets --clusterrole widgets --group clusternap")
+        .await?;
     let objects = [
         deployment(ns, "worker", 2),
         scaler(ns, "worker", 2),
-        object("ScaledJob", ns, "batch", json!({"jobTargetRef": {"template": template("batch")}})),
+        object(
+            "ScaledJob",
+            ns,
+            "batch",
+            json!({"jobTargetRef": {"template": template("batch")}}),
+        ),
         workload("Rollout", ns, "canary", 3),
         deployment(ns, "lender", 0),
         object(
@@ -40,14 +51,26 @@ async fn furnish(lab: &Lab) -> Result<()> {
             "borrower",
             json!({"workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "lender"}}),
         ),
-        object("Cluster", ns, "pg", json!({"instances": 2, "resources": {"requests": {"cpu": "1"}}})),
-        object("Widget", ns, "gadget", json!({"size": 4, "template": template("gadget")})),
+        object(
+            "Cluster",
+            ns,
+            "pg",
+            json!({"instances": 2, "resources": {"requests": {"cpu": "1"}}}),
+        ),
+        object(
+            "Widget",
+            ns,
+            "gadget",
+            json!({"size": 4, "template": template("gadget")}),
+        ),
     ];
-    lab.add(objects.map(|it| annotated(it, "clusternap/wake-order", "0"))).await
+    lab.add(objects.map(|it| annotated(it, "clusternap/wake-order", "0")))
+        .await
 }
 
 /// Waits until the operators have acted on the pauses, or on their end.
-async fn operated(lab: &Lab, paused: bool) -> Result<()> {
+async fn operated(lab: &Lab, state: State) -> Result<()> {
+    let paused = state == State::Asleep;
     let mut reports = vec![("ScaledObject/worker", "Paused"), ("Cluster/pg", "cnpg.io/hibernation")];
     // A ScaledJob can go on reporting a pause that has ended.
     if paused {
@@ -60,7 +83,11 @@ async fn operated(lab: &Lab, paused: bool) -> Result<()> {
         eventually(id, async || Some(lab.get(id).await).filter(has_acted)).await?;
     }
     for id in ["Rollout/canary", "Rollout/borrower", "Widget/gadget"] {
-        let has_acted = |object: &Value| object.number("/status/replicas").is_some_and(|pods| (pods == 0) == paused);
+        let has_acted = |object: &Value| {
+            object
+                .number("/status/replicas")
+                .is_some_and(|pods| (pods == 0) == paused)
+        };
         eventually(id, async || Some(lab.get(id).await).filter(has_acted)).await?;
     }
     lab.settle().await
@@ -72,20 +99,42 @@ fn every_kind_sleeps_counts_and_wakes() {
         furnish(lab).await?;
         lab.schedule(OFFICE).await?;
         let _operators = operators(lab.kube, &lab.ns);
-        operated(lab, false).await?;
-        let (before, product) = (lab.trace(&ALL).await, lab.product(WIDGETS));
+        operated(lab, State::Awake).await?;
+        let before = lab.trace(&ALL).await;
+        let product = lab.product(WIDGETS);
         assert_eq!(product.at("2027-01-04T20:00").tick().await.turned_off, 6);
-        assert!(!lab.proxy.take().iter().any(|call| call.path.contains("deployments/worker")));
-        operated(lab, true).await?;
+        assert!(
+            !lab.proxy
+                .take()
+                .iter()
+                .any(|call| call.path.contains("deployments/worker"))
+        );
+        operated(lab, State::Asleep).await?;
         let summary = product.summary(&product.later(1).tick().await);
         // Half a core each for 2 workers, 3 + 1 rollout pods and 4 gadgets, and a core each for 2 databases.
-        assert_eq!((summary.asleep, summary.meters.iter().map(|meter| meter.usage.cpu).sum::<f64>()), (6, 7.0));
-        assert_eq!([lab.replicas("Deployment/worker").await, lab.replicas("Rollout/borrower").await], [0, 0]);
+        assert_eq!(
+            (
+                summary.asleep,
+                summary.meters.iter().map(|meter| meter.usage.cpu).sum::<f64>()
+            ),
+            (6, 7.0)
+        );
+        assert_eq!(
+            [
+                lab.replicas("Deployment/worker").await,
+                lab.replicas("Rollout/borrower").await
+            ],
+            [0, 0]
+        );
         assert_eq!(lab.get("Widget/gadget").await["spec"]["size"], 0);
 
         // The list of kinds is gone by morning, and the record does without it.
         let forgetful = lab.product("");
-        assert!(forgetful.summary(&forgetful.at("2027-01-05T08:00").finish().await).ready);
+        assert!(
+            forgetful
+                .summary(&forgetful.at("2027-01-05T08:00").finish().await)
+                .ready
+        );
         assert_eq!(lab.trace(&ALL).await, before);
         assert_eq!(lab.replicas("Deployment/lender").await, 0);
         Ok(())
@@ -97,8 +146,11 @@ fn every_kind_survives_a_crash() {
     with_lab(async |lab| {
         furnish(lab).await?;
         let _operators = operators(lab.kube, &lab.ns);
-        operated(lab, false).await?;
-        cut_everywhere(lab, &lab.product(WIDGETS), &ALL, &CRASHES, async || operated(lab, false).await).await
+        operated(lab, State::Awake).await?;
+        cut_everywhere(lab, &lab.product(WIDGETS), &ALL, &CRASHES, async || {
+            operated(lab, State::Awake).await
+        })
+        .await
     });
 }
 
@@ -106,10 +158,11 @@ fn every_kind_survives_a_crash() {
 fn every_kind_yields_to_a_scale_back_up() {
     with_lab(async |lab| {
         furnish(lab).await?;
-        let (ns, _operators) = (&lab.ns, operators(lab.kube, &lab.ns));
+        let ns = &lab.ns;
+        let _operators = operators(lab.kube, &lab.ns);
         lab.configure(&format!("{LOCAL}{WIDGETS}"))?;
         lab.ok("run").await;
-        operated(lab, true).await?;
+        operated(lab, State::Asleep).await?;
         lab.ok("run").await;
         for object in [
             deployment(ns, "worker", 2),
@@ -118,8 +171,10 @@ fn every_kind_yields_to_a_scale_back_up() {
         ] {
             lab.kube.apply_as("kustomize-controller", &object).await?;
         }
-        lab.tool("kubectl annotate clusters pg cnpg.io/hibernation=off --overwrite").await?;
-        lab.tool("kubectl annotate scaledjobs batch autoscaling.keda.sh/paused=false --overwrite").await?;
+        lab.tool("kubectl annotate clusters pg cnpg.io/hibernation=off --overwrite")
+            .await?;
+        lab.tool("kubectl annotate scaledjobs batch autoscaling.keda.sh/paused=false --overwrite")
+            .await?;
         lab.proxy.take();
         lab.ok("run").await;
         lab.ok("run").await;
@@ -141,10 +196,16 @@ fn every_kind_yields_to_a_scale_back_up() {
 #[test]
 fn keda_keeps_a_users_pause_and_a_pause_that_does_not_take_is_reported() {
     with_lab(async |lab| {
-        let (ns, key) = (&lab.ns, "autoscaling.keda.sh/paused-replicas");
+        let ns = &lab.ns;
+        let key = "autoscaling.keda.sh/paused-replicas";
         lab.install(&["ScaledObject"]).await?;
-        lab.add([deployment(ns, "idle", 0), scaler(ns, "idle", 0), deployment(ns, "deaf", 2), scaler(ns, "deaf", 2)])
-            .await?;
+        lab.add([
+            deployment(ns, "idle", 0),
+            scaler(ns, "idle", 0),
+            deployment(ns, "deaf", 2),
+            scaler(ns, "deaf", 2),
+        ])
+        .await?;
         lab.add([
             deployment(ns, "mine", 1),
             annotated(scaler(ns, "mine", 1), key, "1"),
@@ -193,12 +254,20 @@ fn a_rollout_is_not_asleep_while_its_pods_run() {
         lab.install(&["Rollout"]).await?;
         lab.add([workload("Rollout", &lab.ns, "canary", 3)]).await?;
         let controller = operators(lab.kube, &lab.ns);
-        eventually("its pods", async || lab.get("Rollout/canary").await.number("/status/replicas")).await?;
+        eventually("its pods", async || {
+            lab.get("Rollout/canary").await.number("/status/replicas")
+        })
+        .await?;
         drop(controller);
         let product = lab.product("");
         assert_eq!(product.tick().await.turned_off, 1);
         let summary = product.summary(&product.later(5).tick().await);
-        assert!(summary.problem.unwrap().contains("Rollout/canary is at zero, but still has 3 pods"));
+        assert!(
+            summary
+                .problem
+                .unwrap()
+                .contains("Rollout/canary is at zero, but still has 3 pods")
+        );
         assert_eq!((summary.asleep, summary.meters), (0, vec![]));
         Ok(())
     });
@@ -207,19 +276,24 @@ fn a_rollout_is_not_asleep_while_its_pods_run() {
 #[test]
 fn an_absent_kind_costs_nothing_and_an_unlistable_one_is_reported() {
     with_lab(async |lab| {
-        lab.add([deployment(&lab.ns, "web", 2), cron_job(&lab.ns, "report")]).await?;
+        lab.add([deployment(&lab.ns, "web", 2), cron_job(&lab.ns, "report")])
+            .await?;
         lab.configure(&format!("{LOCAL}{WIDGETS}"))?;
         eventually("no CRDs", async || {
-            lab.kube
-                .get("/apis")
-                .await
-                .ok()
-                .filter(|all| !["keda", "argoproj", "cnpg", "example"].iter().any(|it| all.to_string().contains(it)))
+            lab.kube.get("/apis").await.ok().filter(|all| {
+                !["keda", "argoproj", "cnpg", "example"]
+                    .iter()
+                    .any(|it| all.to_string().contains(it))
+            })
         })
         .await?;
-        lab.proxy.fail(usize::MAX, Fault::Status(403), |call| call.path.contains("cronjobs"));
+        lab.proxy
+            .fail(usize::MAX, Fault::Status(403), |call| call.path.contains("cronjobs"));
         let output = lab.cli("run").await;
-        assert!(output.code == 1 && output.err.contains("cannot list CronJob"), "{output:?}");
+        assert!(
+            output.code == 1 && output.err.contains("cannot list CronJob"),
+            "{output:?}"
+        );
         assert!(lab.proxy.take().iter().all(|call| call.status != Some(404)));
         assert_eq!(lab.web(&lab.ns).await, 0);
         lab.proxy.heal();

@@ -10,7 +10,7 @@ pub use clusternap_core::config::Config;
 pub use clusternap_core::ledger::{Book, Sqlite};
 pub use clusternap_core::model::manifest::Fields;
 pub use clusternap_core::model::status::{State, Summary};
-pub use clusternap_core::model::{Clock, Command, Happening, Order, Task, Time};
+pub use clusternap_core::model::{Clock, Command, Happening, Job, Order, Task, Time};
 use clusternap_core::reconcile::{Limits, Reconciler, RunReport};
 pub use clusternap_tests::aws::Stack;
 use clusternap_tests::aws::{Moto, sdk};
@@ -48,7 +48,7 @@ pub struct Lab {
 pub fn with_lab(test: impl AsyncFnOnce(&Lab) -> Result<()>) {
     let _turn = lock(&TURN);
     let run = async {
-        let plane = PLANE.get_or_try_init(|| ControlPlane::start(true)).await?;
+        let plane = PLANE.get_or_try_init(ControlPlane::with_controllers).await?;
         reset(plane).await?;
         let ns = format!("t{}", &clusternap_core::model::command::new_id()[..6]);
         let lab = Lab {
@@ -59,8 +59,10 @@ pub fn with_lab(test: impl AsyncFnOnce(&Lab) -> Result<()>) {
             scratch: Scratch::new()?,
             ns,
         };
-        lab.scratch
-            .write("kubeconfig.yaml", &kubeconfig(&lab.proxy.server.url, None, json!({"token": plane.role.token})))?;
+        lab.scratch.write(
+            "kubeconfig.yaml",
+            &kubeconfig(&lab.proxy.server.url, None, json!({"token": plane.role.token})),
+        )?;
         lab.configure(LOCAL)?;
         lab.schedule("never").await?;
         test(&lab).await?;
@@ -75,14 +77,18 @@ async fn reset(plane: &ControlPlane) -> Result<()> {
     plane.authenticator.clock.jump_to(Clock::default().now());
     for kind in ["ValidatingWebhookConfiguration", "CustomResourceDefinition"] {
         kube.delete(&path("", kind)).await?;
-        eventually(kind, async || kube.items(&path("", kind)).await.ok().filter(Vec::is_empty)).await?;
+        eventually(kind, async || {
+            kube.items(&path("", kind)).await.ok().filter(Vec::is_empty)
+        })
+        .await?;
     }
     for namespace in kube.items(&path("", "Namespace")).await? {
         if !namespace.name().starts_with("kube-")
             && !["default", "clusternap"].contains(&namespace.name())
             && namespace["status"]["phase"] == "Active"
         {
-            kube.delete(&path("", &format!("Namespace/{}", namespace.name()))).await?;
+            kube.delete(&path("", &format!("Namespace/{}", namespace.name())))
+                .await?;
         }
     }
     for record in kube.items(&path("clusternap", "ConfigMap")).await? {
@@ -100,6 +106,17 @@ pub fn at(text: &str) -> Time {
     format!("{text}:00Z").parse().unwrap()
 }
 
+/// Awake now, and asleep for one hour that starts in three.
+pub fn awake_now() -> String {
+    let hour = |ahead: i64| (Clock::default().now() + TimeDelta::hours(ahead)).format("%H:00");
+    format!("{}-{} UTC", hour(4), hour(3))
+}
+
+/// All that waits to be posted to Slack, as text.
+pub async fn outbox(book: &Book) -> String {
+    json!(book.outbox().await.unwrap()).to_string()
+}
+
 #[derive(Debug)]
 pub struct Output {
     pub code: i32,
@@ -115,7 +132,10 @@ impl Output {
 
 /// The item of a JSON list whose `name` is this.
 pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-    list.list("").iter().find(|item| item["name"] == name).unwrap_or_else(|| panic!("no {name} in {list}"))
+    list.list("")
+        .iter()
+        .find(|item| item["name"] == name)
+        .unwrap_or_else(|| panic!("no {name} in {list}"))
 }
 
 impl Lab {
@@ -164,18 +184,29 @@ impl Lab {
     }
 
     pub async fn web(&self, namespace: &str) -> i64 {
-        self.kube.get(&path(namespace, "Deployment/web")).await.unwrap().number("/spec/replicas").unwrap()
+        self.kube
+            .get(&path(namespace, "Deployment/web"))
+            .await
+            .unwrap()
+            .number("/spec/replicas")
+            .unwrap()
     }
 
     pub async fn wait_for(&self, id: &str, replicas: i64) -> Result<()> {
-        eventually(&format!("{id} at {replicas}"), async || (self.replicas(id).await == replicas).then_some(())).await
+        eventually(&format!("{id} at {replicas}"), async || {
+            (self.replicas(id).await == replicas).then_some(())
+        })
+        .await
     }
 
     /// What must be the same after a wake: spec, labels, annotations, and no ownership of ours.
     pub async fn trace(&self, ids: &[&str]) -> Vec<Value> {
         let describe = async |id: &&str| {
             let object = self.get(id).await;
-            let is_owned = object.list("/metadata/managedFields").iter().any(|entry| entry["manager"] == "clusternap");
+            let is_owned = object
+                .list("/metadata/managedFields")
+                .iter()
+                .any(|entry| entry["manager"] == "clusternap");
             json!([
                 id,
                 object["spec"],
@@ -192,14 +223,51 @@ impl Lab {
     }
 
     pub async fn record(&self) -> Value {
-        serde_json::from_str(self.kube.get(&self.record_path()).await.unwrap()["data"]["record.json"].as_str().unwrap())
-            .unwrap()
+        serde_json::from_str(
+            self.kube.get(&self.record_path()).await.unwrap()["data"]["record.json"]
+                .as_str()
+                .unwrap(),
+        )
+        .unwrap()
+    }
+
+    pub async fn edit_record(&self, edit: impl FnOnce(&mut Value)) -> Result<()> {
+        let mut record = self.record().await;
+        edit(&mut record);
+        self.kube
+            .patch(
+                &self.record_path(),
+                &json!({"data": {"record.json": record.to_string()}}),
+            )
+            .await
+            .map(drop)
+    }
+
+    /// Holds up the next request that `pick` chooses for three seconds. Resolves once that request has arrived.
+    pub fn hold_up(&self, pick: impl Fn(&Call) -> bool + Send + 'static) -> impl Future<Output = ()> {
+        let (arrived, has_arrived) = tokio::sync::oneshot::channel();
+        let mut arrived = Some(arrived);
+        self.proxy.inject(
+            move |call| match arrived.take_if(|_| pick(call)).map(|arrived| arrived.send(())) {
+                Some(_) => Fault::Delay(Duration::from_secs(3)),
+                None => Fault::None,
+            },
+        );
+        async { has_arrived.await.unwrap() }
+    }
+
+    pub fn namespace_path(&self) -> String {
+        path("", &format!("Namespace/{}", self.ns))
     }
 
     /// `NS` in `line` is this test's namespace.
     pub async fn cli(&self, line: &str) -> Output {
         let mut command = isolated(built("clusternap").unwrap(), &self.scratch.path);
-        let output = command.args(line.replace("NS", &self.ns).split_whitespace()).output().await.unwrap();
+        let output = command
+            .args(line.replace("NS", &self.ns).split_whitespace())
+            .output()
+            .await
+            .unwrap();
         Output {
             code: output.status.code().unwrap(),
             out: String::from_utf8_lossy(&output.stdout).into(),
@@ -223,15 +291,29 @@ impl Lab {
 
     /// The reconciler in this process, with a clock that the test moves. `config` is added to `LOCAL`.
     pub fn product(&self, config: &str) -> Product {
-        let config = Config::parse(&format!("{LOCAL}{config}"), &self.scratch.path.join("clusternap.yaml"), "local");
+        self.product_on(Clock::default(), config)
+    }
+
+    /// The same on a machine whose clock is wrong by this much.
+    pub fn product_with_wrong_clock(&self, error: TimeDelta) -> Product {
+        self.product_on(Clock::driven_by(move || Clock::default().now() + error), "")
+    }
+
+    fn product_on(&self, clock: Clock, config: &str) -> Product {
+        let config = Config::parse(
+            &format!("{LOCAL}{config}"),
+            &self.scratch.path.join("clusternap.yaml"),
+            "local",
+        );
         Product {
-            reconciler: Reconciler::new(Arc::new(config), sdk(&self.proxy.server.url, "unused"), Clock::default()),
+            reconciler: Reconciler::new(Arc::new(config), sdk(&self.proxy.server.url, "unused"), clock),
             ns: self.ns.clone(),
         }
     }
 
     pub fn with_ledger(&self, config: &str) -> (Product, Book) {
-        let (mut product, book) = (self.product(config), Book::new(Sqlite::open(&self.ledger_path()).unwrap()));
+        let mut product = self.product(config);
+        let book = Book::new(Sqlite::open(&self.ledger_path()).unwrap());
         product.reconciler.book = Some(book.clone());
         (product, book)
     }
@@ -258,7 +340,9 @@ impl Lab {
         )
         .await?;
         let book = Book::new(Sqlite::open(Path::new(&self.ledger_path()))?);
-        eventually("the first tick", async || book.heartbeat("dev").await.ok()??.seen).await.map(|_| serve)
+        eventually("the first tick", async || book.heartbeat("dev").await.ok()??.seen)
+            .await
+            .map(|_| serve)
     }
 }
 
@@ -283,9 +367,13 @@ impl Product {
     }
 
     pub async fn run(&self, task: &Task, follow: u64) -> RunReport {
-        let limits =
-            Limits { until_ready: true, ..Limits::within(Duration::from_secs(240), Duration::from_secs(follow)) };
-        self.reconciler.run(&self.reconciler.config.clusters[0], task, limits).await
+        let limits = Limits {
+            until_ready: true,
+            ..Limits::within(Duration::from_secs(240), Duration::from_secs(follow))
+        };
+        self.reconciler
+            .run(&self.reconciler.config.clusters[0], task, limits)
+            .await
     }
 
     /// One pass.
@@ -308,9 +396,33 @@ impl Product {
             .clone()
     }
 
+    /// As a job from another function.
+    pub async fn handle(&self, task: &Task) -> RunReport {
+        let job = Job {
+            cluster: "dev".into(),
+            task: task.clone(),
+        };
+        self.reconciler
+            .handle(&job, Limits::for_job(&job, Duration::from_secs(120)))
+            .await
+    }
+
+    pub fn sleep_order(&self) -> Task {
+        Task::Command(Command::new(
+            Order::Sleep {
+                namespace: self.ns.clone(),
+            },
+            "sam",
+            self.now(),
+        ))
+    }
+
     pub fn wake_order(&self, minutes: i64) -> Task {
         Task::Command(Command::new(
-            Order::Wake { namespace: self.ns.clone(), until: self.now() + TimeDelta::minutes(minutes) },
+            Order::Wake {
+                namespace: self.ns.clone(),
+                until: self.now() + TimeDelta::minutes(minutes),
+            },
             "sam",
             self.now(),
         ))

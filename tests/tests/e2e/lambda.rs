@@ -12,7 +12,8 @@ fn a_tick_puts_a_helm_release_to_sleep_and_wakes_it() {
     with_lab(async |lab| {
         lab.tool("helm install shop CHART").await?;
         lab.settle().await?;
-        let (release, stack) = (["Deployment/web", "StatefulSet/db", "CronJob/report"], lab.stack(EKS).await?);
+        let release = ["Deployment/web", "StatefulSet/db", "CronJob/report"];
+        let stack = lab.stack(EKS).await?;
         let before = lab.trace(&release).await;
         stack.tick().await?;
         assert_eq!([lab.web(&lab.ns).await, lab.replicas("StatefulSet/db").await], [0, 0]);
@@ -25,7 +26,13 @@ fn a_tick_puts_a_helm_release_to_sleep_and_wakes_it() {
         assert_eq!(stack.function("Scheduler").invoke(rule).await?, json!({"jobs": 1}));
         stack.idle().await?;
         assert_eq!(lab.trace(&release).await, before);
-        assert_eq!(lock(&stack.gateway.calls).iter().filter(|call| *call == "eks:DescribeCluster").count(), 1);
+        assert_eq!(
+            lock(&stack.gateway.calls)
+                .iter()
+                .filter(|call| *call == "eks:DescribeCluster")
+                .count(),
+            1
+        );
 
         let log = stack.function("Reconciler").output();
         let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -51,7 +58,13 @@ fn a_hanging_cluster_holds_up_no_other_and_is_reported() {
     with_lab(async |lab| {
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
         let stack = lab.stack(&format!("{SLACK}clusters: [{{name: stuck, eks: {{name: stuck, region: eu-west-1}}}}, {{name: dev, eks: {{name: dev, region: eu-west-1}}}}]")).await?;
-        stack.add_cluster("stuck", &lab.proxy.server.url, &lab.plane.certificate, "Reconciler", json!({}));
+        stack.add_cluster(
+            "stuck",
+            &lab.proxy.server.url,
+            &lab.plane.certificate,
+            "Reconciler",
+            json!({}),
+        );
         lab.proxy.inject(|_| Fault::Status(500));
         stack.tick().await?;
         assert!(lab.slack.saying("cannot be reached").is_empty());
@@ -60,8 +73,19 @@ fn a_hanging_cluster_holds_up_no_other_and_is_reported() {
         stack.function("Scheduler").invoke(json!({})).await?;
         lab.wait_for("Deployment/web", 2).await?;
         stack.idle().await?;
-        assert!(lab.slack.message("cannot be reached").await?.text("/text").contains("no answer within"));
-        assert!(stack.function("Reconciler").output().contains(r#""UnreachableClusters":1"#));
+        assert!(
+            lab.slack
+                .message("cannot be reached")
+                .await?
+                .text("/text")
+                .contains("no answer within")
+        );
+        assert!(
+            stack
+                .function("Reconciler")
+                .output()
+                .contains(r#""UnreachableClusters":1"#)
+        );
         Ok(())
     });
 }
@@ -69,16 +93,32 @@ fn a_hanging_cluster_holds_up_no_other_and_is_reported() {
 #[test]
 fn the_reconciler_stops_before_its_deadline_and_the_next_tick_goes_on() {
     with_lab(async |lab| {
-        lab.add((0..24).map(|n| deployment(&lab.ns, &format!("app-{n}"), 1))).await?;
+        lab.add((0..24).map(|n| deployment(&lab.ns, &format!("app-{n}"), 1)))
+            .await?;
         let stack = lab.stack(EKS).await?;
-        stack.add_cluster("dev", &lab.proxy.server.url, &lab.plane.certificate, "Reconciler", json!({}));
-        lab.proxy.fail(usize::MAX, Fault::Delay(Duration::from_secs(3)), Call::turns_off);
-        let cut =
-            stack.function("Reconciler").invoke_within(json!({"cluster": "dev"}), Duration::from_secs(11)).await?;
+        stack.add_cluster(
+            "dev",
+            &lab.proxy.server.url,
+            &lab.plane.certificate,
+            "Reconciler",
+            json!({}),
+        );
+        lab.proxy
+            .fail(usize::MAX, Fault::Delay(Duration::from_secs(3)), Call::turns_off);
+        let cut = stack
+            .function("Reconciler")
+            .invoke_within(json!({"cluster": "dev"}), Duration::from_secs(11))
+            .await?;
         let first = cut["turnedOff"].as_u64().unwrap();
-        assert!(first < 24 && cut["unfinished"] == 1 && lab.record().await["lease"].is_null(), "{cut}");
+        assert!(
+            first < 24 && cut["unfinished"] == 1 && lab.record().await["lease"].is_null(),
+            "{cut}"
+        );
         lab.proxy.heal();
-        assert_eq!(stack.function("Reconciler").invoke(json!({"cluster": "dev"})).await?["turnedOff"], 24 - first);
+        assert_eq!(
+            stack.function("Reconciler").invoke(json!({"cluster": "dev"})).await?["turnedOff"],
+            24 - first
+        );
         stack.idle().await
     });
 }
@@ -86,15 +126,23 @@ fn the_reconciler_stops_before_its_deadline_and_the_next_tick_goes_on() {
 #[test]
 fn wakes_go_on_with_the_ledger_and_slack_down_and_the_news_arrives_later() {
     with_lab(async |lab| {
-        lab.add([deployment(&lab.ns, "web", 2), deployment(&lab.ns, "api", 1)]).await?;
+        lab.add([deployment(&lab.ns, "web", 2), deployment(&lab.ns, "api", 1)])
+            .await?;
         let stack = lab.stack(&format!("{EKS}{SLACK}")).await?;
         stack.gateway.ledger_is_down.store(true, Ordering::SeqCst);
         lab.slack.state().error = Some("service_unavailable");
         stack.tick().await?;
-        lab.kube.apply_as("kustomize-controller", &deployment(&lab.ns, "api", 1)).await?;
+        lab.kube
+            .apply_as("kustomize-controller", &deployment(&lab.ns, "api", 1))
+            .await?;
         stack.tick().await?;
         let url = lab.slack.response_url();
-        assert!(answer(stack.doors.slash("U1", &format!("wake {}", lab.ns), &url)).await?.1.contains("Waking"));
+        assert!(
+            answer(stack.endpoints.slash("U1", &format!("wake {}", lab.ns), &url))
+                .await?
+                .1
+                .contains("Waking")
+        );
         assert!(lab.slack.reply(&url).await?.contains("is ready"));
         stack.idle().await?;
         assert_eq!(lab.web(&lab.ns).await, 2);
@@ -114,7 +162,10 @@ fn wakes_go_on_with_the_ledger_and_slack_down_and_the_news_arrives_later() {
                 .all(|start| history.iter().any(|line| line.starts_with(start))),
             "{history:?}"
         );
-        assert_eq!((&lab.record().await["events"], lab.slack.saying("").len()), (&json!([]), 0));
+        assert_eq!(
+            (&lab.record().await["events"], lab.slack.saying("").len()),
+            (&json!([]), 0)
+        );
         lab.slack.state().error = None;
         stack.tick().await?;
         assert_eq!(lab.slack.saying("scaled back up").len(), 1);
@@ -127,7 +178,14 @@ fn only_the_reconciler_reaches_clusters_and_each_function_reads_only_its_own_sec
     let template = Template::read("nap").unwrap();
     for function in FUNCTIONS {
         let may = |action: &str, resource: &str| {
-            template.allows(function, &Access { action: action.into(), resource: resource.into(), leading_key: None })
+            template.allows(
+                function,
+                &Access {
+                    action: action.into(),
+                    resource: resource.into(),
+                    leading_key: None,
+                },
+            )
         };
         assert_eq!(
             may("eks:DescribeCluster", "arn:aws:eks:eu-west-1:123456789012:cluster/dev"),

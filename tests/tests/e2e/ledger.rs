@@ -8,15 +8,23 @@ use clusternap_tests::aws::template::Template;
 use crate::lab::*;
 
 fn row(key: &str, body: &str) -> Row {
-    Row { key: key.into(), body: body.into(), expires: Some(at("2030-01-01T00:00")) }
+    Row {
+        key: key.into(),
+        body: body.into(),
+        expires: Some(at("2030-01-01T00:00")),
+    }
 }
 
 async fn contract(book: &Book) -> Result<()> {
     let ledger: &dyn Ledger = &*book.0;
     let text = "it's \"quoted\"; DROP TABLE rows; -- é";
-    for (partition, key, body) in
-        [("p", "b", "old"), ("p", "a", text), ("p", "b", "new"), ("p", "c", ""), ("q", "b", "other")]
-    {
+    for (partition, key, body) in [
+        ("p", "b", "old"),
+        ("p", "a", text),
+        ("p", "b", "new"),
+        ("p", "c", ""),
+        ("q", "b", "other"),
+    ] {
         ledger.put(partition, row(key, body)).await?;
     }
     assert_eq!(ledger.query("p", "a", "b").await?, [row("a", text), row("b", "new")]);
@@ -35,10 +43,19 @@ async fn contract(book: &Book) -> Result<()> {
     assert_eq!(ledger.query("p", "large", "large").await?, [large]);
 
     let minute = |n: i64| at("2027-01-04T12:00") + TimeDelta::minutes(n);
-    for (owner, now, wins) in
-        [("a", 0, true), ("b", 4, false), ("a", 4, true), ("b", 8, false), ("b", 9, true), ("a", 9, false)]
-    {
-        assert_eq!(ledger.claim("lock", owner, minute(now), minute(now + 5)).await?, wins, "{owner} at {now}");
+    for (owner, now, wins) in [
+        ("a", 0, true),
+        ("b", 4, false),
+        ("a", 4, true),
+        ("b", 8, false),
+        ("b", 9, true),
+        ("a", 9, false),
+    ] {
+        assert_eq!(
+            ledger.claim("lock", owner, minute(now), minute(now + 5)).await?,
+            wins,
+            "{owner} at {now}"
+        );
     }
     first_format_opens_whole(book).await
 }
@@ -46,7 +63,9 @@ async fn contract(book: &Book) -> Result<()> {
 async fn first_format_opens_whole(book: &Book) -> Result<()> {
     let fixture: Value = serde_json::from_str(include_str!("../../../shared/fixtures/ledger-v1.json"))?;
     for stored in fixture.list("") {
-        book.0.put(stored.text("/pk"), row(stored.text("/sk"), &stored["body"].to_string())).await?;
+        book.0
+            .put(stored.text("/pk"), row(stored.text("/sk"), &stored["body"].to_string()))
+            .await?;
     }
     let stored = |partition: &str| {
         json!(
@@ -62,15 +81,36 @@ async fn first_format_opens_whole(book: &Book) -> Result<()> {
     assert_eq!(json!(book.statuses(None).await?), stored("status"));
     assert_eq!(json!([book.detail("dev", "shop").await?]), stored("detail"));
     assert_eq!(json!([book.advice("dev", "shop").await?]), stored("advice"));
-    assert_eq!(json!(book.history("dev", "shop", at("2027-01-01T00:00")).await?), stored("history"));
-    assert_eq!(json!(book.requests("dev", at("2027-01-05T07:10")).await?), stored("requests"));
+    assert_eq!(
+        json!(book.history("dev", "shop", at("2027-01-01T00:00")).await?),
+        stored("history")
+    );
+    assert_eq!(
+        json!(book.requests("dev", at("2027-01-05T07:10")).await?),
+        stored("requests")
+    );
     assert_eq!(json!(book.outbox().await?), stored("outbox"));
     assert!(book.was_sent("digest-2027-01-04").await?);
-    let (month, prices) =
-        (Period::parse_month("2027-01").unwrap().0, Prices { cpu_hour: 1.0, gib_hour: 0.0, ..Prices::default() });
+    let month = Period::parse_month("2027-01").unwrap().0;
+    let prices = Prices {
+        cpu_hour: 1.0,
+        gib_hour: 0.0,
+        ..Prices::default()
+    };
     let report = book.savings(None, month.clone(), &Grouping::Cluster, &prices).await?;
-    assert_eq!((report.total.saved, report.total.lost, report.nodes["dev"].max), (10.0, 5.0, 6));
-    assert_eq!(book.overview(month).await?.days.values().map(|day| day.saved.cpu).sum::<f64>(), 10.0);
+    assert_eq!(
+        (report.total.saved, report.total.lost, report.nodes["dev"].max),
+        (10.0, 5.0, 6)
+    );
+    assert_eq!(
+        book.overview(month)
+            .await?
+            .days
+            .values()
+            .map(|day| day.saved.cpu)
+            .sum::<f64>(),
+        10.0
+    );
     Ok(())
 }
 
@@ -91,12 +131,17 @@ fn sqlite_keeps_the_contract_and_refuses_a_newer_file() {
 #[test]
 fn dynamodb_keeps_the_contract_and_refuses_a_newer_row() {
     with_lab(async |lab| {
-        let (moto, template) = (lab.moto().await?, Template::read(&lab.ns)?);
-        let (book, table) = (Book::new(moto.ledger(&template).await?), template.reference("Ledger"));
+        let moto = lab.moto().await?;
+        let template = Template::read(&lab.ns)?;
+        let book = Book::new(moto.ledger(&template).await?);
+        let table = template.reference("Ledger");
         contract(&book).await?;
         let newer = json!({"TableName": table, "Item": {"pk": {"S": "p"}, "sk": {"S": "z"}, "v": {"N": "2"}}});
         moto.call("dynamodb", "DynamoDB_20120810.PutItem", &newer).await?;
-        assert!(matches!(book.0.put("p", row("z", "")).await, Err(LedgerError::Newer(_))));
+        assert!(matches!(
+            book.0.put("p", row("z", "")).await,
+            Err(LedgerError::Newer(_))
+        ));
         assert!(matches!(book.0.query("p", "z", "z").await, Err(LedgerError::Newer(_))));
 
         let mut command =
@@ -107,8 +152,11 @@ fn dynamodb_keeps_the_contract_and_refuses_a_newer_row() {
             ("AWS_ACCESS_KEY_ID", "test"),
             ("AWS_SECRET_ACCESS_KEY", "test"),
         ]);
-        let csv =
-            command.args(["savings", "--month", "2027-01", "-o", "csv", "--table", &table]).output().await?.stdout;
+        let csv = command
+            .args(["savings", "--month", "2027-01", "-o", "csv", "--table", &table])
+            .output()
+            .await?
+            .stdout;
         assert!(String::from_utf8(csv)?.contains("dev/shop,0.3161,"));
         Ok(())
     });

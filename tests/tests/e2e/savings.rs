@@ -6,7 +6,10 @@ const PRICES: &str = "prices: {cpuHour: 2, gibHour: 1, gpuHour: 10, currency: EU
 
 fn assert_near(found: &Value, expected: f64) {
     // The clock runs on between the test's steps.
-    assert!((found.as_f64().unwrap() - expected).abs() < 0.1, "{found} is not {expected}");
+    assert!(
+        (found.as_f64().unwrap() - expected).abs() < 0.1,
+        "{found} is not {expected}"
+    );
 }
 
 #[test]
@@ -16,7 +19,10 @@ fn a_night_across_a_clock_change_and_a_months_end_adds_up() {
         // Berlin's clocks go back at 01:00 UTC on Sunday 31 October 2027.
         lab.schedule("Mon-Sat 08:00-20:00 Europe/Berlin").await?;
         lab.kube
-            .patch(&path("", &format!("Namespace/{ns}")), &json!({"metadata": {"labels": {"team": "shop"}}}))
+            .patch(
+                &path("", &format!("Namespace/{ns}")),
+                &json!({"metadata": {"labels": {"team": "shop"}}}),
+            )
             .await?;
         let gpu = json!([{"name": "main", "image": "example.invalid/app:1", "resources": {"limits": {"cpu": "1", "nvidia.com/gpu": "1"}}}]);
         let bare = json!([{"name": "main", "image": "example.invalid/app:1"}]);
@@ -30,7 +36,9 @@ fn a_night_across_a_clock_change_and_a_months_end_adds_up() {
         .await?;
         let dry = lab.neighbour("dry", Some("Mon-Sat 08:00-20:00 Europe/Berlin")).await?;
         for name in ["a", "b"] {
-            lab.kube.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}})).await?;
+            lab.kube
+                .apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}}))
+                .await?;
         }
         let config = format!("{PRICES}namespaces: [{{match: {{names: ['*-dry']}}, dryRun: true}}]");
         lab.configure(&format!("{LOCAL}{config}"))?;
@@ -39,8 +47,13 @@ fn a_night_across_a_clock_change_and_a_months_end_adds_up() {
         lab.kube.delete(&path("", "Node/b")).await?;
         product.at("2027-10-31T12:30").tick().await;
         assert_eq!(lab.web(&dry).await, 2);
-        assert_near(&lab.ok("savings --month 2027-10 -o json").await.json()["total"]["saved"], 18.5 * 18.0);
-        lab.kube.apply_as("kustomize-controller", &deployment(ns, "web", 3)).await?;
+        assert_near(
+            &lab.ok("savings --month 2027-10 -o json").await.json()["total"]["saved"],
+            18.5 * 18.0,
+        );
+        lab.kube
+            .apply_as("kustomize-controller", &deployment(ns, "web", 3))
+            .await?;
         product.tick().await;
         product.at("2027-11-01T07:00").finish().await;
         lab.kube.delete(&path("", "Node/a")).await?;
@@ -57,7 +70,14 @@ fn a_night_across_a_clock_change_and_a_months_end_adds_up() {
         assert_near(&november["total"]["lost"], 7.0 * 6.0);
         assert_eq!(november["noRequests"], json!([format!("dev/{ns}/Deployment/bare")]));
         assert!(lab.ok("savings --month 2027-11").await.out.contains("An estimate"));
-        assert_eq!(lab.ok("savings --since 1s --by cluster -o csv").await.out.lines().count(), 1);
+        assert_eq!(
+            lab.ok("savings --since 1s --by cluster -o csv")
+                .await
+                .out
+                .lines()
+                .count(),
+            1
+        );
         Ok(())
     });
 }
@@ -82,7 +102,10 @@ fn with_a_ledger_a_tick_still_costs_the_same_however_many_namespaces_there_are()
         for suffix in ["a", "b", "c"] {
             lab.neighbour(suffix, Some(OFFICE)).await?;
         }
-        assert_eq!([cost("2027-01-04T22:00").await, cost("2027-01-05T08:00").await], [alone, 3]);
+        assert_eq!(
+            [cost("2027-01-04T22:00").await, cost("2027-01-05T08:00").await],
+            [alone, 3]
+        );
         Ok(())
     });
 }
@@ -100,7 +123,10 @@ fn a_cluster_that_leaves_asleep_is_reported_then_forgotten_and_keeps_its_savings
         product.later(20).tick().await;
         assert!(json!(book.outbox().await?).to_string().contains("no longer ticked"));
         product.at("2027-01-13T21:00").tick().await;
-        assert_eq!((book.heartbeats().await?.len(), book.statuses(Some("dev")).await?.len()), (1, 0));
+        assert_eq!(
+            (book.heartbeats().await?.len(), book.statuses(Some("dev")).await?.len()),
+            (1, 0)
+        );
         assert_near(
             &lab.ok("savings --month 2027-01 --cluster dev -o json").await.json()["rows"][0]["savedHours"]["cpu"],
             12.0,

@@ -16,7 +16,8 @@ fn hazards_are_skipped_with_their_reasons() {
         // With no rules, and no objects of the converted kind, the API server never calls either Service.
         let hook = json!({"name": "policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "clientConfig": {"service": {"namespace": ns, "name": "hook"}}});
         let conversion = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": {"service": {"namespace": ns, "name": "converter"}}}});
-        lab.add(["web", "hook", "converter"].map(|name| deployment(ns, name, 2))).await?;
+        lab.add(["web", "hook", "converter"].map(|name| deployment(ns, name, 2)))
+            .await?;
         lab.add([
             service("hook"),
             service("converter"),
@@ -42,13 +43,25 @@ fn hazards_are_skipped_with_their_reasons() {
             ("peer-held", "--adopt"),
         ] {
             let workload = named(&status["workloads"], name);
-            assert!(workload["state"] == "skipped" && workload.text("/reason").contains(reason), "{workload}");
+            assert!(
+                workload["state"] == "skipped" && workload.text("/reason").contains(reason),
+                "{workload}"
+            );
             assert_eq!(lab.replicas(&format!("{}/{name}", workload.text("/kind"))).await, 2);
         }
         assert_eq!([lab.web(ns).await, lab.web(&bystander).await], [0, 2]);
-        assert!(named(&status["stillRunning"], "bare").text("/reason").contains("bare pod"));
+        assert!(
+            named(&status["stillRunning"], "bare")
+                .text("/reason")
+                .contains("bare pod")
+        );
         assert_eq!(status.list("/stillRunning").len(), 1);
-        assert!(lab.cli("doctor").await.out.contains("does not sleep: scaling it down would delete its volume claims"));
+        assert!(
+            lab.cli("doctor")
+                .await
+                .out
+                .contains("does not sleep: scaling it down would delete its volume claims")
+        );
         Ok(())
     });
 }
@@ -60,13 +73,21 @@ fn the_backend_of_an_aggregated_api_is_skipped() {
         // Headless, so the API server has no address to call.
         let spec = json!({"clusterIP": "None", "selector": {"app": "metrics"}, "ports": [{"port": 443}]});
         let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "metrics", "namespace": ns}, "spec": spec});
-        lab.add([service, deployment(ns, "metrics", 1), deployment(ns, "web", 2)]).await?;
+        lab.add([service, deployment(ns, "metrics", 1), deployment(ns, "web", 2)])
+            .await?;
         let spec = json!({"group": "metrics.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "service": {"namespace": ns, "name": "metrics"}});
         lab.add([json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1.metrics.example.com"}, "spec": spec})]).await?;
         lab.cli("run").await;
         let status = lab.status().await;
-        lab.kube.delete("/apis/apiregistration.k8s.io/v1/apiservices/v1.metrics.example.com").await?;
-        assert!(named(&status["workloads"], "metrics").text("/reason").contains("aggregated API"), "{status}");
+        lab.kube
+            .delete("/apis/apiregistration.k8s.io/v1/apiservices/v1.metrics.example.com")
+            .await?;
+        assert!(
+            named(&status["workloads"], "metrics")
+                .text("/reason")
+                .contains("aggregated API"),
+            "{status}"
+        );
         assert_eq!([lab.replicas("Deployment/metrics").await, lab.web(ns).await], [1, 0]);
         Ok(())
     });
@@ -76,13 +97,18 @@ fn the_backend_of_an_aggregated_api_is_skipped() {
 fn a_rollout_in_progress_sleeps_once_it_has_ended() {
     with_lab(async |lab| {
         lab.add([deployment(&lab.ns, "web", 3)]).await?;
-        lab.tool("kubectl set image deployment/web main=example.invalid/app:broken").await?;
+        lab.tool("kubectl set image deployment/web main=example.invalid/app:broken")
+            .await?;
         eventually("a stuck rollout", async || {
             (lab.get("Deployment/web").await["status"]["replicas"] == 4).then_some(())
         })
         .await?;
         lab.ok("run").await;
-        assert!(lab.status().await["workloads"][0].text("/reason").contains("rollout is in progress"));
+        assert!(
+            lab.status().await["workloads"][0]
+                .text("/reason")
+                .contains("rollout is in progress")
+        );
         assert_eq!(lab.web(&lab.ns).await, 3);
         lab.tool("kubectl rollout undo deployment/web").await?;
         lab.settle().await?;
@@ -104,9 +130,13 @@ fn nothing_sleeps_while_a_safety_check_cannot_be_read() {
             "scaledobjects",
             "/api/v1/namespaces?",
         ] {
-            lab.proxy.fail(usize::MAX, Fault::Status(403), move |call| call.path.contains(check));
+            lab.proxy
+                .fail(usize::MAX, Fault::Status(403), move |call| call.path.contains(check));
             let output = lab.cli("run").await;
-            assert!(output.code == 1 && output.err.contains("cannot be read"), "{check}: {output:?}");
+            assert!(
+                output.code == 1 && output.err.contains("cannot be read"),
+                "{check}: {output:?}"
+            );
             assert_eq!(lab.web(&lab.ns).await, 2);
         }
         Ok(())
@@ -116,8 +146,11 @@ fn nothing_sleeps_while_a_safety_check_cannot_be_read() {
 #[test]
 fn the_namespaces_of_controllers_never_sleep() {
     with_lab(async |lab| {
-        let marked =
-            with(deployment(&lab.ns, "server", 1), "/metadata/labels", json!({"app.kubernetes.io/part-of": "argocd"}));
+        let marked = with(
+            deployment(&lab.ns, "server", 1),
+            "/metadata/labels",
+            json!({"app.kubernetes.io/part-of": "argocd"}),
+        );
         lab.add([
             marked,
             deployment(&lab.ns, "web", 2),

@@ -3,25 +3,33 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use clusternap_core::desk::Desk;
+use clusternap_core::intake::CommandIntake;
 use clusternap_core::model::event::Revert;
 use clusternap_core::model::{Blame, Cause, Notice, Ref, Topic};
 use clusternap_core::secret::Secret;
-use clusternap_tests::serve::{Doors, SIGNING_SECRET};
+use clusternap_tests::serve::{Endpoints, SIGNING_SECRET};
 use clusternap_tests::slack::{BOT_TOKEN, OPERATOR, TEAM};
 
 use crate::lab::*;
 
 async fn furnish(lab: &Lab) -> Result<()> {
     lab.install(&["Kustomization"]).await?;
-    lab.kube.apply_as("kustomize-controller", &flux_deployment(&lab.ns, "api", 2)).await?;
-    lab.add([deployment(&lab.ns, "web", 3), object("Kustomization", &lab.ns, "apps", json!({}))]).await
+    lab.kube
+        .apply_as("kustomize-controller", &flux_deployment(&lab.ns, "api", 2))
+        .await?;
+    lab.add([
+        deployment(&lab.ns, "web", 3),
+        object("Kustomization", &lab.ns, "apps", json!({})),
+    ])
+    .await
 }
 
-async fn revert_warn_and_wake(lab: &Lab, doors: &Doors, tick: impl AsyncFn() -> Result<()>) -> Result<()> {
+async fn revert_warn_and_wake(lab: &Lab, endpoints: &Endpoints, tick: impl AsyncFn() -> Result<()>) -> Result<()> {
     assert_eq!(lab.replicas("Deployment/api").await, 0);
-    lab.kube.apply_as("kustomize-controller", &flux_deployment(&lab.ns, "api", 2)).await?;
-    answer(doors.flux_applied(&lab.ns, "api")).await?;
+    lab.kube
+        .apply_as("kustomize-controller", &flux_deployment(&lab.ns, "api", 2))
+        .await?;
+    answer(endpoints.flux_applied(&lab.ns, "api")).await?;
     let warning = lab.slack.message("scaled back up").await?;
     for part in [
         "Deployment/api",
@@ -34,11 +42,11 @@ async fn revert_warn_and_wake(lab: &Lab, doors: &Doors, tick: impl AsyncFn() -> 
         assert!(warning.to_string().contains(part), "{part}: {warning}");
     }
     for _ in 0..2 {
-        answer(doors.flux_applied(&lab.ns, "api")).await?;
+        answer(endpoints.flux_applied(&lab.ns, "api")).await?;
         tick().await?;
     }
     let url = lab.slack.response_url();
-    assert_eq!(answer(doors.press("U1", TEAM, &warning, &url)).await?.0, 200);
+    assert_eq!(answer(endpoints.press("U1", TEAM, &warning, &url)).await?.0, 200);
     assert!(lab.slack.reply(&url).await?.contains("is ready"));
     assert_eq!((lab.web(&lab.ns).await, lab.slack.saying("").len()), (3, 1));
     Ok(())
@@ -50,7 +58,7 @@ fn a_revert_gives_one_warning_whose_button_wakes_through_the_functions() {
         furnish(lab).await?;
         let stack = lab.stack(&format!("{EKS}{SLACK}")).await?;
         stack.tick().await?;
-        revert_warn_and_wake(lab, &stack.doors, async || stack.tick().await).await?;
+        revert_warn_and_wake(lab, &stack.endpoints, async || stack.tick().await).await?;
         stack.idle().await
     });
 }
@@ -63,11 +71,13 @@ fn a_revert_gives_one_warning_whose_button_wakes_under_serve() {
         let book = Book::new(Sqlite::open(&lab.ledger_path())?);
         let next_tick = async || {
             let now = Clock::default().now();
-            eventually("a tick", async || book.heartbeat("dev").await.ok()??.seen.filter(|seen| *seen > now))
-                .await
-                .map(drop)
+            eventually("a tick", async || {
+                book.heartbeat("dev").await.ok()??.seen.filter(|seen| *seen > now)
+            })
+            .await
+            .map(drop)
         };
-        revert_warn_and_wake(lab, &serve.doors, next_tick).await?;
+        revert_warn_and_wake(lab, &serve.endpoints, next_tick).await?;
         let log = serve.log.clone();
         assert!(serve.stop().await?);
         let log = std::fs::read_to_string(log)?;
@@ -82,23 +92,47 @@ fn forged_replayed_and_unauthorised_requests_change_nothing() {
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
         let locked = lab.neighbour("locked", Some("never")).await?;
         let stack = lab
-            .stack(&format!("{EKS}{SLACK}namespaces: [{{match: {{names: ['*-locked']}}, access: {{wake: [U2]}}}}]"))
+            .stack(&format!(
+                "{EKS}{SLACK}namespaces: [{{match: {{names: ['*-locked']}}, access: {{wake: [U2]}}}}]"
+            ))
             .await?;
         stack.tick().await?;
-        let (doors, wake, url) = (&stack.doors, format!("wake {}", lab.ns), lab.slack.response_url());
+        let endpoints = &stack.endpoints;
+        let wake = format!("wake {}", lab.ns);
+        let url = lab.slack.response_url();
         let form = |team: &'static str| [("team_id", team), ("user_id", "U1"), ("text", wake.as_str())];
         let button = |name: &str| json!({"blocks": [{"type": "actions", "elements": [{"value": format!("dev/{name} 3600 0")}]}]});
         for (request, status, cause) in [
-            (doors.signed("commands", "forged", 0, &form(TEAM)), 401, "signature"),
-            (doors.signed("commands", SIGNING_SECRET, 400, &form(TEAM)), 401, "five minutes"),
-            (doors.signed("commands", SIGNING_SECRET, 0, &form("T0OTHER")), 403, "workspace"),
-            (doors.press("U1", "T0OTHER", &button(&lab.ns), &url), 403, "workspace"),
-            (doors.slash("U1", &wake, &lab.proxy.server.url), 400, "response_url"),
-            (doors.slash("U1", &format!("{wake} 73h"), &url), 200, "at most 3d"),
-            (doors.slash("U1", &format!("wake {locked}"), &url), 200, "access.wake"),
-            (doors.slash("U1", &format!("sleep {}", lab.ns), &url), 200, "access.sleep"),
-            (doors.slash("U1", "pause", &url), 200, "access.sleep"),
-            (doors.press("U1", TEAM, &button(&locked), &url), 200, ""),
+            (endpoints.signed("commands", "forged", 0, &form(TEAM)), 401, "signature"),
+            (
+                endpoints.signed("commands", SIGNING_SECRET, 400, &form(TEAM)),
+                401,
+                "five minutes",
+            ),
+            (
+                endpoints.signed("commands", SIGNING_SECRET, 0, &form("T0OTHER")),
+                403,
+                "workspace",
+            ),
+            (
+                endpoints.press("U1", "T0OTHER", &button(&lab.ns), &url),
+                403,
+                "workspace",
+            ),
+            (endpoints.slash("U1", &wake, &lab.proxy.server.url), 400, "response_url"),
+            (endpoints.slash("U1", &format!("{wake} 73h"), &url), 200, "at most 3d"),
+            (
+                endpoints.slash("U1", &format!("wake {locked}"), &url),
+                200,
+                "access.wake",
+            ),
+            (
+                endpoints.slash("U1", &format!("sleep {}", lab.ns), &url),
+                200,
+                "access.sleep",
+            ),
+            (endpoints.slash("U1", "pause", &url), 200, "access.sleep"),
+            (endpoints.press("U1", TEAM, &button(&locked), &url), 200, ""),
         ] {
             let (found, body) = answer(request).await?;
             assert!(found == status && body.contains(cause), "{cause}: {found} {body}");
@@ -106,11 +140,13 @@ fn forged_replayed_and_unauthorised_requests_change_nothing() {
         assert!(lab.slack.reply(&url).await?.contains("access.wake"));
         assert_eq!(lock(&stack.function("Reconciler").invocations).len(), 1);
 
-        let original = doors.slash("U1", &wake, &lab.slack.response_url());
+        let original = endpoints.slash("U1", &wake, &lab.slack.response_url());
         let replay = original.try_clone().unwrap();
-        for (request, status, replicas) in
-            [(original, 200, 2), (doors.slash(OPERATOR, &format!("sleep {}", lab.ns), &url), 200, 0), (replay, 409, 0)]
-        {
+        for (request, status, replicas) in [
+            (original, 200, 2),
+            (endpoints.slash(OPERATOR, &format!("sleep {}", lab.ns), &url), 200, 0),
+            (replay, 409, 0),
+        ] {
             assert_eq!(answer(request).await?.0, status);
             stack.idle().await?;
             assert_eq!(lab.web(&lab.ns).await, replicas);
@@ -124,7 +160,8 @@ fn every_slash_command_answers() {
     with_lab(async |lab| {
         furnish(lab).await?;
         lab.tool("kubectl run bare --image example.invalid/app:1").await?;
-        let (serve, ns) = (lab.serve(SLACK, "1h").await?, &lab.ns);
+        let serve = lab.serve(SLACK, "1h").await?;
+        let ns = &lab.ns;
         for (text, at_once, outcome) in [
             ("", "/nap wake NS", ""),
             ("status", "1 of 1 namespace asleep", ""),
@@ -139,17 +176,26 @@ fn every_slash_command_answers() {
             ("unpause", "Unpausing", "follows its schedules"),
         ] {
             let url = lab.slack.response_url();
-            let (status, body) = answer(serve.doors.slash(OPERATOR, &text.replace("NS", ns), &url)).await?;
-            assert!(status == 200 && body.replace(ns, "NS").contains(at_once), "{text}: {body}");
-            assert!(outcome.is_empty() || lab.slack.reply(&url).await?.replace(ns, "NS").contains(outcome), "{text}");
+            let (status, body) = answer(serve.endpoints.slash(OPERATOR, &text.replace("NS", ns), &url)).await?;
+            assert!(
+                status == 200 && body.replace(ns, "NS").contains(at_once),
+                "{text}: {body}"
+            );
+            assert!(
+                outcome.is_empty() || lab.slack.reply(&url).await?.replace(ns, "NS").contains(outcome),
+                "{text}"
+            );
         }
         Ok(())
     });
 }
 
-fn desk(lab: &Lab, product: &Product, book: &Book) -> Desk {
-    let slack = Arc::new(clusternap_core::slack::Slack::new(&lab.slack.api, Secret::fixed(BOT_TOKEN)));
-    Desk {
+fn intake(lab: &Lab, product: &Product, book: &Book) -> CommandIntake {
+    let slack = Arc::new(clusternap_core::slack::Slack::new(
+        &lab.slack.api,
+        Secret::fixed(BOT_TOKEN),
+    ));
+    CommandIntake {
         config: product.reconciler.config.clone(),
         book: book.clone(),
         dispatch: Arc::new(tokio::sync::mpsc::channel(1).0),
@@ -158,8 +204,8 @@ fn desk(lab: &Lab, product: &Product, book: &Book) -> Desk {
     }
 }
 
-async fn deliver(desk: &Desk) {
-    clusternap_slack::deliver(desk, Default::default(), Duration::from_secs(60)).await;
+async fn deliver(intake: &CommandIntake) {
+    clusternap_slack::deliver(intake, Default::default(), Duration::from_secs(60)).await;
 }
 
 #[test]
@@ -168,36 +214,53 @@ fn a_week_brings_heads_ups_a_count_of_nights_and_a_digest() {
         furnish(lab).await?;
         lab.schedule(OFFICE).await?;
         lab.kube
-            .annotate(&path("", &format!("Namespace/{}", lab.ns)), "clusternap/slack-channel", Some("#team"))
+            .annotate(
+                &path("", &format!("Namespace/{}", lab.ns)),
+                "clusternap/slack-channel",
+                Some("#team"),
+            )
             .await?;
         let (product, book) = lab.with_ledger(SLACK);
-        let desk = desk(lab, &product, &book);
+        let intake = intake(lab, &product, &book);
         let post = async || {
             product.tick().await;
             // The stand-in keeps its pace by the real clock.
             tokio::time::sleep(Duration::from_millis(1100)).await;
-            deliver(&desk).await;
+            deliver(&intake).await;
         };
-        for (time, heads_ups) in [("2027-01-08T19:44", 0), ("2027-01-08T19:45", 1), ("2027-01-08T19:50", 1)] {
+        for (time, heads_ups) in [
+            ("2027-01-08T19:44", 0),
+            ("2027-01-08T19:45", 1),
+            ("2027-01-08T19:50", 1),
+        ] {
             product.at(time);
             post().await;
             assert_eq!(lab.slack.saying("Keep awake").len(), heads_ups);
         }
         for night in ["2027-01-08T20:00", "2027-01-09T20:00"] {
             product.at(night).tick().await;
-            lab.kube.apply_as("kustomize-controller", &flux_deployment(&lab.ns, "api", 2)).await?;
+            lab.kube
+                .apply_as("kustomize-controller", &flux_deployment(&lab.ns, "api", 2))
+                .await?;
             post().await;
             product.later(12 * 60).finish().await;
         }
         let repeat = lab.slack.message("2 nights").await?;
         // One core and 2 GiB for 12 hours, at the default prices.
-        assert!(repeat["channel"] == "#team" && repeat.to_string().contains("had lost 0.48 USD so far"), "{repeat}");
+        assert!(
+            repeat["channel"] == "#team" && repeat.to_string().contains("had lost 0.48 USD so far"),
+            "{repeat}"
+        );
         for time in ["2027-01-11T09:00", "2027-01-11T11:00"] {
             product.at(time);
             post().await;
         }
         assert_eq!(
-            lab.slack.saying("Last week").iter().map(|digest| digest.text("/channel")).collect::<Vec<_>>(),
+            lab.slack
+                .saying("Last week")
+                .iter()
+                .map(|digest| digest.text("/channel"))
+                .collect::<Vec<_>>(),
             ["#platform"]
         );
         Ok(())
@@ -207,7 +270,8 @@ fn a_week_brings_heads_ups_a_count_of_nights_and_a_digest() {
 #[test]
 fn the_keep_awake_button_puts_the_sleep_off_and_markup_stays_text() {
     with_lab(async |lab| {
-        let (now, noisy) = (Clock::default().now(), lab.neighbour("noisy", Some("<!channel> @here")).await?);
+        let now = Clock::default().now();
+        let noisy = lab.neighbour("noisy", Some("<!channel> @here")).await?;
         lab.schedule(&format!(
             "{}-{} UTC",
             (now - TimeDelta::hours(1)).format("%H:%M"),
@@ -216,7 +280,12 @@ fn the_keep_awake_button_puts_the_sleep_off_and_markup_stays_text() {
         .await?;
         let serve = lab.serve(SLACK, "1h").await?;
         let url = lab.slack.response_url();
-        answer(serve.doors.press("U1", TEAM, &lab.slack.message("Keep awake").await?, &url)).await?;
+        answer(
+            serve
+                .endpoints
+                .press("U1", TEAM, &lab.slack.message("Keep awake").await?, &url),
+        )
+        .await?;
         lab.slack.reply(&url).await?;
         let until: Time = lab.record().await["holds"]["U1"].text("/until").parse()?;
         assert!((68..=70).contains(&(until - now).num_minutes()), "{until}");
@@ -231,9 +300,15 @@ fn the_keep_awake_button_puts_the_sleep_off_and_markup_stays_text() {
 fn delivery_is_paced_exclusive_and_within_the_limits() {
     with_lab(async |lab| {
         let (product, book) = lab.with_ledger(SLACK);
-        let (desk, now) = (desk(lab, &product, &book), product.now());
-        let blame =
-            Blame { by: "x".into(), cause: Cause::Unknown, act: "<&>".repeat(300), evidence: "<".repeat(900), at: now };
+        let intake = intake(lab, &product, &book);
+        let now = product.now();
+        let blame = Blame {
+            by: "x".into(),
+            cause: Cause::Unknown,
+            act: "<&>".repeat(300),
+            evidence: "<".repeat(900),
+            at: now,
+        };
         let revert = |n: usize| Revert {
             id: Ref::new("Deployment", &format!("{n}{}", "x".repeat(250))),
             blame: blame.clone(),
@@ -245,7 +320,9 @@ fn delivery_is_paced_exclusive_and_within_the_limits() {
             until: None,
             workloads: range.map(revert).collect(),
         };
-        let trouble = |message: &str| Happening::Trouble { message: message.into() };
+        let trouble = |message: &str| Happening::Trouble {
+            message: message.into(),
+        };
         let notices = [
             ("#a", batch(0..150)),
             ("#a", batch(150..200)),
@@ -265,12 +342,18 @@ fn delivery_is_paced_exclusive_and_within_the_limits() {
             .await?;
         }
         lab.slack.state().throttle = Some(2);
-        tokio::join!(deliver(&desk), deliver(&desk), deliver(&desk));
+        tokio::join!(deliver(&intake), deliver(&intake), deliver(&intake));
         assert_eq!(
             ["200 workloads", "second", "third", "misdirected", ""].map(|text| lab.slack.saying(text).len()),
             [1, 1, 1, 1, 4]
         );
-        assert_eq!((lab.slack.saying("misdirected")[0].text("/channel"), book.outbox().await?.len()), ("#platform", 0));
+        assert_eq!(
+            (
+                lab.slack.saying("misdirected")[0].text("/channel"),
+                book.outbox().await?.len()
+            ),
+            ("#platform", 0)
+        );
         Ok(())
     });
 }

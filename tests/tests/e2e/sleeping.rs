@@ -24,10 +24,15 @@ async fn furnish(lab: &Lab) -> Result<()> {
 fn a_night_leaves_no_trace_and_a_settled_cluster_gets_no_writes() {
     with_lab(async |lab| {
         furnish(lab).await?;
-        let (before, product) = (lab.trace(&ALL).await, lab.product(""));
+        let before = lab.trace(&ALL).await;
+        let product = lab.product("");
         assert_eq!(product.at("2027-01-04T20:00").tick().await.turned_off, 3);
         assert_eq!(
-            (lab.replicas(ALL[0]).await, lab.replicas(ALL[1]).await, &lab.get(ALL[2]).await["spec"]["suspend"]),
+            (
+                lab.replicas(ALL[0]).await,
+                lab.replicas(ALL[1]).await,
+                &lab.get(ALL[2]).await["spec"]["suspend"]
+            ),
             (0, 0, &json!(true))
         );
         assert!(lab.trace(&ALL).await.iter().all(|trace| trace[4] == false));
@@ -41,7 +46,9 @@ fn a_night_leaves_no_trace_and_a_settled_cluster_gets_no_writes() {
         assert!(!lab.proxy.take().iter().any(Call::is_write));
 
         assert_eq!(
-            lab.ok("plan --at 2027-01-05T08:00Z -o json").await.json()["namespaces"][0].list("/changes").len(),
+            lab.ok("plan --at 2027-01-05T08:00Z -o json").await.json()["namespaces"][0]
+                .list("/changes")
+                .len(),
             3
         );
         assert!(product.summary(&product.at("2027-01-05T08:00").finish().await).ready);
@@ -50,7 +57,10 @@ fn a_night_leaves_no_trace_and_a_settled_cluster_gets_no_writes() {
         lab.proxy.take();
         product.later(1).tick().await;
         assert_eq!(lab.proxy.take().len(), 2);
-        let events = lab.kube.items(&format!("{}?fieldSelector=source%3Dclusternap", lab.path("Event"))).await?;
+        let events = lab
+            .kube
+            .items(&format!("{}?fieldSelector=source%3Dclusternap", lab.path("Event")))
+            .await?;
         let mut reasons: Vec<&str> = events.iter().map(|event| event.text("/reason")).collect();
         reasons.sort_unstable();
         assert_eq!(reasons, ["Sleeping", "Waking"]);
@@ -62,9 +72,11 @@ fn a_night_leaves_no_trace_and_a_settled_cluster_gets_no_writes() {
 fn a_controller_that_always_reverts_gets_one_scale_down_a_sleep() {
     with_lab(async |lab| {
         furnish(lab).await?;
-        let (kube, web) = (lab.kube.clone(), deployment(&lab.ns, "web", 3));
+        let kube = lab.kube.clone();
+        let web = deployment(&lab.ns, "web", 3);
         let _flux = Background::repeat(Duration::from_millis(50), move || {
-            let (kube, web) = (kube.clone(), web.clone());
+            let kube = kube.clone();
+            let web = web.clone();
             async move { kube.apply_as("kustomize-controller", &web).await.map(drop) }
         });
         let product = lab.product("");
@@ -74,7 +86,11 @@ fn a_controller_that_always_reverts_gets_one_scale_down_a_sleep() {
             for _ in 0..3 {
                 let summary = product.summary(&product.later(1).tick().await);
                 assert_eq!(
-                    (summary.left_running, summary.warnings[0].by.as_str(), lab.replicas("StatefulSet/db").await),
+                    (
+                        summary.left_running,
+                        summary.warnings[0].by.as_str(),
+                        lab.replicas("StatefulSet/db").await
+                    ),
                     (1, "flux", 0)
                 );
             }
@@ -101,7 +117,9 @@ fn an_hpa_idles_during_the_sleep_and_resumes_after_it() {
             (lab.get(hpa).await.condition("ScalingActive")["reason"] == "ScalingDisabled").then_some(())
         })
         .await?;
-        lab.kube.patch(&lab.path(hpa), &json!({"spec": {"minReplicas": 4}})).await?;
+        lab.kube
+            .patch(&lab.path(hpa), &json!({"spec": {"minReplicas": 4}}))
+            .await?;
         eventually("the HPA's next pass", async || {
             (lab.get(hpa).await["status"]["desiredReplicas"] == 0).then_some(())
         })
@@ -117,7 +135,8 @@ fn an_hpa_idles_during_the_sleep_and_resumes_after_it() {
 fn late_doubled_and_overlapping_runs_end_in_the_right_state() {
     with_lab(async |lab| {
         furnish(lab).await?;
-        let (before, product) = (lab.trace(&ALL).await, lab.product(""));
+        let before = lab.trace(&ALL).await;
+        let product = lab.product("");
         product.at("2027-01-05T02:30");
         let (first, second) = tokio::join!(product.tick(), product.tick());
         assert_eq!(first.turned_off + second.turned_off, 3);
@@ -128,10 +147,13 @@ fn late_doubled_and_overlapping_runs_end_in_the_right_state() {
 
         // The wake arrives while the tick is in the middle of its writes.
         lab.proxy.take();
-        lab.proxy.fail(usize::MAX, Fault::Delay(Duration::from_millis(400)), Call::turns_off);
+        lab.proxy
+            .fail(usize::MAX, Fault::Delay(Duration::from_millis(400)), Call::turns_off);
         let wake = product.at("2027-01-05T20:00").wake_order(60);
         let person = async {
-            eventually("the lease", async || lab.record().await["lease"].as_object().map(drop)).await.unwrap();
+            eventually("the lease", async || lab.record().await["lease"].as_object().map(drop))
+                .await
+                .unwrap();
             product.run(&wake, 60).await
         };
         let (tick, woken) = tokio::join!(product.tick(), person);
@@ -147,10 +169,16 @@ fn late_doubled_and_overlapping_runs_end_in_the_right_state() {
 fn tiers_wake_in_order_and_a_stuck_one_holds_the_rest_for_five_minutes() {
     with_lab(async |lab| {
         furnish(lab).await?;
-        lab.add([annotated(deployment(&lab.ns, "first", 1), "clusternap/wake-order", "-20")]).await?;
+        lab.add([annotated(
+            deployment(&lab.ns, "first", 1),
+            "clusternap/wake-order",
+            "-20",
+        )])
+        .await?;
         let product = lab.product("");
         product.at("2027-01-04T20:00").tick().await;
-        lab.tool("kubectl set image statefulset/db main=example.invalid/db:broken").await?;
+        lab.tool("kubectl set image statefulset/db main=example.invalid/db:broken")
+            .await?;
         lab.settle().await?;
         let counts = async || {
             [
@@ -166,15 +194,22 @@ fn tiers_wake_in_order_and_a_stuck_one_holds_the_rest_for_five_minutes() {
         product.later(4).tick().await;
         assert_eq!(counts().await, [1, 2, 0]);
         product.later(1).tick().await;
-        assert_eq!((counts().await, &lab.get("CronJob/report").await["spec"]["suspend"]), ([1, 2, 3], &json!(false)));
+        assert_eq!(
+            (counts().await, &lab.get("CronJob/report").await["spec"]["suspend"]),
+            ([1, 2, 3], &json!(false))
+        );
         let summary = product.summary(&product.later(10).tick().await);
         let problem = summary.problem.unwrap();
         assert!(!summary.ready && problem.contains("never became ready") && problem.contains("StatefulSet/db"));
-        lab.tool("kubectl set image statefulset/db main=example.invalid/db:1").await?;
+        lab.tool("kubectl set image statefulset/db main=example.invalid/db:1")
+            .await?;
         lab.tool("kubectl delete pod db-0").await?;
         lab.settle().await?;
         let summary = product.summary(&product.later(60).tick().await);
-        assert_eq!((summary.ready, summary.problem, &lab.record().await["entries"]), (true, None, &json!([])));
+        assert_eq!(
+            (summary.ready, summary.problem, &lab.record().await["entries"]),
+            (true, None, &json!([]))
+        );
         Ok(())
     });
 }
@@ -183,16 +218,20 @@ fn tiers_wake_in_order_and_a_stuck_one_holds_the_rest_for_five_minutes() {
 fn what_happens_to_a_workload_in_the_night_does_not_lose_its_count() {
     with_lab(async |lab| {
         let ns = &lab.ns;
-        lab.add(["replaced", "rescaled", "rolled", "excluded"].map(|name| deployment(ns, name, 2))).await?;
-        lab.tool("kubectl set image deployment/rolled main=example.invalid/app:2").await?;
+        lab.add(["replaced", "rescaled", "rolled", "excluded"].map(|name| deployment(ns, name, 2)))
+            .await?;
+        lab.tool("kubectl set image deployment/rolled main=example.invalid/app:2")
+            .await?;
         lab.settle().await?;
         lab.ok("run").await;
         lab.kube.delete(&lab.path("Deployment/replaced")).await?;
         lab.ok("run").await;
         lab.tool("kubectl rollout undo deployment/rolled").await?;
         lab.tool("kubectl scale deployment rescaled --replicas 5").await?;
-        lab.tool("kubectl annotate deployment excluded clusternap/exclude=true").await?;
-        lab.add([deployment(ns, "replaced", 0), deployment(ns, "new", 1)]).await?;
+        lab.tool("kubectl annotate deployment excluded clusternap/exclude=true")
+            .await?;
+        lab.add([deployment(ns, "replaced", 0), deployment(ns, "new", 1)])
+            .await?;
         lab.ok("run").await;
         let workloads = &lab.status().await["workloads"];
         let states = ["new", "rescaled", "excluded", "replaced"].map(|name| named(workloads, name).text("/state"));
@@ -232,7 +271,7 @@ fn a_namespace_wakes_when_it_leaves_scope_or_its_record_is_deleted() {
 }
 
 #[test]
-fn a_deleted_namespace_leaves_no_record_for_its_successor() {
+fn a_namespace_restored_at_zero_gets_its_counts_back_and_a_deleted_one_leaves_no_record() {
     with_lab(async |lab| {
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
         lab.ok("run").await;
@@ -242,7 +281,7 @@ fn a_deleted_namespace_leaves_no_record_for_its_successor() {
         lab.schedule("always").await?;
         lab.add([deployment(&lab.ns, "web", 0)]).await?;
         lab.ok("run").await;
-        assert_eq!((lab.web(&lab.ns).await, &lab.record().await["entries"]), (0, &json!([])));
+        assert_eq!(lab.web(&lab.ns).await, 2);
         lab.kube.delete(&namespace).await?;
         lab.ok("run").await;
         assert!(lab.kube.get(&lab.record_path()).await.is_err());
@@ -254,11 +293,9 @@ fn a_deleted_namespace_leaves_no_record_for_its_successor() {
 fn a_403_or_a_malformed_schedule_holds_up_no_other_wake() {
     with_lab(async |lab| {
         furnish(lab).await?;
-        let (denied, garbled, fine) = (
-            lab.neighbour("denied", Some(OFFICE)).await?,
-            lab.neighbour("garbled", Some(OFFICE)).await?,
-            lab.neighbour("fine", Some(OFFICE)).await?,
-        );
+        let denied = lab.neighbour("denied", Some(OFFICE)).await?;
+        let garbled = lab.neighbour("garbled", Some(OFFICE)).await?;
+        let fine = lab.neighbour("fine", Some(OFFICE)).await?;
         let product = lab.product("");
         product.at("2027-01-04T20:00").tick().await;
         lab.kube.apply(&namespace(&garbled, Some("Mon-Fir 8-20 UTC"))).await?;
@@ -271,9 +308,19 @@ fn a_403_or_a_malformed_schedule_holds_up_no_other_wake() {
             call.path.starts_with(&scope) || call.path.starts_with("/apis/apps/v1/deployments")
         });
         let report = product.at("2027-01-05T08:00").tick().await;
-        assert_eq!([lab.web(&denied).await, lab.web(&garbled).await, lab.web(&fine).await], [0, 2, 2]);
         assert_eq!(
-            (report.namespaces.iter().filter(|status| status.summary.problem.is_some()).count(), report.overdue()),
+            [lab.web(&denied).await, lab.web(&garbled).await, lab.web(&fine).await],
+            [0, 2, 2]
+        );
+        assert_eq!(
+            (
+                report
+                    .namespaces
+                    .iter()
+                    .filter(|status| status.summary.problem.is_some())
+                    .count(),
+                report.overdue()
+            ),
             (2, 0)
         );
         assert_eq!(
@@ -292,7 +339,11 @@ fn a_403_or_a_malformed_schedule_holds_up_no_other_wake() {
         product.at("2027-01-05T08:30").finish().await;
         product.at("2027-01-05T20:00").tick().await;
         assert_eq!(
-            [lab.web(&garbled).await, lab.web(&fine).await, lab.record().await["entries"].list("").len() as i64],
+            [
+                lab.web(&garbled).await,
+                lab.web(&fine).await,
+                lab.record().await["entries"].list("").len() as i64
+            ],
             [2, 0, 3]
         );
         Ok(())
@@ -310,7 +361,11 @@ fn a_broken_file_blocks_sleep_and_never_a_wake() {
         assert_eq!(lab.web(&lab.ns).await, 0);
         broken.later(1).finish().await;
         assert!(
-            broken.summary(&broken.at("2027-01-05T20:00").tick().await).problem.unwrap().contains("clusternap.yaml:2")
+            broken
+                .summary(&broken.at("2027-01-05T20:00").tick().await)
+                .problem
+                .unwrap()
+                .contains("clusternap.yaml:2")
         );
         assert_eq!(lab.web(&lab.ns).await, 2);
         Ok(())
@@ -322,10 +377,12 @@ fn another_installation_wakes_a_sleep_only_once_it_is_overdue() {
     with_lab(async |lab| {
         lab.kube.apply(&namespace(&lab.ns, None)).await?;
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
-        lab.product(&format!("installation: acme\nnamespaces: [{{match: {{names: ['t*']}}, schedule: '{OFFICE}'}}]"))
-            .at("2027-01-04T20:00")
-            .tick()
-            .await;
+        lab.product(&format!(
+            "installation: acme\nnamespaces: [{{match: {{names: ['t*']}}, schedule: '{OFFICE}'}}]"
+        ))
+        .at("2027-01-04T20:00")
+        .tick()
+        .await;
         let (laptop, book) = lab.with_ledger("");
         laptop.at("2027-01-05T07:00").tick().await;
         assert_eq!(lab.web(&lab.ns).await, 0);
@@ -342,10 +399,18 @@ fn a_newer_record_is_never_overwritten() {
     with_lab(async |lab| {
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
         lab.ok("run").await;
-        lab.kube.patch(&lab.record_path(), &json!({"data": {"record.json": r#"{"version": 2}"#}})).await?;
+        lab.kube
+            .patch(
+                &lab.record_path(),
+                &json!({"data": {"record.json": r#"{"version": 2}"#}}),
+            )
+            .await?;
         for line in ["run", "wake NS", "release"] {
             let output = lab.cli(line).await;
-            assert!(output.code == 1 && output.err.contains("upgrade ClusterNap"), "{output:?}");
+            assert!(
+                output.code == 1 && output.err.contains("upgrade ClusterNap"),
+                "{output:?}"
+            );
         }
         assert_eq!(lab.record().await, json!({"version": 2}));
         Ok(())

@@ -9,18 +9,26 @@ use crate::lab::*;
 fn bad_events_are_refused_by_name_and_reconcile_nothing() {
     with_lab(async |lab| {
         let stack = lab.stack(EKS).await?;
-        let doors = &stack.doors;
+        let endpoints = &stack.endpoints;
         let argocd = |secret: &str, body: &str| {
-            doors.http.post(format!("{}/webhook/argocd/dev", doors.webhook)).bearer_auth(secret).body(body.to_string())
+            endpoints
+                .http
+                .post(format!("{}/webhook/argocd/dev", endpoints.webhook))
+                .bearer_auth(secret)
+                .body(body.to_string())
         };
         let heartbeat = r#"{"involvedObject": {"kind": "Kustomization"}, "reason": "ReconciliationSucceeded"}"#;
         for (request, status, cause) in [
-            (doors.flux("dev", "wrong", "{"), 401, "X-Signature"),
-            (doors.flux("deb", WEBHOOK_SECRET, "{}"), 404, "did you mean `dev`"),
-            (doors.flux("dev", WEBHOOK_SECRET, "{"), 400, "not JSON"),
-            (doors.flux("dev", WEBHOOK_SECRET, "{}"), 400, "involvedObject"),
-            (doors.flux("dev", WEBHOOK_SECRET, &" ".repeat((1 << 20) + 1)), 413, "1 MiB"),
-            (doors.flux("dev", WEBHOOK_SECRET, heartbeat), 200, "ignored"),
+            (endpoints.flux("dev", "wrong", "{"), 401, "X-Signature"),
+            (endpoints.flux("deb", WEBHOOK_SECRET, "{}"), 404, "did you mean `dev`"),
+            (endpoints.flux("dev", WEBHOOK_SECRET, "{"), 400, "not JSON"),
+            (endpoints.flux("dev", WEBHOOK_SECRET, "{}"), 400, "involvedObject"),
+            (
+                endpoints.flux("dev", WEBHOOK_SECRET, &" ".repeat((1 << 20) + 1)),
+                413,
+                "1 MiB",
+            ),
+            (endpoints.flux("dev", WEBHOOK_SECRET, heartbeat), 200, "ignored"),
             (argocd(WAKE_TOKEN, r#"{"app": "a"}"#), 401, "bearer secret"),
             (argocd(WEBHOOK_SECRET, "[]"), 400, "`app`"),
         ] {
@@ -35,11 +43,23 @@ fn bad_events_are_refused_by_name_and_reconcile_nothing() {
 #[test]
 fn a_route_with_no_secret_refuses_everyone() {
     with_lab(async |lab| {
-        let serve =
-            Serve::start(&lab.configure(LOCAL)?, "127.0.0.1:0", "1h", &[("CLUSTERNAP_WEBHOOK_SECRET", "")]).await?;
-        let doors = &serve.doors;
-        let wake = doors.http.post(format!("{}/wake/dev/{}", doors.webhook, lab.ns)).header("authorization", "Bearer ");
-        for request in [doors.flux("dev", "", "{}"), doors.signed("commands", "", 0, &[]), wake] {
+        let serve = Serve::start(
+            &lab.configure(LOCAL)?,
+            "127.0.0.1:0",
+            "1h",
+            &[("CLUSTERNAP_WEBHOOK_SECRET", "")],
+        )
+        .await?;
+        let endpoints = &serve.endpoints;
+        let wake = endpoints
+            .http
+            .post(format!("{}/wake/dev/{}", endpoints.webhook, lab.ns))
+            .header("authorization", "Bearer ");
+        for request in [
+            endpoints.flux("dev", "", "{}"),
+            endpoints.signed("commands", "", 0, &[]),
+            wake,
+        ] {
             assert_eq!(answer(request).await?.0, 401);
         }
         Ok(())
@@ -54,11 +74,13 @@ fn a_thousand_events_cause_a_handful_of_reconciles_and_the_last_is_not_lost() {
         lab.proxy.take();
         let began = std::time::Instant::now();
         let flood = stream::iter(0..999)
-            .map(|n| answer(serve.doors.flux_applied(&format!("other-{n}"), "web")))
+            .map(|n| answer(serve.endpoints.flux_applied(&format!("other-{n}"), "web")))
             .buffer_unordered(16);
         assert!(flood.all(async |answer| answer.unwrap().0 == 202).await);
-        lab.kube.apply_as("kustomize-controller", &deployment(&lab.ns, "web", 2)).await?;
-        answer(serve.doors.flux_applied(&lab.ns, "web")).await?;
+        lab.kube
+            .apply_as("kustomize-controller", &deployment(&lab.ns, "web", 2))
+            .await?;
+        answer(serve.endpoints.flux_applied(&lab.ns, "web")).await?;
         let allowed = 2 * (began.elapsed().as_secs() / 4 + 1);
         eventually("the last event's reconcile", async || {
             (lab.record().await["entries"][0]["stage"] == "left-running").then_some(())
@@ -78,10 +100,11 @@ fn a_thousand_events_cause_a_handful_of_reconciles_and_the_last_is_not_lost() {
 #[test]
 fn separate_function_instances_share_the_debounce() {
     with_lab(async |lab| {
-        let (stack, began) = (lab.stack(EKS).await?, std::time::Instant::now());
+        let stack = lab.stack(EKS).await?;
+        let began = std::time::Instant::now();
         for _ in 0..8 {
             stack.function("Webhook").go_cold();
-            assert_eq!(answer(stack.doors.flux_applied(&lab.ns, "web")).await?.0, 202);
+            assert_eq!(answer(stack.endpoints.flux_applied(&lab.ns, "web")).await?.0, 202);
         }
         let allowed = 2 * (began.elapsed().as_secs() / 4 + 1);
         stack.idle().await?;
@@ -96,7 +119,8 @@ fn a_ci_job_holds_a_namespace_and_can_do_nothing_else() {
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
         let stack = lab.stack(EKS).await?;
         stack.tick().await?;
-        let (http, url) = (&stack.doors.http, format!("{}/wake/dev/{}", stack.doors.webhook, lab.ns));
+        let http = &stack.endpoints.http;
+        let url = format!("{}/wake/dev/{}", stack.endpoints.webhook, lab.ns);
         let is_ready = async || {
             serde_json::from_str::<Value>(&answer(http.get(&url).bearer_auth(WAKE_TOKEN)).await.unwrap().1).unwrap()["ready"]
                 == true
@@ -108,10 +132,19 @@ fn a_ci_job_holds_a_namespace_and_can_do_nothing_else() {
             ("?for=0s", WAKE_TOKEN, 400),
             ("?sleep=1", WAKE_TOKEN, 400),
         ] {
-            assert_eq!(answer(http.post(format!("{url}{suffix}")).bearer_auth(token)).await?.0, status, "{suffix}");
+            assert_eq!(
+                answer(http.post(format!("{url}{suffix}")).bearer_auth(token)).await?.0,
+                status,
+                "{suffix}"
+            );
         }
         assert!(!is_ready().await);
-        assert_eq!(answer(http.post(format!("{url}?for=1h&as=job-123")).bearer_auth(WAKE_TOKEN)).await?.0, 202);
+        assert_eq!(
+            answer(http.post(format!("{url}?for=1h&as=job-123")).bearer_auth(WAKE_TOKEN))
+                .await?
+                .0,
+            202
+        );
         stack.idle().await?;
         assert!(is_ready().await && lab.record().await["holds"]["ci:job-123"].is_object());
         assert_eq!(lab.web(&lab.ns).await, 2);

@@ -12,14 +12,30 @@ const DAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
 /// Whether the namespace is awake in each minute from Monday 00:00 in Tokyo, going by the printed file.
 fn imported(source: Value, dialect: Dialect) -> Vec<bool> {
-    let config = Config::parse(&translate(&[source], Some(dialect)).unwrap().config, "import".as_ref(), "");
+    let config = Config::parse(
+        &translate(&[source], Some(dialect)).unwrap().config,
+        "import".as_ref(),
+        "",
+    );
     assert_eq!(config.error, None);
     let monday: Time = "2027-01-04T00:00:00+09:00".parse().unwrap();
-    let policy = config.policy("", &Namespace { name: "shop".into(), ..Namespace::default() });
-    let asleep =
-        policy.timetable().map(|timetable| timetable.asleep(monday..monday + TimeDelta::weeks(1))).unwrap_or_default();
+    let policy = config.policy(
+        "",
+        &Namespace {
+            name: "shop".into(),
+            ..Namespace::default()
+        },
+    );
+    let asleep = policy
+        .timetable()
+        .map(|timetable| timetable.asleep(monday..monday + TimeDelta::weeks(1)))
+        .unwrap_or_default();
     (0..WEEK)
-        .map(|minute| !asleep.iter().any(|span| span.contains(&(monday + TimeDelta::minutes(minute as i64)))))
+        .map(|minute| {
+            !asleep
+                .iter()
+                .any(|span| span.contains(&(monday + TimeDelta::minutes(minute as i64))))
+        })
         .collect()
 }
 
@@ -34,7 +50,13 @@ fn downscaler(key: &str, spans: &[Span], dialect: Dialect) -> Vec<bool> {
     let items: Vec<String> = spans
         .iter()
         .map(|(first, last, start, end)| {
-            format!("{}-{} {}-{} Asia/Tokyo", DAYS[*first], DAYS[*last], clock(*start), clock(*end))
+            format!(
+                "{}-{} {}-{} Asia/Tokyo",
+                DAYS[*first],
+                DAYS[*last],
+                clock(*start),
+                clock(*end)
+            )
         })
         .collect();
     imported(
@@ -44,8 +66,13 @@ fn downscaler(key: &str, spans: &[Span], dialect: Dialect) -> Vec<bool> {
 }
 
 fn matches(&(first, last, start, end): &Span, minute: usize, dialect: Dialect) -> bool {
-    let (day, time) = (minute / 1440, minute % 1440);
-    let is_listed = if first <= last { first <= day && day <= last } else { day >= first || day <= last };
+    let day = minute / 1440;
+    let time = minute % 1440;
+    let is_listed = if first <= last {
+        first <= day && day <= last
+    } else {
+        day >= first || day <= last
+    };
     is_listed
         && if start <= end {
             start <= time && time < end
@@ -79,7 +106,8 @@ proptest! {
     #[test]
     fn kube_green_alternates(days in prop::sample::subsequence((0..7).collect::<Vec<usize>>(), 1..=7), sleep in 0..1440_usize, wake in 0..1440_usize) {
         prop_assume!(sleep != wake);
-        let (mut awake, mut states) = (true, Vec::new());
+        let mut awake = true;
+        let mut states = Vec::new();
         for minute in 0..2 * WEEK {
             let next_operation = if awake { sleep } else { wake };
             awake ^= days.contains(&((minute / 1440 + 1) % 7)) && minute % 1440 == next_operation;
@@ -91,11 +119,17 @@ proptest! {
 
 #[test]
 fn the_cases_that_surprise_people() {
-    let (saturday_noon, monday_2am, saturday_2am) = (5 * 1440 + 720, 120, 5 * 1440 + 120);
+    let saturday_noon = 5 * 1440 + 720;
+    let monday_2am = 120;
+    let saturday_2am = 5 * 1440 + 120;
     assert!(!kube_green(&[1, 2, 3, 4, 5], 20 * 60, 8 * 60)[saturday_noon]);
     assert!(kube_green(&[1, 2, 3, 4, 5], 3 * 60, 9 * 60)[saturday_noon]);
     let nights = [(0, 4, 20 * 60, 8 * 60)];
-    assert!(downscaler("downtime", &nights, Dialect::Python).iter().all(|awake| *awake));
+    assert!(
+        downscaler("downtime", &nights, Dialect::Python)
+            .iter()
+            .all(|awake| *awake)
+    );
     let go = downscaler("downtime", &nights, Dialect::Go);
     assert_eq!([go[monday_2am], go[saturday_2am]], [false, true]);
 }

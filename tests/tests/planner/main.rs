@@ -1,10 +1,9 @@
-//! Seeded tests of the pure parts. They need no cluster.
+//! Seeded tests of the pure parts, and of the whole reconciler on a cluster in memory. They start no process.
 #![cfg(test)]
 
 mod imports;
 mod properties;
 mod simulation;
-mod world;
 
 /// The same cases on every run, so that a failure can be repeated.
 fn seeded(cases: u32) -> proptest::test_runner::Config {

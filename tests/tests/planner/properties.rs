@@ -18,11 +18,18 @@ fn window() -> impl Strategy<Value = Window> {
 
 /// `text` with a stretch replaced, which gets further into a parser than noise does.
 fn damaged(text: &'static str) -> impl Strategy<Value = String> {
-    (0..text.len(), 0..12_usize, r#"[-0-9a-zA-Z:,;=\[\]{}"'#*& \n\r\té–]{0,8}|[0-9]{5,22}"#).prop_map(
-        move |(at, length, noise)| {
-            text.chars().take(at).chain(noise.chars()).chain(text.chars().skip(at + length)).collect()
-        },
+    (
+        0..text.len(),
+        0..12_usize,
+        r#"[-0-9a-zA-Z:,;=\[\]{}"'#*& \n\r\té–]{0,8}|[0-9]{5,22}"#,
     )
+        .prop_map(move |(at, length, noise)| {
+            text.chars()
+                .take(at)
+                .chain(noise.chars())
+                .chain(text.chars().skip(at + length))
+                .collect()
+        })
 }
 
 const CALENDAR: &str = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20270101\nDURATION:P2D\nRRULE:FREQ=YEARLY;INTERVAL=1;COUNT=3;BYMONTH=1\nEXDATE:20280101\nEND:VEVENT\nEND:VCALENDAR\n";
@@ -82,7 +89,8 @@ proptest! {
         let (zone, time): (Zone, Time) = (zone.parse().unwrap(), "2027-01-01T00:00:00Z".parse::<Time>().unwrap() + TimeDelta::minutes(minute));
         let hours = TimeDelta::hours(3);
         prop_assume!(zone.local(time + hours) - zone.local(time - hours) == hours * 2);
-        let (day, clock) = (zone.local(time).weekday(), zone.local(time).num_seconds_from_midnight() / 60);
+        let day = zone.local(time).weekday();
+        let clock = zone.local(time).num_seconds_from_midnight() / 60;
         let covers = |it: &Window| match it.start < it.end {
             true => it.starts_on(day) && (it.start..it.end).contains(&clock),
             false => (it.starts_on(day) && clock >= it.start) || (it.starts_on(day.pred()) && clock < it.end),

@@ -12,9 +12,9 @@ use clusternap_core::model::{Event, Happening, Time};
 use clusternap_core::schedule::{Spans, Zone};
 use maud::{Markup, html};
 
-use crate::gate::Visitor;
+use crate::auth::Visitor;
 use crate::layout::{self, badge, badges, next_change, prose, relative};
-use crate::{Problem, Site, charts, control};
+use crate::{ErrorPage, Site, charts, control};
 
 const HISTORY_SHOWN: usize = 25;
 const ADVICE_SHOWN: usize = 50;
@@ -23,8 +23,10 @@ pub async fn namespace(
     Shared(site): Shared<Arc<Site>>,
     visitor: Visitor,
     Path(path): Path<(String, String)>,
-) -> Result<Markup, Problem> {
-    let (book, now, (cluster, name)) = (&site.desk.book, site.desk.clock.now(), &path);
+) -> Result<Markup, ErrorPage> {
+    let book = &site.intake.book;
+    let now = site.intake.clock.now();
+    let (cluster, name) = &path;
     let (_, summary) = control::locate(&site, &path).await?;
     let (detail, advice, history, heartbeat, requests) = futures::try_join!(
         book.detail(cluster, name),
@@ -33,12 +35,14 @@ pub async fn namespace(
         book.heartbeat(cluster),
         book.requests(cluster, now),
     )?;
-    let policy = site.desk.config.policy(cluster, &summary.metadata);
+    let policy = site.intake.config.policy(cluster, &summary.metadata);
     let zone = policy.timetable().map_or(Zone::UTC, |timetable| timetable.zone());
     let days: Vec<NaiveDate> = (zone.local(now).date() - Days::new(6)).iter_days().take(7).collect();
     let start = zone.instant(zone.local(now).date().and_time(NaiveTime::MIN) - TimeDelta::days(6));
-    let planned =
-        policy.timetable().map(|timetable| timetable.asleep(start..start + TimeDelta::days(8))).unwrap_or_default();
+    let planned = policy
+        .timetable()
+        .map(|timetable| timetable.asleep(start..start + TimeDelta::days(8)))
+        .unwrap_or_default();
     let known_until = heartbeat
         .as_ref()
         .filter(|heartbeat| heartbeat.is_stale(now))
@@ -60,7 +64,7 @@ pub async fn namespace(
             }
             (control::render(&summary, &requests, &visitor, now))
         }
-        @if let Some(problem) = &summary.problem { p.banner.bad { strong { "Problem:" } " " (prose(problem)) } }
+        @for problem in summary.problem_messages() { p.banner.bad { strong { "Problem:" } " " (prose(problem)) } }
         section.card {
             header {
                 h2 { "The week " span.muted { (summary.schedule.as_deref().unwrap_or("no schedule").trim_end_matches(&zone.to_string())) " · " (zone) } }
@@ -85,7 +89,9 @@ pub async fn namespace(
 }
 
 fn tell(what: &Happening, zone: &Zone) -> Markup {
-    let Happening::Slept { why, until, workloads } = what else { return html! { (what) } };
+    let Happening::Slept { why, until, workloads } = what else {
+        return html! { (what) };
+    };
     html! {
         details {
             summary { "Put " (count(workloads.len(), "workload")) " to sleep" @if let Some(until) = until { " until " (zone.show(*until)) } " (" (why) ")" }
@@ -96,9 +102,12 @@ fn tell(what: &Happening, zone: &Zone) -> Markup {
 
 /// When it slept, and when within that something had been scaled back up.
 fn sleeps(history: &[Event], summary: &Summary, range: Range<Time>) -> (Spans, Spans) {
-    let (mut actual, mut partial, mut reverted) = (Spans::new(), Spans::new(), None);
-    let first_change =
-        history.iter().find(|event| matches!(event.what, Happening::Slept { .. } | Happening::Woke { .. }));
+    let mut actual = Spans::new();
+    let mut partial = Spans::new();
+    let mut reverted = None;
+    let first_change = history
+        .iter()
+        .find(|event| matches!(event.what, Happening::Slept { .. } | Happening::Woke { .. }));
     // A sleep may have begun before the history that was read.
     let mut asleep = match first_change {
         Some(event) => matches!(event.what, Happening::Woke { .. }).then_some(range.start),
@@ -120,7 +129,9 @@ fn sleeps(history: &[Event], summary: &Summary, range: Range<Time>) -> (Spans, S
 }
 
 fn original(value: &serde_json::Value) -> String {
-    value.as_u64().map_or("active".into(), |replicas| count(replicas as usize, "replica"))
+    value
+        .as_u64()
+        .map_or("active".into(), |replicas| count(replicas as usize, "replica"))
 }
 
 fn workloads(detail: &Detail) -> Markup {

@@ -15,9 +15,9 @@ use futures::future::try_join_all;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
-use crate::gate::Visitor;
+use crate::auth::Visitor;
 use crate::layout::{self, badges, link_to, money, next_change, select, tile};
-use crate::{Problem, Site, charts, control};
+use crate::{ErrorPage, Site, charts, control};
 
 const PAGE: usize = 100;
 const CHART_DAYS: u64 = 14;
@@ -40,7 +40,10 @@ impl Filter {
     }
 
     fn page_link(&self, page: u32) -> String {
-        format!("/?{}#namespaces", serde_urlencoded::to_string(Self { page, ..self.clone() }).unwrap_or_default())
+        format!(
+            "/?{}#namespaces",
+            serde_urlencoded::to_string(Self { page, ..self.clone() }).unwrap_or_default()
+        )
     }
 }
 
@@ -48,13 +51,22 @@ pub async fn overview(
     Shared(site): Shared<Arc<Site>>,
     visitor: Visitor,
     Query(filter): Query<Filter>,
-) -> Result<Markup, Problem> {
-    let (book, prices, now) = (&site.desk.book, &site.desk.config.prices, site.desk.clock.now());
-    let (month, chart_start) = (Period::month_of(now.date_naive()).0, now.date_naive() - Days::new(CHART_DAYS - 1));
-    let Overview { heartbeats, statuses, days } =
-        book.overview(month.start.min(day_range(chart_start).start)..month.end).await?;
+) -> Result<Markup, ErrorPage> {
+    let book = &site.intake.book;
+    let prices = &site.intake.config.prices;
+    let now = site.intake.clock.now();
+    let month = Period::month_of(now.date_naive()).0;
+    let chart_start = now.date_naive() - Days::new(CHART_DAYS - 1);
+    let Overview {
+        heartbeats,
+        statuses,
+        days,
+    } = book
+        .overview(month.start.min(day_range(chart_start).start)..month.end)
+        .await?;
     let mut total = Totals::default();
-    days.range(month.start.date_naive()..).for_each(|(_, day)| total.merge(day));
+    days.range(month.start.date_naive()..)
+        .for_each(|(_, day)| total.merge(day));
     let total = total.priced(prices);
     let mut chart: Vec<(NaiveDate, Money)> = chart_start
         .iter_days()
@@ -62,7 +74,13 @@ pub async fn overview(
         .map(|day| (day, days.get(&day).map(|it| it.priced(prices)).unwrap_or_default()))
         .collect();
     // A young installation shows a week, and not a fortnight that is half empty.
-    chart.drain(..chart.iter().take(7).take_while(|(_, money)| *money == Money::default()).count());
+    chart.drain(
+        ..chart
+            .iter()
+            .take(7)
+            .take_while(|(_, money)| *money == Money::default())
+            .count(),
+    );
 
     let all: Vec<&Summary> = statuses.iter().map(|posted| &posted.summary).collect();
     let matching: Vec<&Summary> = all.iter().copied().filter(|summary| filter.admits(summary)).collect();
@@ -74,10 +92,16 @@ pub async fn overview(
         .zip(try_join_all(clusters.iter().map(|cluster| book.requests(cluster, now))).await?)
         .collect();
     let is_stale = |summary: &Summary| {
-        heartbeats.iter().find(|it| it.cluster == summary.cluster).is_none_or(|it| it.is_stale(now))
+        heartbeats
+            .iter()
+            .find(|it| it.cluster == summary.cluster)
+            .is_none_or(|it| it.is_stale(now))
     };
     let asleep = all.iter().filter(|summary| summary.state == State::Asleep).count();
-    let nodes: Option<u64> = heartbeats.iter().filter_map(|heartbeat| heartbeat.nodes).reduce(|sum, nodes| sum + nodes);
+    let nodes: Option<u64> = heartbeats
+        .iter()
+        .filter_map(|heartbeat| heartbeat.nodes)
+        .reduce(|sum, nodes| sum + nodes);
     let any = |label: &str| (String::new(), label.to_string());
 
     let content = html! {

@@ -12,9 +12,9 @@ use clusternap_core::savings::{Period, Report};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
-use crate::gate::Visitor;
+use crate::auth::Visitor;
 use crate::layout::{self, money, select, tile};
-use crate::{Problem, Site};
+use crate::{ErrorPage, Site};
 
 const ROWS_SHOWN: usize = 200;
 
@@ -24,39 +24,63 @@ pub struct Choice {
     by: Option<String>,
 }
 
-async fn read(site: &Site, choice: &Choice) -> Result<Report, Problem> {
-    let bad = |cause: String| Problem(StatusCode::BAD_REQUEST, cause);
+async fn read(site: &Site, choice: &Choice) -> Result<Report, ErrorPage> {
+    let bad = |cause: String| ErrorPage(StatusCode::BAD_REQUEST, cause);
     let month = choice
         .month
         .as_deref()
-        .map_or(Ok(Period::month_of(site.desk.clock.now().date_naive())), Period::parse_month)
+        .map_or(
+            Ok(Period::month_of(site.intake.clock.now().date_naive())),
+            Period::parse_month,
+        )
         .map_err(bad)?;
     let by = choice.by.as_deref().unwrap_or("namespace").parse().map_err(bad)?;
-    Ok(site.desk.book.savings(None, month.0, &by, &site.desk.config.prices).await?)
+    Ok(site
+        .intake
+        .book
+        .savings(None, month.0, &by, &site.intake.config.prices)
+        .await?)
 }
 
 pub async fn savings_csv(
     State(site): State<Arc<Site>>,
     _: Visitor,
     Query(choice): Query<Choice>,
-) -> Result<Response, Problem> {
+) -> Result<Response, ErrorPage> {
     let report = read(&site, &choice).await?;
-    let csv = report.csv().map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    let file = format!("attachment; filename=\"clusternap-{}.csv\"", report.from.format("%Y-%m"));
-    Ok(([(header::CONTENT_TYPE, "text/csv; charset=utf-8"), (header::CONTENT_DISPOSITION, &file)], csv).into_response())
+    let csv = report
+        .csv()
+        .map_err(|error| ErrorPage(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    let file = format!(
+        "attachment; filename=\"clusternap-{}.csv\"",
+        report.from.format("%Y-%m")
+    );
+    Ok((
+        [
+            (header::CONTENT_TYPE, "text/csv; charset=utf-8"),
+            (header::CONTENT_DISPOSITION, &file),
+        ],
+        csv,
+    )
+        .into_response())
 }
 
 pub async fn savings(
     State(site): State<Arc<Site>>,
     visitor: Visitor,
     Query(choice): Query<Choice>,
-) -> Result<Markup, Problem> {
-    let (book, prices, now) = (&site.desk.book, &site.desk.config.prices, site.desk.clock.now());
-    let (report, (heartbeats, statuses)) =
-        (read(&site, &choice).await?, futures::try_join!(book.heartbeats(), book.statuses(None))?);
-    let recent = (0..13).filter_map(|back| now.checked_sub_months(Months::new(back))).chain([report.from]);
-    let months: BTreeSet<(String, String)> =
-        recent.map(|month| (month.format("%Y-%m").to_string(), month.format("%B %Y").to_string())).collect();
+) -> Result<Markup, ErrorPage> {
+    let book = &site.intake.book;
+    let prices = &site.intake.config.prices;
+    let now = site.intake.clock.now();
+    let report = read(&site, &choice).await?;
+    let (heartbeats, statuses) = futures::try_join!(book.heartbeats(), book.statuses(None))?;
+    let recent = (0..13)
+        .filter_map(|back| now.checked_sub_months(Months::new(back)))
+        .chain([report.from]);
+    let months: BTreeSet<(String, String)> = recent
+        .map(|month| (month.format("%Y-%m").to_string(), month.format("%B %Y").to_string()))
+        .collect();
     let labels: BTreeSet<&String> = statuses
         .iter()
         .flat_map(|posted| posted.summary.metadata.labels.keys())
@@ -65,9 +89,18 @@ pub async fn savings(
     let groupings = ["namespace", "cluster"]
         .map(|by| (by.into(), by.into()))
         .into_iter()
-        .chain(labels.iter().take(50).map(|key| (format!("label:{key}"), format!("label {key}"))));
-    let (currency, most) =
-        (&report.currency, report.rows.iter().map(|row| row.money.saved).fold(f64::MIN_POSITIVE, f64::max));
+        .chain(
+            labels
+                .iter()
+                .take(50)
+                .map(|key| (format!("label:{key}"), format!("label {key}"))),
+        );
+    let currency = &report.currency;
+    let most = report
+        .rows
+        .iter()
+        .map(|row| row.money.saved)
+        .fold(f64::MIN_POSITIVE, f64::max);
     let figure = |value: f64| html! { td.number.muted[value == 0.0] { (format!("{value:.2}")) } };
 
     let content = html! {

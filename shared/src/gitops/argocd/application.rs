@@ -76,30 +76,53 @@ impl Operation {
         let initiator = if state.number("/operation/sync/autoHealAttemptsCount") > Some(0) {
             Initiator::SelfHeal
         } else {
-            state.optional("/operation/initiatedBy/username").map_or(Initiator::Automation, Initiator::Person)
+            state
+                .optional("/operation/initiatedBy/username")
+                .map_or(Initiator::Automation, Initiator::Person)
         };
         let is_running = ["Running", "Terminating"].contains(&state.text("/phase"));
-        let results = if is_running { state.list("/syncResult/resources") } else { &[] };
-        let place = |it: &Value| (it.text("/namespace").to_string(), Ref::new(it.text("/kind"), it.text("/name")));
+        let results = if is_running {
+            state.list("/syncResult/resources")
+        } else {
+            &[]
+        };
+        let place = |it: &Value| {
+            (
+                it.text("/namespace").to_string(),
+                Ref::new(it.text("/kind"), it.text("/name")),
+            )
+        };
         Some(Self {
             initiator,
             began: state.text("/startedAt").parse().ok(),
             ended: state.text("/finishedAt").parse().ok(),
             is_running,
-            respects_ignore_rules: state.list("/operation/sync/syncOptions").iter().any(|option| option == RESPECT),
-            applied: results.iter().filter(|result| result["status"] == "Synced").map(place).collect(),
+            respects_ignore_rules: state
+                .list("/operation/sync/syncOptions")
+                .iter()
+                .any(|option| option == RESPECT),
+            applied: results
+                .iter()
+                .filter(|result| result["status"] == "Synced")
+                .map(place)
+                .collect(),
         })
     }
 }
 
 fn position(status: &Value) -> Position {
-    let (compared, synced) = (&status["sync"], status.field("/operationState/syncResult"));
-    let revisions = |of: &Value| of.optional("/revision").map_or_else(|| of.texts("/revisions"), |one| vec![one]);
+    let compared = &status["sync"];
+    let synced = status.field("/operationState/syncResult");
+    let revisions = |of: &Value| {
+        of.optional("/revision")
+            .map_or_else(|| of.texts("/revisions"), |one| vec![one])
+    };
     if revisions(compared).is_empty() || revisions(synced).is_empty() {
         return Position::Unknown;
     }
     let source_differs = |key: &&str| {
-        let (now, then) = (&compared["comparedTo"][key], &synced[key]);
+        let now = &compared["comparedTo"][key];
+        let then = &synced[key];
         !now.is_null() && !then.is_null() && now != then
     };
     if revisions(compared) != revisions(synced) || ["source", "sources"].iter().any(source_differs) {
@@ -112,21 +135,31 @@ fn position(status: &Value) -> Position {
 }
 
 fn parent(object: &Value) -> Option<String> {
-    let (labels, annotations) = (object.pairs("/metadata/labels"), object.pairs("/metadata/annotations"));
+    let labels = object.pairs("/metadata/labels");
+    let annotations = object.pairs("/metadata/annotations");
     let own = format!(":argoproj.io/Application:{}/{}", object.namespace(), object.name());
     let by_annotation = annotations.get(TRACKING_ID).and_then(|id| id.strip_suffix(&own));
-    let by_label =
-        ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"].iter().find_map(|key| labels.get(*key));
-    if let Some(instance) = by_annotation.or(by_label.map(String::as_str)).filter(|it| *it != object.name()) {
+    let by_label = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"]
+        .iter()
+        .find_map(|key| labels.get(*key));
+    if let Some(instance) = by_annotation
+        .or(by_label.map(String::as_str))
+        .filter(|it| *it != object.name())
+    {
         return Some(format!("Application {}", instance.replacen('_', "/", 1)));
     }
-    labels.get("kustomize.toolkit.fluxcd.io/name").map(|name| format!("Kustomization {name}"))
+    labels
+        .get("kustomize.toolkit.fluxcd.io/name")
+        .map(|name| format!("Kustomization {name}"))
 }
 
 impl Application {
     pub fn parse(object: &Value) -> Option<Self> {
         let (spec, set) = if object.is("argoproj.io", "Application") {
-            let owner = object.list("/metadata/ownerReferences").iter().find(|owner| owner["kind"] == "ApplicationSet");
+            let owner = object
+                .list("/metadata/ownerReferences")
+                .iter()
+                .find(|owner| owner["kind"] == "ApplicationSet");
             (&object["spec"], owner.and_then(|owner| owner.optional("/name")))
         } else if object.is("argoproj.io", "ApplicationSet") {
             (object.field("/spec/template/spec"), Some(object.name().into()))
@@ -142,7 +175,9 @@ impl Application {
         Some(Self {
             name: object.name().into(),
             namespace: object.namespace().into(),
-            home: object.optional("/status/controllerNamespace").unwrap_or(object.namespace().into()),
+            home: object
+                .optional("/status/controllerNamespace")
+                .unwrap_or(object.namespace().into()),
             project: spec.optional("/project").unwrap_or("default".into()),
             parent: if set.is_some() { None } else { parent(object) },
             set,
@@ -197,19 +232,29 @@ impl Application {
 
     /// Whether the `templatePatch` names one of these keys, or pastes in YAML that could hold any key.
     pub fn patch_may_set(&self, keys: &[&str]) -> bool {
-        keys.iter().chain(&["toYaml", "Json"]).any(|word| self.template_patch.contains(word))
+        keys.iter()
+            .chain(&["toYaml", "Json"])
+            .any(|word| self.template_patch.contains(word))
     }
 
     pub fn has_synced_since(&self, time: Time) -> bool {
-        self.operation.as_ref().is_some_and(|it| it.is_running || it.ended.is_none_or(|ended| ended >= time))
+        self.operation
+            .as_ref()
+            .is_some_and(|it| it.is_running || it.ended.is_none_or(|ended| ended >= time))
     }
 
     pub fn activity(&self, workload: &Workload) -> Activity {
-        let Some(operation) = &self.operation else { return Activity::Unknown };
+        let Some(operation) = &self.operation else {
+            return Activity::Unknown;
+        };
         let is_applied = operation.applied.iter().any(|(namespace, id)| {
             *namespace == workload.namespace && id.name == workload.id.name && id.kind == workload.kind.api_kind()
         });
         let began = operation.began;
-        if operation.is_running && !is_applied { Activity::Applying { began } } else { Activity::Applied { began } }
+        if operation.is_running && !is_applied {
+            Activity::Applying { began }
+        } else {
+            Activity::Applied { began }
+        }
     }
 }

@@ -16,7 +16,11 @@ pub fn all(argocd: &ArgoCd, application: &Application, workload: &Workload, cove
         fixes.push(in_application(application, workload, cover));
     }
     if cover != Cover::Ignored {
-        fixes.push(everywhere(application, argocd.settings_of(application).first().copied(), workload));
+        fixes.push(everywhere(
+            application,
+            argocd.settings_of(application).first().copied(),
+            workload,
+        ));
     }
     if application.patch_may_set(&["ignoreDifferences", "syncOptions"]) {
         for fix in &mut fixes {
@@ -30,7 +34,13 @@ pub fn all(argocd: &ArgoCd, application: &Application, workload: &Workload, cove
 /// The object in Git that holds the Application's `spec`.
 fn holder(application: &Application) -> String {
     let namespace = &application.namespace;
-    let place = |name: &str| if namespace.is_empty() { name.into() } else { format!("{namespace}/{name}") };
+    let place = |name: &str| {
+        if namespace.is_empty() {
+            name.into()
+        } else {
+            format!("{namespace}/{name}")
+        }
+    };
     match &application.set {
         Some(set) => format!("ApplicationSet {}", place(set)),
         None => format!("Application {}", place(&application.name)),
@@ -53,29 +63,49 @@ fn in_application(application: &Application, workload: &Workload, cover: Cover) 
     if !application.respects_ignore_rules() {
         spec["syncPolicy"] = json!({"syncOptions": [RESPECT]});
     }
-    let path: &[&str] = if application.set.is_some() { &["spec", "template", "spec"] } else { &["spec"] };
+    let path: &[&str] = if application.set.is_some() {
+        &["spec", "template", "spec"]
+    } else {
+        &["spec"]
+    };
     let mut side_effect = ignoring_costs(workload);
     if let Some(parent) = &application.parent {
         side_effect += &format!(" This Application's own manifest is in the repository of {parent}, so edit it there.");
     }
-    Fix { title, object: holder(application), yaml: to_yaml(&nested(path, spec)), side_effect, then: Verdict::Holds }
+    Fix {
+        title,
+        object: holder(application),
+        yaml: to_yaml(&nested(path, spec)),
+        side_effect,
+        then: Verdict::Holds,
+    }
 }
 
 fn everywhere(application: &Application, settings: Option<&Settings>, workload: &Workload) -> Fix {
-    let (group, kind) = (&workload.kind.group, workload.kind.api_kind());
+    let group = &workload.kind.group;
+    let kind = workload.kind.api_kind();
     // The key replaces what is there now, so that is carried along.
     let present = settings.and_then(|settings| settings.rules.get(&format!("{group}/{kind}")));
     let mut rule: Value = present.filter(|rule| rule.is_object()).cloned().unwrap_or(json!({}));
-    rule["jsonPointers"] = [rule.texts("/jsonPointers"), vec![workload.kind.switch.pointer()]].concat().into();
+    rule["jsonPointers"] = [rule.texts("/jsonPointers"), vec![workload.kind.switch.pointer()]]
+        .concat()
+        .into();
     let block: String = to_yaml(&rule).lines().map(|line| format!("    {line}\n")).collect();
-    let mut side_effect =
-        format!("{} This holds for every cluster of this Argo CD, production too.", ignoring_costs(workload));
+    let mut side_effect = format!(
+        "{} This holds for every cluster of this Argo CD, production too.",
+        ignoring_costs(workload)
+    );
     let mut then = Verdict::Holds;
     if !application.respects_ignore_rules() {
-        side_effect += &format!(" Syncs still set it until {} has the sync option {RESPECT}.", holder(application));
+        side_effect += &format!(
+            " Syncs still set it until {} has the sync option {RESPECT}.",
+            holder(application)
+        );
         then = Verdict::RevertedOnDeploy;
     }
-    let namespace = settings.and_then(|settings| settings.namespace.as_deref()).unwrap_or("argocd");
+    let namespace = settings
+        .and_then(|settings| settings.namespace.as_deref())
+        .unwrap_or("argocd");
     Fix {
         title: format!("Ignore {} of every {kind}, system-wide", field(workload)),
         object: format!("ConfigMap {namespace}/argocd-cm"),

@@ -55,15 +55,26 @@ impl ArgoCd {
             workload.namespace,
             workload.id.name
         );
-        if let Some(instance) = workload.annotations.get(TRACKING_ID).and_then(|id| id.strip_suffix(&own)) {
+        if let Some(instance) = workload
+            .annotations
+            .get(TRACKING_ID)
+            .and_then(|id| id.strip_suffix(&own))
+        {
             return Some(self.find(instance, workload));
         }
-        let chosen = self.settings.iter().filter_map(|settings| settings.tracking_label.as_deref());
+        let chosen = self
+            .settings
+            .iter()
+            .filter_map(|settings| settings.tracking_label.as_deref());
         let mut labels = chosen.chain(["argocd.argoproj.io/instance", "app.kubernetes.io/instance"]);
         let tracked = self.find(labels.find_map(|key| workload.labels.get(key))?, workload);
         // Plain charts set the default label too, so alone it proves nothing.
         let has_written = workload.ownership.managers.iter().any(Manager::is_argocd);
-        let fits = offline && tracked.applications.iter().any(|application| application.may_deploy(workload));
+        let fits = offline
+            && tracked
+                .applications
+                .iter()
+                .any(|application| application.may_deploy(workload));
         (has_written || fits).then_some(tracked)
     }
 
@@ -76,38 +87,65 @@ impl ArgoCd {
         let installation = workload.annotations.get("argocd.argoproj.io/installation-id");
         // Each test counts only where those before it tie.
         let likelihood = |application: &Application| {
-            let own_settings = self.settings.iter().find(|it| it.namespace.as_ref() == Some(&application.namespace));
+            let own_settings = self
+                .settings
+                .iter()
+                .find(|it| it.namespace.as_ref() == Some(&application.namespace));
             (
                 namespace.map_or(own_settings.is_some(), |namespace| namespace == application.namespace),
-                self.settings_of(application).iter().any(|it| it.installation_id.as_ref() == installation),
-                self.destinations.iter().any(|destination| application.targets(destination)),
+                self.settings_of(application)
+                    .iter()
+                    .any(|it| it.installation_id.as_ref() == installation),
+                self.destinations
+                    .iter()
+                    .any(|destination| application.targets(destination)),
                 application.may_deploy(workload),
             )
         };
         let mut applications: Vec<&Application> = self.applications.iter().filter(|it| it.name == name).collect();
         let best = applications.iter().map(|application| likelihood(application)).max();
         applications.retain(|application| Some(likelihood(application)) == best);
-        Tracked { title: format!("Application {name}"), applications }
+        Tracked {
+            title: format!("Application {name}"),
+            applications,
+        }
     }
 
     /// The `argocd-cm` of the Application's own Argo CD, or each that could be it.
     pub fn settings_of(&self, application: &Application) -> Vec<&Settings> {
-        match self.settings.iter().find(|settings| settings.namespace.as_ref() == Some(&application.home)) {
+        match self
+            .settings
+            .iter()
+            .find(|settings| settings.namespace.as_ref() == Some(&application.home))
+        {
             Some(own) => vec![own],
             None => self.settings.iter().collect(),
         }
     }
 
     pub fn project_of(&self, application: &Application) -> Option<&Project> {
-        let named = self.projects.iter().filter(|project| project.name == application.project);
+        let named = self
+            .projects
+            .iter()
+            .filter(|project| project.name == application.project);
         named.max_by_key(|project| project.namespace == application.home)
     }
 
     /// How far the Application's rules and the system-wide ones together protect the workload's switch.
     pub fn cover(&self, application: &Application, workload: &Workload) -> Cover {
-        let own = application.ignore_rules.iter().filter(|rule| rules::selects(rule, workload));
-        let own = own.map(|rule| rules::cover(rule, workload)).max().unwrap_or(Cover::None);
-        let each: Vec<Cover> = self.settings_of(application).iter().map(|it| it.cover(workload)).collect();
+        let own = application
+            .ignore_rules
+            .iter()
+            .filter(|rule| rules::selects(rule, workload));
+        let own = own
+            .map(|rule| rules::cover(rule, workload))
+            .max()
+            .unwrap_or(Cover::None);
+        let each: Vec<Cover> = self
+            .settings_of(application)
+            .iter()
+            .map(|it| it.cover(workload))
+            .collect();
         let system_wide = match each.iter().copied().max().unwrap_or(Cover::None) {
             Cover::Ignored if each.iter().any(|cover| *cover != Cover::Ignored) => Cover::Disputed,
             best => best,
@@ -117,7 +155,10 @@ impl ArgoCd {
 
     /// The step of a sync that Argo CD holds back until this workload is healthy, which it is not while it sleeps.
     pub fn step_behind(&self, application: &Application, workload: &Workload) -> Option<&'static str> {
-        let has_own_check = self.settings_of(application).iter().any(|it| it.has_health_check(workload));
+        let has_own_check = self
+            .settings_of(application)
+            .iter()
+            .any(|it| it.has_health_check(workload));
         if has_own_check || !waves::is_unhealthy_asleep(workload) {
             return None;
         }

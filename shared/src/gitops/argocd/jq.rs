@@ -23,7 +23,10 @@ pub fn reaches_switch(expression: &str, workload: &Workload) -> Option<bool> {
     if expression.len() > LONGEST {
         return None;
     }
-    let reader = Reader { workload, switch: workload.kind.switch.path() };
+    let reader = Reader {
+        workload,
+        switch: workload.kind.switch.path(),
+    };
     Some(!reader.pipeline(expression, vec![0])?.is_empty())
 }
 
@@ -54,8 +57,15 @@ impl Reader<'_> {
         if let Some(inner) = within_brackets(term) {
             return self.pipeline(inner, vec![depth]);
         }
-        if let Some(condition) = term.strip_prefix("select").and_then(|rest| within_brackets(rest.trim())) {
-            return Some(if self.holds(condition, depth)? { vec![depth] } else { vec![] });
+        if let Some(condition) = term
+            .strip_prefix("select")
+            .and_then(|rest| within_brackets(rest.trim()))
+        {
+            return Some(if self.holds(condition, depth)? {
+                vec![depth]
+            } else {
+                vec![]
+            });
         }
         let (keys, rest) = leading_keys(term)?;
         let is_on_path = self.switch[depth..].starts_with(&keys);
@@ -85,7 +95,14 @@ impl Reader<'_> {
         let (keys, rest) = leading_keys(comparison)?;
         let (operator, literal) = rest.trim().split_at_checked(2)?;
         let expected: String = serde_json::from_str(literal).ok()?;
-        let Workload { kind, id, namespace, labels, annotations, .. } = self.workload;
+        let Workload {
+            kind,
+            id,
+            namespace,
+            labels,
+            annotations,
+            ..
+        } = self.workload;
         let actual = match [&self.switch[..depth], &keys].concat().as_slice() {
             ["kind"] => Some(kind.api_kind().to_string()),
             ["apiVersion"] => Some(format!("{}/{}", kind.group, kind.version)),
@@ -123,7 +140,8 @@ fn within_brackets(text: &str) -> Option<&str> {
 }
 
 fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
     for (position, nesting) in outside_strings(text) {
         if nesting == 0 && position >= start && text[position..].starts_with(separator) {
             parts.push(text[start..position].trim());
@@ -136,7 +154,9 @@ fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
 
 /// The position of each character that is not in a string, and how many brackets are open after it.
 fn outside_strings(text: &str) -> impl Iterator<Item = (usize, i32)> {
-    let (mut nesting, mut in_string, mut is_escaped) = (0, false, false);
+    let mut nesting = 0;
+    let mut in_string = false;
+    let mut is_escaped = false;
     text.char_indices().filter_map(move |(position, character)| {
         if in_string {
             in_string = is_escaped || character != '"';
@@ -173,13 +193,25 @@ mod tests {
             (".spec.paused, .spec.replicas", Some(true)),
             (".spec | (.paused, .replicas)", Some(true)),
             (r#"select(.kind=="Deployment") | .spec.replicas"#, Some(true)),
-            (r#"select(.kind == "A|B" or .metadata.name != "db") | .spec.replicas"#, Some(true)),
-            (r#"select((.kind == "Deployment") and (.metadata.name == "db")) | .spec.replicas"#, Some(false)),
-            (r#"select(.metadata.labels["a.io/tier"] == "front") | .spec.replicas"#, Some(true)),
+            (
+                r#"select(.kind == "A|B" or .metadata.name != "db") | .spec.replicas"#,
+                Some(true),
+            ),
+            (
+                r#"select((.kind == "Deployment") and (.metadata.name == "db")) | .spec.replicas"#,
+                Some(false),
+            ),
+            (
+                r#"select(.metadata.labels["a.io/tier"] == "front") | .spec.replicas"#,
+                Some(true),
+            ),
             (r#"select(.kind == "StatefulSet") | .spec.replicas"#, Some(false)),
             (".spec.replica", Some(false)),
             (".spec.template | .spec, .replicas", Some(false)),
-            (r#".spec.template.spec.containers[] | select(.name == "x") | .image"#, Some(false)),
+            (
+                r#".spec.template.spec.containers[] | select(.name == "x") | .image"#,
+                Some(false),
+            ),
             (".spec | select(.paused) | .replicas", None),
             (".spec[]", None),
             (".spec.paused // .spec.replicas", None),
@@ -191,6 +223,9 @@ mod tests {
         ] {
             assert_eq!(reaches_switch(expression, &web), expected, "{expression}");
         }
-        assert_eq!(reaches_switch(&format!("{}.spec{}", "(".repeat(5000), ")".repeat(5000)), &web), None);
+        assert_eq!(
+            reaches_switch(&format!("{}.spec{}", "(".repeat(5000), ")".repeat(5000)), &web),
+            None
+        );
     }
 }

@@ -39,7 +39,13 @@ pub fn cover(rule: &Value, workload: &Workload) -> Cover {
         .any(|pointer| !pointer.is_empty() && covers(pointer, workload))
         .then_some(Cover::Ignored);
     let managers = (!rule.list("/managedFieldsManagers").is_empty()).then_some(Cover::ManagersOnly);
-    rule.texts("/jqPathExpressions").iter().map(of_jq).chain(pointers).chain(managers).max().unwrap_or(Cover::None)
+    rule.texts("/jqPathExpressions")
+        .iter()
+        .map(of_jq)
+        .chain(pointers)
+        .chain(managers)
+        .max()
+        .unwrap_or(Cover::None)
 }
 
 /// Argo CD's globs have `*`, `?`, `[a-z]` and `{a,b}`. One that is malformed matches nothing.
@@ -76,9 +82,15 @@ impl Settings {
     pub fn parse(object: &Value) -> Self {
         let data = object.pairs("/data");
         let yaml = |text: &str| {
-            documents::<Value>("", text).ok().and_then(|found| found.into_iter().next()).unwrap_or_default()
+            documents::<Value>("", text)
+                .ok()
+                .and_then(|found| found.into_iter().next())
+                .unwrap_or_default()
         };
-        let legacy = data.get("resource.customizations").map(|text| yaml(text)).unwrap_or_default();
+        let legacy = data
+            .get("resource.customizations")
+            .map(|text| yaml(text))
+            .unwrap_or_default();
         let legacy = legacy
             .as_object()
             .into_iter()
@@ -86,12 +98,23 @@ impl Settings {
             .map(|(key, entry)| (key.clone(), yaml(entry.text("/ignoreDifferences"))));
         let split = data.iter().filter_map(|(key, text)| {
             let key = key.strip_prefix(KEY_PREFIX)?;
-            Some((if key == "all" { "*/*".into() } else { key.replacen('_', "/", 1) }, yaml(text)))
+            Some((
+                if key == "all" {
+                    "*/*".into()
+                } else {
+                    key.replacen('_', "/", 1)
+                },
+                yaml(text),
+            ))
         });
         Self {
             namespace: object.optional("/metadata/namespace"),
             installation_id: data.get("installationID").cloned(),
-            health_checks: data.keys().filter_map(|key| key.strip_prefix(HEALTH_PREFIX)).map(String::from).collect(),
+            health_checks: data
+                .keys()
+                .filter_map(|key| key.strip_prefix(HEALTH_PREFIX))
+                .map(String::from)
+                .collect(),
             tracking_label: data.get("application.instanceLabelKey").cloned(),
             // A split key replaces the legacy rule of the same key.
             rules: legacy.chain(split).collect(),
@@ -104,10 +127,14 @@ impl Settings {
             glob_matches(group, &workload.kind.group) && glob_matches(kind, workload.kind.api_kind())
         };
         let selected = self.rules.iter().filter(|(key, _)| selects(key));
-        selected.map(|(_, rule)| cover(rule, workload)).max().unwrap_or(Cover::None)
+        selected
+            .map(|(_, rule)| cover(rule, workload))
+            .max()
+            .unwrap_or(Cover::None)
     }
 
     pub fn has_health_check(&self, workload: &Workload) -> bool {
-        self.health_checks.contains(&format!("{}_{}", workload.kind.group, workload.kind.api_kind()))
+        self.health_checks
+            .contains(&format!("{}_{}", workload.kind.group, workload.kind.api_kind()))
     }
 }

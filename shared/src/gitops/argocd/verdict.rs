@@ -82,13 +82,20 @@ fn by_its_rules(
         _ => return if_not_ignored,
     };
     // A rule that syncs do not respect would make no difference to this one.
-    if if_not_ignored.verdict == RevertedOnDeploy && !respects { if_not_ignored } else { Ruling::new(Unknown, doubt) }
+    if if_not_ignored.verdict == RevertedOnDeploy && !respects {
+        if_not_ignored
+    } else {
+        Ruling::new(Unknown, doubt)
+    }
 }
 
 /// Argo CD asks about `selfHeal` only at the revision that it last synced. At any other it syncs every difference.
 fn when_out_of_sync(application: &Application, field: &str) -> Ruling {
     if application.patch_may_set(&["syncPolicy", "automated"]) {
-        return Ruling::new(Unknown, "its templatePatch may turn on automatic syncs, and only Argo CD can render that");
+        return Ruling::new(
+            Unknown,
+            "its templatePatch may turn on automatic syncs, and only Argo CD can render that",
+        );
     }
     if !application.is_automated {
         let reason = format!("the Application goes OutOfSync, and the next sync restores {field}");
@@ -136,15 +143,18 @@ fn within_windows(
     };
     match (syncing, ruling.verdict) {
         (Syncing::Never, _) => Ruling::new(Holds, format!("{windows} allow no sync while it sleeps")),
-        (Syncing::OnlyByHand, _) => {
-            Ruling::new(RevertedOnDeploy, format!("while it sleeps, {windows} allow only a sync by hand"))
-        }
-        (Syncing::FreeFrom(time), Reverted) => {
-            Ruling::new(Reverted, format!("{}, once {windows} allow it, as on {}", ruling.reason, in_utc(time)))
-        }
-        (Syncing::Unknown(cause), Reverted) => {
-            Ruling::new(Unknown, format!("{}, unless {windows} forbid it, and {cause}", ruling.reason))
-        }
+        (Syncing::OnlyByHand, _) => Ruling::new(
+            RevertedOnDeploy,
+            format!("while it sleeps, {windows} allow only a sync by hand"),
+        ),
+        (Syncing::FreeFrom(time), Reverted) => Ruling::new(
+            Reverted,
+            format!("{}, once {windows} allow it, as on {}", ruling.reason, in_utc(time)),
+        ),
+        (Syncing::Unknown(cause), Reverted) => Ruling::new(
+            Unknown,
+            format!("{}, unless {windows} forbid it, and {cause}", ruling.reason),
+        ),
         _ => ruling,
     }
 }

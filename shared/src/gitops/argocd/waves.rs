@@ -16,16 +16,24 @@ pub struct Steps {
 impl Steps {
     /// From an Application's status.
     pub fn of_status(status: &Value) -> Option<Self> {
-        let waves = status.list("/resources").iter().map(|resource| resource.number("/syncWave").unwrap_or(0));
+        let waves = status
+            .list("/resources")
+            .iter()
+            .map(|resource| resource.number("/syncWave").unwrap_or(0));
         let results = status.list("/operationState/syncResult/resources");
         let is_post_sync = |result: &Value| result["hookType"] == "PostSync" || result["syncPhase"] == "PostSync";
-        Some(Self { last_wave: waves.max()?, has_post_sync_hook: results.iter().any(is_post_sync) })
+        Some(Self {
+            last_wave: waves.max()?,
+            has_post_sync_hook: results.iter().any(is_post_sync),
+        })
     }
 
     /// `None` for an object that adds no step after wave 0.
     pub fn of_manifest(object: &Value) -> Option<Self> {
         let annotations = object.pairs("/metadata/annotations");
-        let hooks = annotations.get("argocd.argoproj.io/hook").or(annotations.get("helm.sh/hook"));
+        let hooks = annotations
+            .get("argocd.argoproj.io/hook")
+            .or(annotations.get("helm.sh/hook"));
         let is_hook = |names: &[&str]| hooks.is_some_and(|it| it.split(',').any(|hook| names.contains(&hook.trim())));
         // The waves of other hooks order those among themselves.
         let is_in_main_phase = hooks.is_none() || is_hook(&["Sync"]);
@@ -52,7 +60,10 @@ impl Steps {
 }
 
 pub fn wave(annotations: &Labels) -> i64 {
-    annotations.get("argocd.argoproj.io/sync-wave").and_then(|wave| wave.trim().parse().ok()).unwrap_or(0)
+    annotations
+        .get("argocd.argoproj.io/sync-wave")
+        .and_then(|wave| wave.trim().parse().ok())
+        .unwrap_or(0)
 }
 
 /// Argo CD calls these `Suspended` when they are off. Zero replicas and a suspended CronJob are `Healthy`.

@@ -46,7 +46,11 @@ impl Project {
     }
 
     pub fn syncing(&self, application: &Application, outlook: Option<&Outlook>) -> Syncing {
-        let windows: Vec<&Value> = self.windows.iter().filter(|window| applies(window, application)).collect();
+        let windows: Vec<&Value> = self
+            .windows
+            .iter()
+            .filter(|window| applies(window, application))
+            .collect();
         if windows.is_empty() {
             return Syncing::Free;
         }
@@ -57,7 +61,11 @@ impl Project {
             Err(cause) => return Syncing::Unknown(cause),
         };
         let whole_period = [outlook.period.clone()];
-        let sleeps = if outlook.sleeps.is_empty() { &whole_period } else { outlook.sleeps.as_slice() };
+        let sleeps = if outlook.sleeps.is_empty() {
+            &whole_period
+        } else {
+            outlook.sleeps.as_slice()
+        };
         let open_during_sleeps = |closed: &Spans| -> Spans { sleeps.iter().flat_map(|it| gaps(closed, it)).collect() };
         let open = open_during_sleeps(&closures.automatic);
         match open.first() {
@@ -82,7 +90,11 @@ fn applies(window: &Value, application: &Application) -> bool {
     for (key, names) in lists {
         let patterns = window.texts(key);
         if !patterns.is_empty() {
-            matches.push(patterns.iter().any(|pattern| names.iter().any(|name| glob_matches(pattern, name))));
+            matches.push(
+                patterns
+                    .iter()
+                    .any(|pattern| names.iter().any(|name| glob_matches(pattern, name))),
+            );
         }
     }
     matches.contains(&true) && !(window["andOperator"] == true && matches.contains(&false))
@@ -97,7 +109,9 @@ struct Closures {
 impl Closures {
     /// A sync needs every `deny` window to be shut and, if there are `allow` windows, one of those to be open.
     fn of(windows: &[&Value], period: &Range<Time>) -> Result<Self, String> {
-        let (mut automatic, mut manual, mut allowed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut automatic = Vec::new();
+        let mut manual = Vec::new();
+        let mut allowed = Vec::new();
         for window in windows {
             let spans = openings(window, period)?;
             if window["kind"] == "allow" {
@@ -117,7 +131,10 @@ impl Closures {
             }
             automatic.extend(outside);
         }
-        Ok(Self { automatic: merge(automatic), manual: merge(manual) })
+        Ok(Self {
+            automatic: merge(automatic),
+            manual: merge(manual),
+        })
     }
 }
 
@@ -130,12 +147,15 @@ fn openings(window: &Value, period: &Range<Time>) -> Result<Spans, String> {
     let length = parse_duration(window.text("/duration")).map_err(unreadable)?;
     // Argo CD takes a zone that it does not know for UTC.
     let zone: Zone = window.text("/timeZone").parse().unwrap_or(Zone::UTC);
-    let (mut spans, mut time) = (Vec::new(), period.start);
+    let mut spans = Vec::new();
+    let mut time = period.start;
     for _ in 0..MOST_OPENINGS {
         if time >= period.end {
             return Ok(spans);
         }
-        let latest = cron.find_previous_occurrence(&zone.local(time), true).map(|local| zone.instant(local));
+        let latest = cron
+            .find_previous_occurrence(&zone.local(time), true)
+            .map(|local| zone.instant(local));
         let start = match latest {
             Ok(start) if start + length > time => start,
             _ => match cron.find_next_occurrence(&zone.local(time), false) {

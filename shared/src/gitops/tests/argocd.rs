@@ -16,12 +16,20 @@ fn gitops_of(text: &str) -> GitOps {
 fn tracked_web(more_annotations: Value) -> Workload {
     let mut annotations = json!({"argocd.argoproj.io/tracking-id": "shop:apps/Deployment:dev/web"});
     paste(&mut annotations, more_annotations);
-    live(json!({"annotations": annotations}), &[("argocd-controller", "Apply", true, NOON)])
+    live(
+        json!({"annotations": annotations}),
+        &[("argocd-controller", "Apply", true, NOON)],
+    )
 }
 
 fn verdict_at_night(gitops: &GitOps) -> Advice {
     let office = Timetable::single("", Schedule::parse_inline("Mon-Sun 08:00-20:00 UTC").unwrap());
-    advise_for(&tracked_web(json!({})), Some(true), gitops, Some(&Outlook::new(at(NOON), Some(&office))))
+    advise_for(
+        &tracked_web(json!({})),
+        Some(true),
+        gitops,
+        Some(&Outlook::new(at(NOON), Some(&office))),
+    )
 }
 
 #[test]
@@ -29,11 +37,29 @@ fn automation_depends_on_where_the_source_stands() {
     for (policy, compared, synced, phase, expected) in [
         ("{}", "revision: a", "revision: a", "Succeeded", RevertedOnDeploy),
         ("{}", "revision: b", "revision: a", "Succeeded", Reverted),
-        ("{}", "revisions: [a, b]", "revisions: [a, b]", "Succeeded", RevertedOnDeploy),
+        (
+            "{}",
+            "revisions: [a, b]",
+            "revisions: [a, b]",
+            "Succeeded",
+            RevertedOnDeploy,
+        ),
         ("{}", "revisions: [a, c]", "revisions: [a, b]", "Succeeded", Reverted),
-        ("{}", "revision: a, comparedTo: {source: {path: x}}", "revision: a, source: {path: z}", "Succeeded", Reverted),
+        (
+            "{}",
+            "revision: a, comparedTo: {source: {path: x}}",
+            "revision: a, source: {path: z}",
+            "Succeeded",
+            Reverted,
+        ),
         ("{}", "", "", "Succeeded", Unknown),
-        ("{selfHeal: true}", "revision: a", "revision: a", "Failed", RevertedOnDeploy),
+        (
+            "{selfHeal: true}",
+            "revision: a",
+            "revision: a",
+            "Failed",
+            RevertedOnDeploy,
+        ),
         ("{selfHeal: true}", "revision: b", "revision: a", "Failed", Reverted),
     ] {
         let status = format!("{{sync: {{{compared}}}, operationState: {{phase: {phase}, syncResult: {{{synced}}}}}}}");
@@ -56,18 +82,57 @@ fn a_sync_window_protects_only_the_hours_that_it_closes() {
     let night = "schedule: 0 19 * * *, duration: 14h";
     for (window, expected, words) in [
         (format!("kind: deny, {night}, applications: ['s*']"), Holds, "no sync"),
-        (format!("kind: deny, {night}, namespaces: [dev], manualSync: true"), RevertedOnDeploy, "by hand"),
-        (format!("kind: deny, {night}, applications: [other]"), Reverted, "within seconds"),
-        (format!("kind: deny, {night}, applications: [shop], namespaces: [prod]"), Holds, "no sync"),
-        (format!("kind: deny, {night}, applications: [shop], namespaces: [prod], andOperator: true"), Reverted, ""),
-        (format!("kind: deny, {night}, applications: [shop], timeZone: Asia/Tokyo"), Reverted, "00:00"),
-        ("kind: deny, schedule: 0 19 * * *, duration: 4h, applications: [shop]".into(), Reverted, "23:00"),
-        ("kind: allow, schedule: 0 9 * * *, duration: 8h, applications: [shop]".into(), Holds, "no sync"),
-        ("kind: allow, schedule: 0 6 * * *, duration: 8h, applications: [shop]".into(), Reverted, "06:00"),
-        ("kind: deny, schedule: soon, duration: 1h, applications: [shop]".into(), Unknown, "cannot be read"),
+        (
+            format!("kind: deny, {night}, namespaces: [dev], manualSync: true"),
+            RevertedOnDeploy,
+            "by hand",
+        ),
+        (
+            format!("kind: deny, {night}, applications: [other]"),
+            Reverted,
+            "within seconds",
+        ),
+        (
+            format!("kind: deny, {night}, applications: [shop], namespaces: [prod]"),
+            Holds,
+            "no sync",
+        ),
+        (
+            format!("kind: deny, {night}, applications: [shop], namespaces: [prod], andOperator: true"),
+            Reverted,
+            "",
+        ),
+        (
+            format!("kind: deny, {night}, applications: [shop], timeZone: Asia/Tokyo"),
+            Reverted,
+            "00:00",
+        ),
+        (
+            "kind: deny, schedule: 0 19 * * *, duration: 4h, applications: [shop]".into(),
+            Reverted,
+            "23:00",
+        ),
+        (
+            "kind: allow, schedule: 0 9 * * *, duration: 8h, applications: [shop]".into(),
+            Holds,
+            "no sync",
+        ),
+        (
+            "kind: allow, schedule: 0 6 * * *, duration: 8h, applications: [shop]".into(),
+            Reverted,
+            "06:00",
+        ),
+        (
+            "kind: deny, schedule: soon, duration: 1h, applications: [shop]".into(),
+            Unknown,
+            "cannot be read",
+        ),
     ] {
         let advice = verdict_at_night(&gitops_of(&with_window(&window)));
-        assert!(advice.verdict == expected && advice.reason.contains(words), "{window}: {advice:?}");
+        assert!(
+            advice.verdict == expected && advice.reason.contains(words),
+            "{window}: {advice:?}"
+        );
     }
 }
 
@@ -85,7 +150,10 @@ fn projects_that_cannot_be_read_leave_a_self_heal_unknown() {
     let mut gitops = gitops_of(&app(HEAL));
     gitops.unreadable.insert(ARGOCD_PROJECTS.into(), "403".into());
     let advice = verdict_at_night(&gitops);
-    assert!(advice.verdict == Unknown && advice.reason.contains("403") && !advice.fixes.is_empty(), "{advice:?}");
+    assert!(
+        advice.verdict == Unknown && advice.reason.contains("403") && !advice.fixes.is_empty(),
+        "{advice:?}"
+    );
 }
 
 #[test]
@@ -102,9 +170,10 @@ fn each_argo_cd_is_judged_by_its_own_settings() {
         settings("argocd", json!({})),
         settings("blue", ignoring),
     ));
-    for (annotations, expected) in
-        [(json!({}), Reverted), (json!({"argocd.argoproj.io/installation-id": "blue"}), Holds)]
-    {
+    for (annotations, expected) in [
+        (json!({}), Reverted),
+        (json!({"argocd.argoproj.io/installation-id": "blue"}), Holds),
+    ] {
         assert_eq!(advise(&tracked_web(annotations), Some(true), &gitops).verdict, expected);
     }
 }
@@ -116,7 +185,10 @@ fn a_destination_only_chooses_among_namesakes() {
     let arn = "server: 'arn:aws:eks:eu-west-1:111122223333:cluster/dev'";
     for (text, expected) in [
         (format!("{root}\n---\n{}", on(arn, HEAL)), Reverted),
-        (format!("{}\n---\n{}", on("name: in-cluster", ""), on(arn, HEAL)), RevertedOnDeploy),
+        (
+            format!("{}\n---\n{}", on("name: in-cluster", ""), on(arn, HEAL)),
+            RevertedOnDeploy,
+        ),
     ] {
         let mut gitops = gitops_of(&text);
         gitops.prefer_local();
@@ -138,14 +210,19 @@ fn a_template_patch_matters_only_where_it_could_change_the_answer() {
             "{{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {{name: all}}, \
              spec: {{templatePatch: '{patch}', template: {{spec: {{{spec}}}}}}}}}"
         );
-        assert_eq!(judge(objects("", &format!("{WEB}\n---\n{set}")).unwrap()).verdict, expected, "{set}");
+        assert_eq!(
+            judge(objects("", &format!("{WEB}\n---\n{set}")).unwrap()).verdict,
+            expected,
+            "{set}"
+        );
     }
 }
 
 #[test]
 fn a_sync_waits_only_where_a_step_follows_what_is_unhealthy_asleep() {
     let database = "apiVersion: postgresql.cnpg.io/v1, kind: Cluster";
-    let (early, late) = ("argocd.argoproj.io/sync-wave: '-1'", "argocd.argoproj.io/sync-wave: '2'");
+    let early = "argocd.argoproj.io/sync-wave: '-1'";
+    let late = "argocd.argoproj.io/sync-wave: '2'";
     for (kind, own, of_another, waits) in [
         (database, "", "", false),
         (database, early, "", true),
@@ -153,7 +230,12 @@ fn a_sync_waits_only_where_a_step_follows_what_is_unhealthy_asleep() {
         (database, late, late, false),
         (database, "", "argocd.argoproj.io/hook: PostSync", true),
         (database, "", "helm.sh/hook: 'post-install,post-upgrade'", true),
-        (database, "", &format!("argocd.argoproj.io/hook: PreSync, {late}"), false),
+        (
+            database,
+            "",
+            &format!("argocd.argoproj.io/hook: PreSync, {late}"),
+            false,
+        ),
         ("apiVersion: apps/v1, kind: Deployment", early, "", false),
     ] {
         let text = format!(
@@ -163,6 +245,10 @@ fn a_sync_waits_only_where_a_step_follows_what_is_unhealthy_asleep() {
             app(HEAL)
         );
         let findings = examine_files(objects("", &text).unwrap(), &[], None, at(NOON)).findings;
-        assert_eq!(findings.iter().any(|finding| finding.code == "sync-waits-on-sleep"), waits, "{text}");
+        assert_eq!(
+            findings.iter().any(|finding| finding.code == "sync-waits-on-sleep"),
+            waits,
+            "{text}"
+        );
     }
 }

@@ -62,18 +62,41 @@ fn set_ups() -> Vec<(String, String, Verdict)> {
         (app(HEAL), Reverted),
         (app(HEAL).replace("dev", "elsewhere"), RevertedOnDeploy),
         (app("syncPolicy: {automated: {}}"), Unknown),
-        (app("syncPolicy: {automated: {selfHeal: true, enabled: false}}"), RevertedOnDeploy),
+        (
+            app("syncPolicy: {automated: {selfHeal: true, enabled: false}}"),
+            RevertedOnDeploy,
+        ),
         (app(RESPECT), Reverted),
-        (app(&format!("{HEAL}, ignoreDifferences: [{{group: apps, kind: Deployment, {POINTER}}}]")), RevertedOnDeploy),
+        (
+            app(&format!(
+                "{HEAL}, ignoreDifferences: [{{group: apps, kind: Deployment, {POINTER}}}]"
+            )),
+            RevertedOnDeploy,
+        ),
         (ignoring(&format!("group: apps, kind: Deployment, {POINTER}")), Holds),
-        (ignoring(&format!("group: '*', kind: '*', name: web, namespace: dev, {POINTER}")), Holds),
+        (
+            ignoring(&format!("group: '*', kind: '*', name: web, namespace: dev, {POINTER}")),
+            Holds,
+        ),
         (ignoring(&format!("kind: Deployment, {POINTER}")), Reverted),
         (ignoring(&format!("group: apps, kind: deployment, {POINTER}")), Reverted),
-        (ignoring(&format!("group: apps, kind: Deployment, name: 'w*', {POINTER}")), Reverted),
-        (ignoring(&format!("group: apps, kind: Deployment, namespace: prod, {POINTER}")), Reverted),
+        (
+            ignoring(&format!("group: apps, kind: Deployment, name: 'w*', {POINTER}")),
+            Reverted,
+        ),
+        (
+            ignoring(&format!("group: apps, kind: Deployment, namespace: prod, {POINTER}")),
+            Reverted,
+        ),
         (ignoring("group: apps, kind: Deployment, jsonPointers: [/spec]"), Holds),
-        (ignoring("group: apps, kind: Deployment, jsonPointers: [/spec/replica]"), Reverted),
-        (ignoring("group: apps, kind: Deployment, jqPathExpressions: [.spec.replicas]"), Holds),
+        (
+            ignoring("group: apps, kind: Deployment, jsonPointers: [/spec/replica]"),
+            Reverted,
+        ),
+        (
+            ignoring("group: apps, kind: Deployment, jqPathExpressions: [.spec.replicas]"),
+            Holds,
+        ),
         (
             ignoring("group: apps, kind: Deployment, jqPathExpressions: ['.spec | select(.paused) | .replicas']"),
             Unknown,
@@ -93,8 +116,14 @@ fn set_ups() -> Vec<(String, String, Verdict)> {
         (split("apps_Deployment", "jsonPointers: [/spec/paused]"), Reverted),
         (split("Deployment", POINTER), Reverted),
         (split("apps_StatefulSet", POINTER), Reverted),
-        (settings(json!({"resource.customizations.ignoreResourceUpdates.all": POINTER})), Reverted),
-        (settings(json!({"resource.customizations": legacy("apps/Deployment")})), Holds),
+        (
+            settings(json!({"resource.customizations.ignoreResourceUpdates.all": POINTER})),
+            Reverted,
+        ),
+        (
+            settings(json!({"resource.customizations": legacy("apps/Deployment")})),
+            Holds,
+        ),
         (settings(json!({"resource.customizations": legacy("*/*")})), Holds),
         (
             settings(
@@ -112,14 +141,22 @@ fn set_ups() -> Vec<(String, String, Verdict)> {
         (release(""), RevertedOnDeploy),
         (release("mode: warn"), RevertedOnDeploy),
         (release("mode: enabled"), Reverted),
-        (release("mode: enabled, ignore: [{paths: [/spec/replicas]}]"), RevertedOnDeploy),
+        (
+            release("mode: enabled, ignore: [{paths: [/spec/replicas]}]"),
+            RevertedOnDeploy,
+        ),
     ];
-    let (omitting, marked) = (WEB.replace("replicas: 3", ""), |label: &str| WEB.replace("tier: front", label));
+    let omitting = WEB.replace("replicas: 3", "");
+    let marked = |label: &str| WEB.replace("tier: front", label);
     let cron =
         "{apiVersion: batch/v1, kind: CronJob, metadata: {name: report, namespace: dev}, spec: {suspend: false}}";
     let others = [
         (omitting.clone(), app(HEAL), Holds),
-        (omitting.clone(), app("syncPolicy: {syncOptions: [Replace=true]}"), RevertedOnDeploy),
+        (
+            omitting.clone(),
+            app("syncPolicy: {syncOptions: [Replace=true]}"),
+            RevertedOnDeploy,
+        ),
         (
             omitting.replace(
                 "labels: {tier: front}",
@@ -129,12 +166,36 @@ fn set_ups() -> Vec<(String, String, Verdict)> {
             RevertedOnDeploy,
         ),
         (omitting, kustomization(""), Holds),
-        (marked("app.kubernetes.io/managed-by: Helm"), String::new(), RevertedOnDeploy),
-        (marked("kustomize.toolkit.fluxcd.io/reconcile: disabled"), kustomization(""), Holds),
-        (marked("kustomize.toolkit.fluxcd.io/ssa: Merge"), kustomization(""), Reverted),
-        (marked("helm.toolkit.fluxcd.io/driftDetection: disabled"), release("mode: enabled"), RevertedOnDeploy),
-        (cron.into(), ignoring(&format!("group: '*', kind: '*', {POINTER}")), Reverted),
-        (cron.into(), ignoring("group: batch, kind: CronJob, jsonPointers: [/spec/suspend]"), Holds),
+        (
+            marked("app.kubernetes.io/managed-by: Helm"),
+            String::new(),
+            RevertedOnDeploy,
+        ),
+        (
+            marked("kustomize.toolkit.fluxcd.io/reconcile: disabled"),
+            kustomization(""),
+            Holds,
+        ),
+        (
+            marked("kustomize.toolkit.fluxcd.io/ssa: Merge"),
+            kustomization(""),
+            Reverted,
+        ),
+        (
+            marked("helm.toolkit.fluxcd.io/driftDetection: disabled"),
+            release("mode: enabled"),
+            RevertedOnDeploy,
+        ),
+        (
+            cron.into(),
+            ignoring(&format!("group: '*', kind: '*', {POINTER}")),
+            Reverted,
+        ),
+        (
+            cron.into(),
+            ignoring("group: batch, kind: CronJob, jsonPointers: [/spec/suspend]"),
+            Holds,
+        ),
         (cron.replace("suspend: false", ""), app(HEAL), Holds),
         (
             WEB.replace("apps/v1, kind: Deployment", "argoproj.io/v1alpha1, kind: Rollout"),
@@ -142,19 +203,25 @@ fn set_ups() -> Vec<(String, String, Verdict)> {
             Holds,
         ),
     ];
-    plain.into_iter().map(|(deployer, verdict)| (WEB.into(), deployer, verdict)).chain(others).collect()
+    plain
+        .into_iter()
+        .map(|(deployer, verdict)| (WEB.into(), deployer, verdict))
+        .chain(others)
+        .collect()
 }
 
 fn judge(objects: Vec<Value>) -> Advice {
-    examine_files(objects, &[], None, at("2027-01-04T12:00")).workloads.remove(0)
+    examine_files(objects, &[], None, at("2027-01-04T12:00"))
+        .workloads
+        .remove(0)
 }
 
 /// As a person pastes: maps are merged, and lists are added to.
 fn paste(target: &mut Value, snippet: Value) {
     match (target, snippet) {
-        (Value::Object(target), Value::Object(snippet)) => {
-            snippet.into_iter().for_each(|(key, value)| paste(target.entry(key).or_insert(Value::Null), value))
-        }
+        (Value::Object(target), Value::Object(snippet)) => snippet
+            .into_iter()
+            .for_each(|(key, value)| paste(target.entry(key).or_insert(Value::Null), value)),
         (Value::Array(target), Value::Array(snippet)) => target.extend(snippet),
         (target, snippet) => *target = snippet,
     }
@@ -162,7 +229,11 @@ fn paste(target: &mut Value, snippet: Value) {
 
 fn apply(fix: &Fix, mut all: Vec<Value>) -> Vec<Value> {
     if let Some((_, rest)) = fix.yaml.split_once("# ") {
-        all[0]["spec"].as_object_mut().unwrap().remove(rest.split(':').next().unwrap()).unwrap();
+        all[0]["spec"]
+            .as_object_mut()
+            .unwrap()
+            .remove(rest.split(':').next().unwrap())
+            .unwrap();
         return all;
     }
     all.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}}));
@@ -186,9 +257,16 @@ fn every_set_up_gets_its_verdict_and_every_fix_keeps_its_promise() {
             "{workload} {deployer}: {}",
             advice.reason
         );
-        assert!(expected == Holds || advice.fixes.iter().any(|fix| fix.then == Holds), "{deployer}");
+        assert!(
+            expected == Holds || advice.fixes.iter().any(|fix| fix.then == Holds),
+            "{deployer}"
+        );
         for fix in &advice.fixes {
-            assert_eq!(judge(apply(fix, all.clone())).verdict, fix.then, "{deployer} with {fix:?}");
+            assert_eq!(
+                judge(apply(fix, all.clone())).verdict,
+                fix.then,
+                "{deployer} with {fix:?}"
+            );
             assert!(!fix.side_effect.is_empty());
         }
     }
@@ -199,15 +277,27 @@ fn the_advice_says_what_a_reader_needs() {
     let advice =
         |workload: &str, deployer: String| judge(objects("", &format!("{workload}\n---\n{deployer}")).unwrap());
     assert!(
-        advice(WEB, ignoring("group: apps, kind: '*', managedFieldsManagers: [controlplane-kcm]"))
-            .reason
-            .contains("protects an HPA's changes but not a sleep")
+        advice(
+            WEB,
+            ignoring("group: apps, kind: '*', managedFieldsManagers: [controlplane-kcm]")
+        )
+        .reason
+        .contains("protects an HPA's changes but not a sleep")
     );
-    let places =
-        |workload: &str| advice(workload, app(HEAL)).fixes.into_iter().map(|fix| fix.object).collect::<Vec<_>>();
+    let places = |workload: &str| {
+        advice(workload, app(HEAL))
+            .fixes
+            .into_iter()
+            .map(|fix| fix.object)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(
         places(WEB),
-        ["Application argocd/shop", "ConfigMap argocd/argocd-cm", "the manifest of Deployment/web"]
+        [
+            "Application argocd/shop",
+            "ConfigMap argocd/argocd-cm",
+            "the manifest of Deployment/web"
+        ]
     );
     assert_eq!(places(&WEB.replace('3', "1"))[0], "the manifest of Deployment/web");
     let kept = advice(
@@ -227,14 +317,29 @@ fn live(metadata: Value, managers: &[(&str, &str, bool, &str)]) -> Workload {
 
 #[test]
 fn evidence_trusts_only_applies_and_outlives_the_owner() {
-    let (monday, tuesday) = ("2027-01-04T12:00", "2027-01-05T12:00");
-    let known = Evidence { declared: Some(true), seen: at(monday), applied: Some(at(monday)) };
+    let monday = "2027-01-04T12:00";
+    let tuesday = "2027-01-05T12:00";
+    let known = Evidence {
+        declared: Some(true),
+        seen: at(monday),
+        applied: Some(at(monday)),
+    };
     let last_applied = |manifest: &str| json!({"annotations": {crate::model::ownership::LAST_APPLIED: manifest}});
     for (metadata, managers, before, expected) in [
         (json!({}), vec![("flux", "Apply", true, monday)], None, Some(true)),
         (json!({}), vec![("flux", "Apply", false, monday)], None, Some(false)),
-        (json!({}), vec![("flux", "Apply", false, monday)], Some(&known), Some(true)),
-        (json!({}), vec![("flux", "Apply", false, tuesday)], Some(&known), Some(false)),
+        (
+            json!({}),
+            vec![("flux", "Apply", false, monday)],
+            Some(&known),
+            Some(true),
+        ),
+        (
+            json!({}),
+            vec![("flux", "Apply", false, tuesday)],
+            Some(&known),
+            Some(false),
+        ),
         (
             json!({}),
             vec![("flux", "Apply", false, tuesday), ("hpa", "Update", true, tuesday)],
@@ -242,11 +347,18 @@ fn evidence_trusts_only_applies_and_outlives_the_owner() {
             Some(true),
         ),
         (json!({}), vec![("helm", "Update", true, monday)], None, None),
-        (last_applied(r#"{"spec": {}}"#), vec![("kubectl", "Update", true, monday)], None, Some(false)),
+        (
+            last_applied(r#"{"spec": {}}"#),
+            vec![("kubectl", "Update", true, monday)],
+            None,
+            Some(false),
+        ),
         (last_applied(r#"{"spec": {"replicas": 3}}"#), vec![], None, Some(true)),
     ] {
         assert_eq!(
-            evidence(&live(metadata, &managers), before, at(tuesday)).unwrap().declared,
+            evidence(&live(metadata, &managers), before, at(tuesday))
+                .unwrap()
+                .declared,
             expected,
             "{managers:?} {before:?}"
         );
@@ -260,7 +372,10 @@ fn attribution_tells_drift_from_intent() {
     let from_release =
         json!({"labels": {"helm.toolkit.fluxcd.io/name": "shop", "helm.toolkit.fluxcd.io/namespace": "dev"}});
     let operating = |operation: &str| {
-        app(HEAL).replace("spec:", &format!("status: {{operationState: {{operation: {operation}}}}}, spec:"))
+        app(HEAL).replace(
+            "spec:",
+            &format!("status: {{operationState: {{operation: {operation}}}}}, spec:"),
+        )
     };
     for (manager, metadata, deployer, redeployed, by, cause, act) in [
         (
@@ -308,8 +423,24 @@ fn attribution_tells_drift_from_intent() {
             Cause::Deploy,
             "sync of Application shop",
         ),
-        ("argocd-controller", tracked("copied"), app(HEAL), false, "argocd", Cause::Drift, "self-heal"),
-        ("kustomize-controller", json!({}), String::new(), true, "flux", Cause::Deploy, "deploy"),
+        (
+            "argocd-controller",
+            tracked("copied"),
+            app(HEAL),
+            false,
+            "argocd",
+            Cause::Drift,
+            "self-heal",
+        ),
+        (
+            "kustomize-controller",
+            json!({}),
+            String::new(),
+            true,
+            "flux",
+            Cause::Deploy,
+            "deploy",
+        ),
         (
             "helm-controller",
             from_release.clone(),
@@ -319,13 +450,48 @@ fn attribution_tells_drift_from_intent() {
             Cause::Drift,
             "correction of HelmRelease dev/shop",
         ),
-        ("helm-controller", from_release, release(""), false, "flux", Cause::Deploy, "deploy of HelmRelease dev/shop"),
-        ("kubectl-edit", json!({}), String::new(), false, "kubectl", Cause::Manual, "kubectl"),
-        ("terraform", json!({}), String::new(), false, "terraform", Cause::Unknown, "terraform"),
+        (
+            "helm-controller",
+            from_release,
+            release(""),
+            false,
+            "flux",
+            Cause::Deploy,
+            "deploy of HelmRelease dev/shop",
+        ),
+        (
+            "kubectl-edit",
+            json!({}),
+            String::new(),
+            false,
+            "kubectl",
+            Cause::Manual,
+            "kubectl",
+        ),
+        (
+            "terraform",
+            json!({}),
+            String::new(),
+            false,
+            "terraform",
+            Cause::Unknown,
+            "terraform",
+        ),
     ] {
         let mut gitops = GitOps::default();
-        objects("", &deployer).unwrap().iter().for_each(|object| gitops.add(object));
-        let blame = attribute(&live(metadata, &[(manager, "Apply", true, now)]), redeployed, Some(&gitops), at(now));
-        assert!(blame.by == by && blame.cause == cause && blame.act.ends_with(act), "{blame:?}");
+        objects("", &deployer)
+            .unwrap()
+            .iter()
+            .for_each(|object| gitops.add(object));
+        let blame = attribute(
+            &live(metadata, &[(manager, "Apply", true, now)]),
+            redeployed,
+            Some(&gitops),
+            at(now),
+        );
+        assert!(
+            blame.by == by && blame.cause == cause && blame.act.ends_with(act),
+            "{blame:?}"
+        );
     }
 }

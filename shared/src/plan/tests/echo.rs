@@ -46,7 +46,12 @@ fn application(sync: Sync, ignored: &str) -> GitOps {
 /// One look, whose writes all succeed. Returns them.
 fn look_beside(record: &mut Record, gitops: GitOps, now: Time, workload: Workload) -> Vec<Verb> {
     let gitops = Some(Arc::new(gitops));
-    let seen = Seen { workloads: vec![workload], backends: Some(Ok(vec![])), gitops, ..Seen::default() };
+    let seen = Seen {
+        workloads: vec![workload],
+        backends: Some(Ok(vec![])),
+        gitops,
+        ..Seen::default()
+    };
     let plan = decide_on(record, office(), &Pause::default(), now, &seen);
     let results: Vec<_> = plan.actions.into_iter().map(|action| (action, Outcome::Done)).collect();
     *record = plan.record;
@@ -55,12 +60,20 @@ fn look_beside(record: &mut Record, gitops: GitOps, now: Time, workload: Workloa
 }
 
 fn look(record: &mut Record, sync: Sync, seconds: i64, workload: Workload) -> Vec<Verb> {
-    look_beside(record, application(sync, "/spec/replicas"), after_the_wake(seconds), workload)
+    look_beside(
+        record,
+        application(sync, "/spec/replicas"),
+        after_the_wake(seconds),
+        workload,
+    )
 }
 
 fn restored(sync: Sync) -> Record {
     let mut record = asleep(Stage::Off);
-    assert_eq!(look(&mut record, sync, 0, deployed(0, ARGOCD)), [Verb::Restore(json!(3))]);
+    assert_eq!(
+        look(&mut record, sync, 0, deployed(0, ARGOCD)),
+        [Verb::Restore(json!(3))]
+    );
     record
 }
 
@@ -75,7 +88,11 @@ fn a_wake_waits_only_for_a_sync_that_began_before_it() {
     ] {
         let mut record = restored(sync);
         look(&mut record, sync, 10, deployed(3, ARGOCD));
-        assert_eq!((record.phase, !record.entries.is_empty()), (phase, keeps_the_count), "{sync:?}");
+        assert_eq!(
+            (record.phase, !record.entries.is_empty()),
+            (phase, keeps_the_count),
+            "{sync:?}"
+        );
     }
 }
 
@@ -92,9 +109,15 @@ fn only_the_sleeps_own_zero_is_restored_again() {
         let gitops = application(Sync::Ended(-5), ignored);
         let verbs = look_beside(&mut record, gitops, after_the_wake(10), deployed(0, author));
         assert_eq!(verbs == [Verb::Restore(json!(3))], is_restored, "{author} {ignored}");
-        let is_in_history =
-            record.events.iter().any(|it| it.event.what.to_string().contains("wrote the sleep's value"));
-        assert_eq!((is_in_history, record.entries.is_empty()), (is_restored, !is_restored), "{author} {ignored}");
+        let is_in_history = record
+            .events
+            .iter()
+            .any(|it| it.event.what.to_string().contains("wrote the sleep's value"));
+        assert_eq!(
+            (is_in_history, record.entries.is_empty()),
+            (is_restored, !is_restored),
+            "{author} {ignored}"
+        );
     }
 }
 
@@ -102,8 +125,13 @@ fn only_the_sleeps_own_zero_is_restored_again() {
 fn a_deployer_that_keeps_writing_zero_is_not_fought() {
     for (sync, expected) in [(Sync::Ended(-5), 5), (Sync::Unreadable, 1)] {
         let mut record = restored(sync);
-        let restores: usize = (1..10).map(|n| look(&mut record, sync, n * 10, deployed(0, ARGOCD)).len()).sum();
-        let gave_the_count = record.events.iter().any(|it| it.event.what.to_string().ends_with("its value was 3"));
+        let restores: usize = (1..10)
+            .map(|n| look(&mut record, sync, n * 10, deployed(0, ARGOCD)).len())
+            .sum();
+        let gave_the_count = record
+            .events
+            .iter()
+            .any(|it| it.event.what.to_string().ends_with("its value was 3"));
         assert_eq!((restores, gave_the_count), (expected, true), "{sync:?}");
     }
 }
@@ -119,16 +147,42 @@ fn the_count_outlives_the_wake_for_a_while_where_the_deployer_cannot_be_read() {
 }
 
 #[test]
+fn a_failed_read_of_the_deployers_loses_no_count() {
+    let mut failed = GitOps::default();
+    failed.unreadable.insert("Argo CD's Applications".into(), "503".into());
+    let mut record = restored(Sync::Running(-5));
+    look_beside(&mut record, failed, after_the_wake(10), deployed(3, ARGOCD));
+    assert!(record.phase == State::Awake && record.is_needed());
+    // By now the deployer shows only a later sync.
+    assert_eq!(
+        look(&mut record, Sync::Ended(60), 3600, deployed(0, ARGOCD)),
+        [Verb::Restore(json!(3))]
+    );
+}
+
+#[test]
 fn an_echo_that_meets_the_next_sleep_keeps_its_count() {
     let mut record = restored(Sync::Running(-5));
     assert_eq!(look(&mut record, Sync::Ended(-5), 13 * 3600, deployed(0, ARGOCD)), []);
-    assert_eq!(look(&mut record, Sync::Ended(-5), 24 * 3600, deployed(0, ARGOCD)), [Verb::Restore(json!(3))]);
+    assert_eq!(
+        look(&mut record, Sync::Ended(-5), 24 * 3600, deployed(0, ARGOCD)),
+        [Verb::Restore(json!(3))]
+    );
 }
 
 #[test]
 fn a_sync_that_never_ends_is_reported_and_still_watched() {
     let mut record = restored(Sync::Running(-5));
     look(&mut record, Sync::Running(-5), 16 * 60, deployed(3, ARGOCD));
-    assert!(record.trouble.as_ref().unwrap().contains("a sync of Application shop began before the wake"));
-    assert_eq!(look(&mut record, Sync::Ended(-5), 3600, deployed(0, ARGOCD)), [Verb::Restore(json!(3))]);
+    assert!(
+        record
+            .trouble
+            .as_ref()
+            .unwrap()
+            .contains("a sync of Application shop began before the wake")
+    );
+    assert_eq!(
+        look(&mut record, Sync::Ended(-5), 3600, deployed(0, ARGOCD)),
+        [Verb::Restore(json!(3))]
+    );
 }

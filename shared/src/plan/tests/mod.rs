@@ -1,12 +1,18 @@
 mod echo;
+mod transition;
 
+use std::sync::Arc;
+
+use chrono::TimeDelta;
 use serde_json::json;
 
 use super::*;
 use crate::config::{Policy, Scope};
+use crate::gitops::GitOps;
+use crate::model::status::State;
 use crate::model::time::at;
-use crate::model::{Happening, Time};
-use crate::record::{Entry, Pause};
+use crate::model::{Happening, Kind, Time, Workload};
+use crate::record::{Entry, Pause, Record, Stage};
 use crate::schedule::{Schedule, Timetable};
 
 const NIGHT: &str = "2027-01-04T22:00";
@@ -15,16 +21,23 @@ const MORNING: &str = "2027-01-05T08:00";
 fn web(replicas: i64, generation: i64) -> Workload {
     let metadata =
         json!({"name": "web", "uid": "u", "generation": generation, "resourceVersion": generation.to_string()});
-    Workload::parse(&Kind::named("Deployment").unwrap(), &json!({"metadata": metadata, "spec": {"replicas": replicas}}))
+    Workload::parse(
+        &Kind::named("Deployment").unwrap(),
+        &json!({"metadata": metadata, "spec": {"replicas": replicas}}),
+    )
 }
 
 fn office() -> Scope {
-    Scope::Scheduled(Timetable::single("office", Schedule::parse_inline("08:00-20:00 UTC").unwrap()))
+    Scope::Scheduled(Timetable::single(
+        "office",
+        Schedule::parse_inline("08:00-20:00 UTC").unwrap(),
+    ))
 }
 
 /// A sleep in which `web` was recorded at 3 replicas and generation 1.
 fn asleep(stage: Stage) -> Record {
-    let (since, wake_at) = (at("2027-01-04T20:00"), Some(at(MORNING)));
+    let since = at("2027-01-04T20:00");
+    let wake_at = Some(at(MORNING));
     Record {
         phase: State::Asleep,
         since: Some(since),
@@ -35,7 +48,17 @@ fn asleep(stage: Stage) -> Record {
 }
 
 fn decide(record: &Record, scope: Scope, pause: &Pause, now: Time, workloads: Vec<Workload>) -> Plan {
-    decide_on(record, scope, pause, now, &Seen { workloads, backends: Some(Ok(vec![])), ..Seen::default() })
+    decide_on(
+        record,
+        scope,
+        pause,
+        now,
+        &Seen {
+            workloads,
+            backends: Some(Ok(vec![])),
+            ..Seen::default()
+        },
+    )
 }
 
 fn decide_on(record: &Record, scope: Scope, pause: &Pause, now: Time, seen: &Seen) -> Plan {
@@ -56,9 +79,17 @@ fn decide_on(record: &Record, scope: Scope, pause: &Pause, now: Time, seen: &See
 #[test]
 fn each_stage_meets_what_is_found() {
     use Stage::{LeftRunning, Lingering, Off, Restored, Restoring, Stopping, Waiting};
-    let (again, restore) = (Some(Verb::TurnOff { retry: true }), Some(Verb::Restore(json!(3))));
+    let again = Some(Verb::TurnOff { retry: true });
+    let restore = Some(Verb::Restore(json!(3)));
     for (now, stage, found, next, verb, blames) in [
-        (NIGHT, Waiting, Some(web(4, 2)), Some(Stopping), Some(Verb::TurnOff { retry: false }), false),
+        (
+            NIGHT,
+            Waiting,
+            Some(web(4, 2)),
+            Some(Stopping),
+            Some(Verb::TurnOff { retry: false }),
+            false,
+        ),
         (NIGHT, Waiting, Some(web(0, 2)), None, None, false),
         (NIGHT, Stopping, Some(web(3, 1)), Some(Stopping), again.clone(), false),
         (NIGHT, Stopping, Some(web(5, 2)), Some(Stopping), again, false),
@@ -75,9 +106,18 @@ fn each_stage_meets_what_is_found() {
         (MORNING, Off, None, Some(Lingering), None, false),
         (MORNING, Waiting, Some(web(0, 2)), None, None, false),
     ] {
-        let plan = decide(&asleep(stage), office(), &Pause::default(), at(now), Vec::from_iter(found.clone()));
-        let blamed =
-            plan.record.events.iter().any(|pending| matches!(pending.event.what, Happening::ScaledBackUp { .. }));
+        let plan = decide(
+            &asleep(stage),
+            office(),
+            &Pause::default(),
+            at(now),
+            Vec::from_iter(found.clone()),
+        );
+        let blamed = plan
+            .record
+            .events
+            .iter()
+            .any(|pending| matches!(pending.event.what, Happening::ScaledBackUp { .. }));
         let outcome = (
             plan.record.entries.first().map(|entry| entry.stage),
             plan.actions.first().map(|action| action.verb.clone()),
@@ -94,13 +134,44 @@ fn each_stage_meets_what_is_found() {
 
 #[test]
 fn what_ends_a_sleep_and_what_does_not() {
-    let (broken, none) = (|| Scope::Broken("a typo".into()), Pause::default());
-    let paused = |wake: bool| Pause { paused: true, wake, ..Pause::default() };
-    let (ours, endless) = (asleep(Stage::Off), Record { wake_at: None, ..asleep(Stage::Off) });
-    let foreign = Record { installation: "other".into(), ..ours.clone() };
-    let manual_sleep =
-        Some(crate::record::ManualSleep { by: "a".into(), issued: at("2027-01-04T20:00"), until: at(MORNING) });
-    let resumed = Record { manual_sleep, resumed: Some(at(NIGHT)), ..foreign.clone() };
+    let broken = || Scope::Broken("a typo".into());
+    let none = Pause::default();
+    let paused = |wake: bool| Pause {
+        paused: true,
+        wake,
+        ..Pause::default()
+    };
+    let ours = asleep(Stage::Off);
+    let endless = Record {
+        wake_at: None,
+        ..asleep(Stage::Off)
+    };
+    let foreign = Record {
+        installation: "other".into(),
+        ..ours.clone()
+    };
+    let foreign_on_other_annotations = Record {
+        annotations: Some("others".into()),
+        ..foreign.clone()
+    };
+    let foreign_of_an_earlier_release = Record {
+        wake_at: None,
+        ..foreign.clone()
+    };
+    let foreign_by_its_file = Record {
+        annotations: Some(String::new()),
+        ..foreign_of_an_earlier_release.clone()
+    };
+    let manual_sleep = Some(crate::record::ManualSleep {
+        by: "a".into(),
+        issued: at("2027-01-04T20:00"),
+        until: at(MORNING),
+    });
+    let resumed = Record {
+        manual_sleep,
+        resumed: Some(at(NIGHT)),
+        ..foreign.clone()
+    };
     for (record, scope, pause, now, wakes) in [
         (&resumed, Scope::Unmanaged, &none, NIGHT, true),
         (&ours, Scope::Unmanaged, &none, NIGHT, true),
@@ -109,12 +180,111 @@ fn what_ends_a_sleep_and_what_does_not() {
         (&endless, broken(), &none, NIGHT, true),
         (&foreign, Scope::Unmanaged, &none, NIGHT, false),
         (&foreign, Scope::Unmanaged, &none, MORNING, true),
+        (&foreign_on_other_annotations, Scope::Unmanaged, &none, NIGHT, true),
+        (&foreign_on_other_annotations, broken(), &none, NIGHT, false),
+        (&foreign_by_its_file, Scope::Unmanaged, &none, MORNING, false),
+        (&foreign_by_its_file, office(), &none, MORNING, true),
+        (&foreign_of_an_earlier_release, Scope::Unmanaged, &none, NIGHT, true),
         (&ours, office(), &paused(false), NIGHT, false),
         (&ours, office(), &paused(false), MORNING, true),
         (&foreign, office(), &paused(true), NIGHT, true),
     ] {
         let plan = decide(record, scope.clone(), pause, at(now), vec![web(0, 2)]);
-        assert_eq!(plan.actions.len(), usize::from(wakes), "{} {scope:?} {pause:?} {now}", record.installation);
+        assert_eq!(
+            plan.actions.len(),
+            usize::from(wakes),
+            "{} {scope:?} {pause:?} {now}",
+            record.installation
+        );
+    }
+}
+
+#[test]
+fn a_wake_is_not_ready_on_the_status_of_before_the_sleep() {
+    for (observed_generation, phase) in [(1, State::Waking), (3, State::Awake)] {
+        let status = json!({"observedGeneration": observed_generation, "readyReplicas": 3});
+        let object = json!({"metadata": {"name": "web", "generation": 3}, "spec": {"replicas": 3}, "status": status});
+        let found = vec![Workload::parse(&Kind::named("Deployment").unwrap(), &object)];
+        let plan = decide(
+            &asleep(Stage::Restoring),
+            office(),
+            &Pause::default(),
+            at(MORNING),
+            found,
+        );
+        assert_eq!(plan.record.phase, phase);
+    }
+}
+
+#[test]
+fn a_wake_that_cannot_list_its_workloads_never_ends_as_ready() {
+    let waking = Record {
+        phase: State::Waking,
+        ..asleep(Stage::Restored)
+    };
+    let blind = Seen {
+        unreadable: [("Deployment".into(), "503".into())].into(),
+        ..Seen::default()
+    };
+    let plan = decide_on(&waking, office(), &Pause::default(), at(MORNING), &blind);
+    assert!(plan.record.trouble.unwrap().contains("not known to be ready"));
+}
+
+#[test]
+fn what_could_not_be_listed_at_bedtime_sleeps_once_it_can() {
+    let waking = Record {
+        phase: State::Waking,
+        ..asleep(Stage::Restored)
+    };
+    let unreadable = [("Deployment".into(), "503".into())].into();
+    let blind = Seen {
+        unreadable,
+        backends: Some(Ok(vec![])),
+        ..Seen::default()
+    };
+    let begun = decide_on(&waking, office(), &Pause::default(), at(NIGHT), &blind).record;
+    let plan = decide(&begun, office(), &Pause::default(), at(NIGHT), vec![web(3, 3)]);
+    assert_eq!(plan.actions[0].verb, Verb::TurnOff { retry: false });
+}
+
+#[test]
+fn whatever_record_a_sleep_can_store_its_wake_can_store_too() {
+    let named = |length: usize, replicas: i64| -> Vec<Workload> {
+        let requests = crate::model::Resources {
+            cpu: 0.123_456_789,
+            gib: 0.123_456_789,
+            gpu: 0.0,
+        };
+        let id = |n: usize| crate::model::Ref::new("Deployment", &format!("{n:0length$}"));
+        (0..MOST_WORKLOADS)
+            .map(|n| Workload {
+                id: id(n),
+                uid: "u".repeat(36),
+                requests,
+                ..web(replicas, 1)
+            })
+            .collect()
+    };
+    // Somewhere among these lengths the record only just fits.
+    for length in (190..=253).step_by(7) {
+        let record = Record::new("shop", "n", "acme");
+        let mut night = decide(&record, office(), &Pause::default(), at(NIGHT), named(length, 3));
+        let results: Vec<_> = night
+            .actions
+            .into_iter()
+            .map(|action| (action, Outcome::Done))
+            .collect();
+        settle(&mut night.record, &results, at(NIGHT));
+        night.record.encode().unwrap();
+        let mut morning = decide(
+            &night.record,
+            office(),
+            &Pause::default(),
+            at(MORNING),
+            named(length, 0),
+        );
+        assert!(morning.record.encode().unwrap().len() < 1 << 20, "{length}");
+        assert_eq!(morning.actions.len(), MOST_WORKLOADS);
     }
 }
 
@@ -129,13 +299,23 @@ fn the_limit_on_workloads_is_named_and_the_limit_itself_fits_a_record() {
             })
             .collect()
     };
-    let begin =
-        |count: usize| decide(&Record::new("shop", "n", "acme"), office(), &Pause::default(), at(NIGHT), many(count));
+    let begin = |count: usize| {
+        decide(
+            &Record::new("shop", "n", "acme"),
+            office(),
+            &Pause::default(),
+            at(NIGHT),
+            many(count),
+        )
+    };
     let refused = begin(MOST_WORKLOADS + 1);
     assert!(refused.actions.is_empty() && refused.blocked.unwrap().contains("limit of 1500"));
     let mut full = begin(MOST_WORKLOADS);
     let results: Vec<_> = full.actions.into_iter().map(|action| (action, Outcome::Done)).collect();
     settle(&mut full.record, &results, at(NIGHT));
     assert!(full.record.encode().is_ok());
-    assert_eq!((results.len(), full.record.evidence.len()), (MOST_WORKLOADS, MOST_WORKLOADS));
+    assert_eq!(
+        (results.len(), full.record.evidence.len()),
+        (MOST_WORKLOADS, MOST_WORKLOADS)
+    );
 }

@@ -9,7 +9,9 @@ use crate::measure::{clusternap, configuration, populate, row};
 /// With no `refusal`, the command must succeed.
 async fn attempt(plane: &ControlPlane, work: &str, line: &str, refusal: Option<&str>) -> Result<()> {
     let measured = clusternap(&plane.scratch.path, line).await?;
-    let is_met = refusal.map_or(measured.code == 0, |words| measured.code > 0 && measured.err.contains(words));
+    let is_met = refusal.map_or(measured.code == 0, |words| {
+        measured.code > 0 && measured.err.contains(words)
+    });
     row(
         work,
         format!("{:.2} s, {:.0} MB", measured.seconds, measured.megabytes),
@@ -39,7 +41,13 @@ pub async fn all(plane: &ControlPlane) -> Result<()> {
     write("large.yaml", &rules)?;
     attempt(plane, "A configuration of 1 MiB", "check --config large.yaml", None).await?;
     write("large.yaml", &(rules + &"#".repeat(100)))?;
-    attempt(plane, "One just over", "check --config large.yaml", Some("limit of 1 MiB")).await?;
+    attempt(
+        plane,
+        "One just over",
+        "check --config large.yaml",
+        Some("limit of 1 MiB"),
+    )
+    .await?;
 
     let event = |n: usize| {
         format!(
@@ -47,20 +55,48 @@ pub async fn all(plane: &ControlPlane) -> Result<()> {
             27 + n % 70
         )
     };
-    write("days.ics", &(fill("BEGIN:VCALENDAR\r\n", (4 << 20) - 20, event) + "END:VCALENDAR\r\n"))?;
-    write("large.yaml", "schedules: {a: {timezone: UTC, awake: always, holidays: days.ics}}")?;
+    write(
+        "days.ics",
+        &(fill("BEGIN:VCALENDAR\r\n", (4 << 20) - 20, event) + "END:VCALENDAR\r\n"),
+    )?;
+    write(
+        "large.yaml",
+        "schedules: {a: {timezone: UTC, awake: always, holidays: days.ics}}",
+    )?;
     attempt(plane, "A calendar of 4 MiB", "check --config large.yaml", None).await?;
 
-    let manifests = fill("", (clusternap_core::model::manifest::MANIFEST_LIMIT_MIB as usize) << 20, |n| {
-        format!("---\n{}\n", deployment(&format!("team-{}", n / 10), &format!("app-{n}"), 2))
-    });
+    let manifests = fill(
+        "",
+        (clusternap_core::model::manifest::MANIFEST_LIMIT_MIB as usize) << 20,
+        |n| {
+            format!(
+                "---\n{}\n",
+                deployment(&format!("team-{}", n / 10), &format!("app-{n}"), 2)
+            )
+        },
+    );
     write("manifests.yaml", &manifests)?;
-    attempt(plane, "`doctor -f` on a file of 16 MiB", "doctor -f manifests.yaml", None).await?;
+    attempt(
+        plane,
+        "`doctor -f` on a file of 16 MiB",
+        "doctor -f manifests.yaml",
+        None,
+    )
+    .await?;
     write("manifests.yaml", &(manifests + &"#".repeat(1000)))?;
-    attempt(plane, "One just over", "doctor -f manifests.yaml", Some("limit of 16 MiB")).await?;
+    attempt(
+        plane,
+        "One just over",
+        "doctor -f manifests.yaml",
+        Some("limit of 16 MiB"),
+    )
+    .await?;
 
     populate(plane, "full", 1, 1500).await?;
-    for (work, schedule) in [("Sleep 1,500 workloads in one namespace", "never"), ("Wake them", "always")] {
+    for (work, schedule) in [
+        ("Sleep 1,500 workloads in one namespace", "never"),
+        ("Wake them", "always"),
+    ] {
         write("clusternap.yaml", &configuration("role.yaml", "full-*", schedule))?;
         attempt(plane, work, "run", None).await?;
     }
@@ -70,7 +106,10 @@ pub async fn all(plane: &ControlPlane) -> Result<()> {
 
     // The control plane has five of its own.
     populate(plane, "many", 4994, 0).await?;
-    write("clusternap.yaml", &configuration("role.yaml", "many-*", "'Mon-Sun 00:00-24:00 Europe/Berlin'"))?;
+    write(
+        "clusternap.yaml",
+        &configuration("role.yaml", "many-*", "'Mon-Sun 00:00-24:00 Europe/Berlin'"),
+    )?;
     attempt(plane, "A tick on 5,000 namespaces", "run", None).await?;
     plane.admin.apply(&namespace("one-more", None)).await?;
     attempt(plane, "5,001 namespaces", "run", Some("limit of 5000")).await

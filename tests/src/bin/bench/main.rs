@@ -1,5 +1,6 @@
 //! `make bench`: the figures of docs/performance.md, on a real API server with the controllers off.
 
+mod crowding;
 mod limits;
 mod measure;
 mod scaling;
@@ -17,16 +18,19 @@ async fn main() -> Result<()> {
     let wants = |part: &str| arguments.is_empty() || arguments.iter().any(|it| it == part);
     println!("| Work | Measured | Target | |\n|---|---|---|---|");
     if wants("small") {
-        scaling::thousand(&ControlPlane::start(false).await?).await?;
+        scaling::thousand(&ControlPlane::without_controllers().await?).await?;
     }
     if wants("services") {
-        services::all(&ControlPlane::start(false).await?).await?;
+        services::all(&ControlPlane::without_controllers().await?).await?;
+    }
+    if wants("crowding") {
+        crowding::all(&ControlPlane::without_controllers().await?).await?;
     }
     if wants("limits") {
-        limits::all(&ControlPlane::start(false).await?).await?;
+        limits::all(&ControlPlane::without_controllers().await?).await?;
     }
     if wants("large") {
-        scaling::ten_thousand(&ControlPlane::start(false).await?).await?;
+        scaling::ten_thousand(&ControlPlane::without_controllers().await?).await?;
     }
     Ok(())
 }

@@ -72,7 +72,11 @@ pub async fn clusternap(folder: &Path, line: &str) -> Result<Measured> {
 /// Namespaces named `PREFIX-N`, with Deployments named `app-N` of two replicas. Returns the Deployments' paths.
 pub async fn populate(plane: &ControlPlane, prefix: &str, namespaces: usize, each: usize) -> Result<Vec<String>> {
     let names: Vec<String> = (0..namespaces).map(|n| format!("{prefix}-{n}")).collect();
-    let apps = || names.iter().flat_map(|name| (0..each).map(move |n| (name, format!("app-{n}"))));
+    let apps = || {
+        names
+            .iter()
+            .flat_map(|name| (0..each).map(move |n| (name, format!("app-{n}"))))
+    };
     for objects in [
         names.iter().map(|name| namespace(name, None)).collect::<Vec<_>>(),
         apps().map(|(name, app)| deployment(name, &app, 2)).collect(),
@@ -82,7 +86,9 @@ pub async fn populate(plane: &ControlPlane, prefix: &str, namespaces: usize, eac
             .try_for_each_concurrent(IN_FLIGHT, async |object| plane.admin.apply(object).await.map(drop))
             .await?;
     }
-    Ok(apps().map(|(name, app)| path(name, &format!("Deployment/{app}"))).collect())
+    Ok(apps()
+        .map(|(name, app)| path(name, &format!("Deployment/{app}")))
+        .collect())
 }
 
 pub fn configuration(kubeconfig: &str, pattern: &str, schedule: &str) -> String {
@@ -94,9 +100,15 @@ pub fn configuration(kubeconfig: &str, pattern: &str, schedule: &str) -> String 
 /// The value that `fraction` of them are at or below.
 pub fn quantile(mut values: Vec<f64>, fraction: f64) -> f64 {
     values.sort_by(f64::total_cmp);
-    values.get(((values.len() as f64 * fraction).ceil() as usize).saturating_sub(1)).copied().unwrap_or(f64::NAN)
+    values
+        .get(((values.len() as f64 * fraction).ceil() as usize).saturating_sub(1))
+        .copied()
+        .unwrap_or(f64::NAN)
 }
 
 pub fn row(work: &str, measured: String, target: &str, is_met: bool) {
-    println!("| {work} | {measured} | {target} | {} |", if is_met { "met" } else { "MISSED" });
+    println!(
+        "| {work} | {measured} | {target} | {} |",
+        if is_met { "met" } else { "MISSED" }
+    );
 }

@@ -21,7 +21,9 @@ async fn floor(kube: &Kube, paths: &[String], replicas: i64) -> Result<f64> {
 }
 
 async fn run(plane: &ControlPlane, kubeconfig: &str, schedule: &str) -> Result<Measured> {
-    plane.scratch.write("clusternap.yaml", &configuration(kubeconfig, "team-*", schedule))?;
+    plane
+        .scratch
+        .write("clusternap.yaml", &configuration(kubeconfig, "team-*", schedule))?;
     let measured = clusternap(&plane.scratch.path, "run").await?;
     ensure!(measured.code == 0, "{}", measured.err);
     Ok(measured)
@@ -65,15 +67,41 @@ async fn compare(
 
 pub async fn thousand(plane: &ControlPlane) -> Result<()> {
     let paths = populate(plane, "team", 100, 10).await?;
-    let memory =
-        compare(plane, (&plane.role, "role.yaml"), &paths, 7, "1,000 Deployments in 100 namespaces", 1.5).await?;
-    row("Peak memory at 1,000", format!("{memory:.0} MB"), "35 MB", memory <= 35.0);
+    let memory = compare(
+        plane,
+        (&plane.role, "role.yaml"),
+        &paths,
+        7,
+        "1,000 Deployments in 100 namespaces",
+        1.5,
+    )
+    .await?;
+    row(
+        "Peak memory at 1,000",
+        format!("{memory:.0} MB"),
+        "35 MB",
+        memory <= 35.0,
+    );
 
     let proxy = Proxy::start(&plane.admin).await?;
-    plane.scratch.write("proxied.yaml", &kubeconfig(&proxy.server.url, None, json!({"token": plane.role.token})))?;
+    plane.scratch.write(
+        "proxied.yaml",
+        &kubeconfig(&proxy.server.url, None, json!({"token": plane.role.token})),
+    )?;
     proxy.inject(|_| Fault::Delay(Duration::from_millis(20)));
-    let delayed = Kube { url: proxy.server.url.clone(), ..plane.role.clone() };
-    compare(plane, (&delayed, "proxied.yaml"), &paths, 3, "the same with 20 ms added to each round trip", 2.0).await?;
+    let delayed = Kube {
+        url: proxy.server.url.clone(),
+        ..plane.role.clone()
+    };
+    compare(
+        plane,
+        (&delayed, "proxied.yaml"),
+        &paths,
+        3,
+        "the same with 20 ms added to each round trip",
+        2.0,
+    )
+    .await?;
 
     proxy.heal();
     let settled_tick = async |schedule: &str| {
@@ -82,12 +110,18 @@ pub async fn thousand(plane: &ControlPlane) -> Result<()> {
         run(plane, "proxied.yaml", schedule).await.map(|_| proxy.take())
     };
     let asleep = settled_tick("never").await?;
-    let (writes, scoped) = (
-        asleep.iter().filter(|call| call.is_write()).count(),
-        asleep.iter().filter(|call| call.path.contains("/team-")).count(),
+    let writes = asleep.iter().filter(|call| call.is_write()).count();
+    let scoped = asleep.iter().filter(|call| call.path.contains("/team-")).count();
+    let measured = format!(
+        "{} requests: {writes} writes, {scoped} for one namespace or workload",
+        asleep.len()
     );
-    let measured = format!("{} requests: {writes} writes, {scoped} for one namespace or workload", asleep.len());
-    row("A tick on that cluster, asleep", measured, "none of either", writes + scoped == 0);
+    row(
+        "A tick on that cluster, asleep",
+        measured,
+        "none of either",
+        writes + scoped == 0,
+    );
 
     // With the control plane's own five, and the record of each having slept.
     let more = populate(plane, "team-more", 395, 1).await?;
@@ -109,8 +143,20 @@ pub async fn thousand(plane: &ControlPlane) -> Result<()> {
 
 pub async fn ten_thousand(plane: &ControlPlane) -> Result<()> {
     let paths = populate(plane, "team", 1000, 10).await?;
-    let memory =
-        compare(plane, (&plane.role, "role.yaml"), &paths, 1, "10,000 Deployments in 1,000 namespaces", 1.5).await?;
-    row("Peak memory at 10,000", format!("{memory:.0} MB"), "96 MB", memory <= 96.0);
+    let memory = compare(
+        plane,
+        (&plane.role, "role.yaml"),
+        &paths,
+        1,
+        "10,000 Deployments in 1,000 namespaces",
+        1.5,
+    )
+    .await?;
+    row(
+        "Peak memory at 10,000",
+        format!("{memory:.0} MB"),
+        "96 MB",
+        memory <= 96.0,
+    );
     Ok(())
 }

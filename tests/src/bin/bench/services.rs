@@ -31,10 +31,15 @@ pub async fn all(plane: &ControlPlane) -> Result<()> {
 
 async fn cold_starts(plane: &ControlPlane, slack: &Slack) -> Result<()> {
     let moto = Moto::start().await?;
-    let stack =
-        Stack::deploy(plane, &moto, &slack.api, "clusters: [{name: dev, eks: {name: dev, region: eu-west-1}}]").await?;
+    let stack = Stack::deploy(
+        plane,
+        &moto,
+        &slack.api,
+        "clusters: [{name: dev, eks: {name: dev, region: eu-west-1}}]",
+    )
+    .await?;
     stack.tick().await?;
-    let doors = &stack.doors;
+    let endpoints = &stack.endpoints;
     for (name, first) in [
         ("Scheduler", "a tick"),
         ("Reconciler", "a whole tick"),
@@ -42,35 +47,56 @@ async fn cold_starts(plane: &ControlPlane, slack: &Slack) -> Result<()> {
         ("Slack", "`/nap help`"),
         ("Dashboard", "the sign-in page"),
     ] {
-        let (function, mut times) = (stack.function(name), Vec::new());
+        let function = stack.function(name);
+        let mut times = Vec::new();
         for round in 0..9 {
             function.go_cold();
             let heartbeat = r#"{"involvedObject": {"kind": "Kustomization"}, "reason": "ReconciliationSucceeded"}"#;
             times.push(match name {
                 "Scheduler" | "Reconciler" => milliseconds(function.invoke(json!({"cluster": "dev"}))).await?,
                 "Webhook" => {
-                    milliseconds(answer(doors.flux("dev", clusternap_tests::serve::WEBHOOK_SECRET, heartbeat))).await?
+                    milliseconds(answer(endpoints.flux(
+                        "dev",
+                        clusternap_tests::serve::WEBHOOK_SECRET,
+                        heartbeat,
+                    )))
+                    .await?
                 }
-                "Slack" => milliseconds(answer(doors.slash("U1", &format!("help {round}"), ""))).await?,
-                _ => milliseconds(answer(doors.http.get(&doors.dashboard))).await?,
+                "Slack" => milliseconds(answer(endpoints.slash("U1", &format!("help {round}"), ""))).await?,
+                _ => milliseconds(answer(endpoints.http.get(&endpoints.dashboard))).await?,
             });
             stack.idle().await?;
         }
         let median = quantile(times, 0.5);
-        row(&format!("{name}: start to first reply, {first}"), format!("{median:.0} ms"), "50 ms", median <= 50.0);
+        row(
+            &format!("{name}: start to first reply, {first}"),
+            format!("{median:.0} ms"),
+            "50 ms",
+            median <= 50.0,
+        );
     }
     // How much of the reconciler's time is moto's.
     let deployed = stack.function("Reconciler");
     let mut environment = deployed.environment.clone();
     environment.remove("CLUSTERNAP_TABLE");
-    let (alone, mut times) =
-        (Function::new(deployed.program.clone(), environment, deployed.timeout, deployed.log.clone()), Vec::new());
+    let alone = Function::new(
+        deployed.program.clone(),
+        environment,
+        deployed.timeout,
+        deployed.log.clone(),
+    );
+    let mut times = Vec::new();
     for _ in 0..9 {
         alone.go_cold();
         times.push(milliseconds(alone.invoke(json!({"cluster": "dev"}))).await?);
     }
     let median = quantile(times, 0.5);
-    row("Reconciler: the same with no ledger", format!("{median:.0} ms"), "50 ms", median <= 50.0);
+    row(
+        "Reconciler: the same with no ledger",
+        format!("{median:.0} ms"),
+        "50 ms",
+        median <= 50.0,
+    );
     Ok(())
 }
 
@@ -78,47 +104,73 @@ async fn cold_starts(plane: &ControlPlane, slack: &Slack) -> Result<()> {
 async fn fleet(plane: &ControlPlane) -> Result<()> {
     let stuck = Proxy::start(&plane.admin).await?;
     stuck.inject(|_| Fault::Hang);
-    plane.scratch.write("stuck.yaml", &kubeconfig(&stuck.server.url, None, json!({})))?;
+    plane
+        .scratch
+        .write("stuck.yaml", &kubeconfig(&stuck.server.url, None, json!({})))?;
     let mut medians = Vec::new();
     for first in ["", "- {name: stuck, kubeconfig: {path: ../stuck.yaml}}\n"] {
         let mut times = Vec::new();
         for round in 0..5 {
             let folder = format!("fleet-{}-{round}", first.len());
             std::fs::create_dir(plane.scratch.path.join(&folder))?;
-            let healthy: String =
-                (0..49).map(|n| format!("- {{name: c{n}, kubeconfig: {{path: ../role.yaml}}}}\n")).collect();
-            let config =
-                plane.scratch.write(&format!("{folder}/clusternap.yaml"), &format!("clusters:\n{first}{healthy}"))?;
-            let (book, began) = (Book::new(Sqlite::open(&config.with_file_name("clusternap.db"))?), Instant::now());
+            let healthy: String = (0..49)
+                .map(|n| format!("- {{name: c{n}, kubeconfig: {{path: ../role.yaml}}}}\n"))
+                .collect();
+            let config = plane.scratch.write(
+                &format!("{folder}/clusternap.yaml"),
+                &format!("clusters:\n{first}{healthy}"),
+            )?;
+            let book = Book::new(Sqlite::open(&config.with_file_name("clusternap.db"))?);
+            let began = Instant::now();
             let _serve = Serve::start(&config, "127.0.0.1:0", "1h", &[]).await?;
             eventually("49 heartbeats", async || {
-                book.heartbeats().await.ok().filter(|all| all.iter().filter(|it| it.seen.is_some()).count() == 49)
+                book.heartbeats()
+                    .await
+                    .ok()
+                    .filter(|all| all.iter().filter(|it| it.seen.is_some()).count() == 49)
             })
             .await?;
             times.push(began.elapsed().as_secs_f64() * 1000.0);
         }
         medians.push(quantile(times, 0.5));
     }
-    let measured = format!("the other 49 done in {:.0} ms; {:.0} ms without it", medians[1], medians[0]);
+    let measured = format!(
+        "the other 49 done in {:.0} ms; {:.0} ms without it",
+        medians[1], medians[0]
+    );
     // The heartbeats are polled every 50 ms.
-    row("50 clusters, one of them hanging", measured, "not delayed", medians[1] <= medians[0] * 1.2 + 50.0);
+    row(
+        "50 clusters, one of them hanging",
+        measured,
+        "not delayed",
+        medians[1] <= medians[0] * 1.2 + 50.0,
+    );
     Ok(())
 }
 
 async fn under_serve(plane: &ControlPlane, slack: &Slack) -> Result<()> {
     populate(plane, "team", 5, 10).await?;
-    let config = plane
-        .scratch
-        .write("clusternap.yaml", &(configuration("role.yaml", "team-*", "never") + "slack: {channel: '#platform'}"))?;
+    let config = plane.scratch.write(
+        "clusternap.yaml",
+        &(configuration("role.yaml", "team-*", "never") + "slack: {channel: '#platform'}"),
+    )?;
     let serve = Serve::start(&config, "127.0.0.1:0", "60s", &Serve::connected_to(&slack.api)).await?;
-    let (doors, book) = (&serve.doors, Book::new(Sqlite::open(&config.with_file_name("clusternap.db"))?));
+    let endpoints = &serve.endpoints;
+    let book = Book::new(Sqlite::open(&config.with_file_name("clusternap.db"))?);
     eventually("the first tick", async || book.heartbeat("dev").await.ok()??.seen).await?;
     let mut times = Vec::new();
     for name in (0..5).map(|n| format!("team-{n}")) {
-        plane.admin.apply_as("kustomize-controller", &deployment(&name, "app-0", 2)).await?;
+        plane
+            .admin
+            .apply_as("kustomize-controller", &deployment(&name, "app-0", 2))
+            .await?;
         times.push(
-            milliseconds(async { answer(doors.flux_applied(&name, "app-0")).await.and(slack.message(&name).await) })
-                .await?,
+            milliseconds(async {
+                answer(endpoints.flux_applied(&name, "app-0"))
+                    .await
+                    .and(slack.message(&name).await)
+            })
+            .await?,
         );
         // Past the debounce window.
         tokio::time::sleep(Duration::from_millis(4100)).await;
@@ -141,8 +193,8 @@ async fn under_serve(plane: &ControlPlane, slack: &Slack) -> Result<()> {
         })
         .await
     };
-    let webhooks = try_join_all((0..2000).map(|n| at(n * 5, doors.flux_applied("team-0", "app-0"))));
-    let commands = try_join_all((0..200).map(|n| at(n * 50, doors.slash(&format!("U{n}"), "wake team-1 1h", ""))));
+    let webhooks = try_join_all((0..2000).map(|n| at(n * 5, endpoints.flux_applied("team-0", "app-0"))));
+    let commands = try_join_all((0..200).map(|n| at(n * 50, endpoints.slash(&format!("U{n}"), "wake team-1 1h", ""))));
     let slow = quantile(futures::try_join!(webhooks, commands)?.1, 0.99);
     row(
         "Acknowledging `/nap wake` while 200 webhooks a second arrive",
@@ -158,19 +210,33 @@ async fn under_serve(plane: &ControlPlane, slack: &Slack) -> Result<()> {
             name: format!("copy-{n}"),
             ..sample.summary.clone()
         };
-        book.put_status(&Posted { summary, ..sample.clone() }).await?;
+        book.put_status(&Posted {
+            summary,
+            ..sample.clone()
+        })
+        .await?;
     }
     let mut times = Vec::new();
     for _ in 0..9 {
-        let page = async { answer(doors.http.get(&doors.dashboard)).await.map(|(_, page)| page.contains("of 2005")) };
+        let page = async {
+            answer(endpoints.http.get(&endpoints.dashboard))
+                .await
+                .map(|(_, page)| page.contains("of 2005"))
+        };
         times.push(
             milliseconds(async {
-                page.await.and_then(|is_whole| is_whole.then_some(()).context("the overview is not whole"))
+                page.await
+                    .and_then(|is_whole| is_whole.then_some(()).context("the overview is not whole"))
             })
             .await?,
         );
     }
     let median = quantile(times, 0.5);
-    row("The overview with 2,000 namespaces, on SQLite", format!("{median:.0} ms"), "none set", true);
+    row(
+        "The overview with 2,000 namespaces, on SQLite",
+        format!("{median:.0} ms"),
+        "none set",
+        true,
+    );
     Ok(())
 }

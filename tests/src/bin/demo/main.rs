@@ -13,7 +13,8 @@ const PORT: u16 = 8080;
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
         result = demonstrate() => return result,
         _ = interrupt.recv() => {}
@@ -25,11 +26,15 @@ async fn main() -> Result<()> {
 
 async fn demonstrate() -> Result<()> {
     println!("Starting etcd, kube-apiserver and kube-controller-manager on loopback.");
-    let plane = ControlPlane::start(true).await?;
+    let plane = ControlPlane::with_controllers().await?;
     let config = scene::install(&plane).await?;
     week::replay(&plane, &config).await?;
     let _flux = scene::keep_reverting(&plane.admin);
-    let port = if std::net::TcpListener::bind(("127.0.0.1", PORT)).is_ok() { PORT } else { free_port()? };
+    let port = if std::net::TcpListener::bind(("127.0.0.1", PORT)).is_ok() {
+        PORT
+    } else {
+        free_port()?
+    };
     let serve = Serve::start(&config, &format!("127.0.0.1:{port}"), "5s", &[]).await?;
     println!(
         "\nThe ledger now holds the past week. Those sleeps and wakes really ran just now against this control plane,"
@@ -37,10 +42,17 @@ async fn demonstrate() -> Result<()> {
     println!(
         "with a stepped clock. The kubelet, the node autoscaler and Flux are stand-ins. In another terminal, try:\n"
     );
-    println!("  export CLUSTERNAP_CONFIG={} KUBECONFIG={}", config.display(), plane.kubeconfig("admin").display());
+    println!(
+        "  export CLUSTERNAP_CONFIG={} KUBECONFIG={}",
+        config.display(),
+        plane.kubeconfig("admin").display()
+    );
     println!(
         "  target/debug/clusternap status\n  target/debug/clusternap doctor\n  .tools/bin/kubectl get deployments -A"
     );
-    println!("\nThe buttons work, and Ctrl-C stops everything. The dashboard is at\n\n  {}", serve.doors.dashboard);
+    println!(
+        "\nThe buttons work, and Ctrl-C stops everything. The dashboard is at\n\n  {}",
+        serve.endpoints.dashboard
+    );
     std::future::pending().await
 }

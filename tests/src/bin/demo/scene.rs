@@ -34,31 +34,45 @@ fn sized(workload: Value, limits: Value) -> Value {
 }
 
 fn payments() -> Value {
-    sized(flux_deployment(REVERTED, "payments", 3), json!({"cpu": "2", "memory": "8Gi"}))
+    sized(
+        flux_deployment(REVERTED, "payments", 3),
+        json!({"cpu": "2", "memory": "8Gi"}),
+    )
 }
 
 /// A zone in which it is night, so that there is a sleep to look at whenever the demo is run.
 fn zone_at_night() -> &'static str {
     let is_night = |name: &&str| {
-        name.parse().is_ok_and(|zone: Zone| !(6..21).contains(&zone.local(Clock::default().now()).hour()))
+        name.parse()
+            .is_ok_and(|zone: Zone| !(6..21).contains(&zone.local(Clock::default().now()).hour()))
     };
-    ["Europe/Berlin", "America/Los_Angeles", "Asia/Tokyo", "America/Sao_Paulo"]
-        .into_iter()
-        .find(is_night)
-        .unwrap_or("Asia/Kolkata")
+    [
+        "Europe/Berlin",
+        "America/Los_Angeles",
+        "Asia/Tokyo",
+        "America/Sao_Paulo",
+    ]
+    .into_iter()
+    .find(is_night)
+    .unwrap_or("Asia/Kolkata")
 }
 
 /// Returns the configuration file.
 pub async fn install(plane: &ControlPlane) -> Result<PathBuf> {
-    println!("Installing {} sample namespaces, one of them from a Helm chart.", NAMESPACES.len());
+    println!(
+        "Installing {} sample namespaces, one of them from a Helm chart.",
+        NAMESPACES.len()
+    );
     let kube = &plane.admin;
-    let (mut kustomizations, open) = (crd("Kustomization"), json!({"x-kubernetes-preserve-unknown-fields": true}));
+    let mut kustomizations = crd("Kustomization");
+    let open = json!({"x-kubernetes-preserve-unknown-fields": true});
     // As in kustomize-controller 1.9, where `spec.ignore` is the smallest fix.
     kustomizations["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] =
         json!({"spec": {"type": "object", "properties": {"ignore": open, "interval": open}}});
     kube.apply(&kustomizations).await?;
     for (name, team) in NAMESPACES {
-        kube.apply(&with(namespace(name, None), "/metadata/labels", json!({"team": team}))).await?;
+        kube.apply(&with(namespace(name, None), "/metadata/labels", json!({"team": team})))
+            .await?;
     }
     plane.run("helm install shop CHART -n shop-dev").await?;
     let large = || json!({"cpu": "4", "memory": "16Gi"});
@@ -68,14 +82,19 @@ pub async fn install(plane: &ControlPlane) -> Result<PathBuf> {
         annotated(deployment(REVERTED, "status-page", 1), "clusternap/exclude", "true"),
         sized(deployment("search-staging", "query", 4), large()),
         deployment("search-staging", "indexer", 2),
-        sized(deployment("ml-sandbox", "notebook", 1), json!({"cpu": "8", "memory": "32Gi", "nvidia.com/gpu": "1"})),
+        sized(
+            deployment("ml-sandbox", "notebook", 1),
+            json!({"cpu": "8", "memory": "32Gi", "nvidia.com/gpu": "1"}),
+        ),
         sized(deployment("billing-dev", "invoices", 2), large()),
     ] {
         kube.apply(&sample).await?;
     }
     kube.apply_as("kustomize-controller", &payments()).await?;
     eventually("the Kustomization CRD", async || {
-        kube.apply(&object("Kustomization", REVERTED, "apps", json!({"interval": "10m"}))).await.ok()
+        kube.apply(&object("Kustomization", REVERTED, "apps", json!({"interval": "10m"})))
+            .await
+            .ok()
     })
     .await?;
     fit_nodes(kube).await?;
@@ -91,7 +110,9 @@ pub async fn install(plane: &ControlPlane) -> Result<PathBuf> {
             {"match": {"labels": "team"}, "schedule": "office"},
         ],
     });
-    plane.scratch.write("clusternap.yaml", &clusternap_core::model::manifest::to_yaml(&config))
+    plane
+        .scratch
+        .write("clusternap.yaml", &clusternap_core::model::manifest::to_yaml(&config))
 }
 
 /// What kustomize-controller does at each interval.
@@ -109,12 +130,21 @@ pub fn keep_reverting(kube: &Kube) -> Background {
 
 /// Keeps as many Node objects as the wanted pods would fill.
 pub async fn fit_nodes(kube: &Kube) -> Result<()> {
-    let workloads = [kube.items(&path("", "Deployment")).await?, kube.items(&path("", "StatefulSet")).await?].concat();
-    let wanted =
-        (workloads.iter().filter_map(|it| it.number("/spec/replicas")).sum::<i64>() / PODS_PER_NODE + 1) as usize;
+    let workloads = [
+        kube.items(&path("", "Deployment")).await?,
+        kube.items(&path("", "StatefulSet")).await?,
+    ]
+    .concat();
+    let wanted = (workloads
+        .iter()
+        .filter_map(|it| it.number("/spec/replicas"))
+        .sum::<i64>()
+        / PODS_PER_NODE
+        + 1) as usize;
     let present = kube.items(&path("", "Node")).await?.len();
     for n in present..wanted {
-        kube.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": format!("node-{n}")}})).await?;
+        kube.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": format!("node-{n}")}}))
+            .await?;
     }
     for n in wanted..present {
         kube.delete(&path("", &format!("Node/node-{n}"))).await?;

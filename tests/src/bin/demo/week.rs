@@ -17,21 +17,38 @@ use clusternap_tests::control_plane::ControlPlane;
 use crate::scene::{self, NAMESPACES, REVERTED};
 
 pub async fn replay(plane: &ControlPlane, config: &Path) -> Result<()> {
-    let (book, clock) = (Book::new(Sqlite::open(&config.with_file_name("clusternap.db"))?), Clock::default());
-    let mut reconciler = Reconciler::new(Arc::new(Config::load(config, "local")), Default::default(), clock.clone());
+    let book = Book::new(Sqlite::open(&config.with_file_name("clusternap.db"))?);
+    let clock = Clock::default();
+    let mut reconciler = Reconciler::new(
+        Arc::new(Config::load(config, "local")),
+        Default::default(),
+        clock.clone(),
+    );
     reconciler.book = Some(book.clone());
-    let (config, today) = (reconciler.config.clone(), clock.now());
-    let (start, cluster) =
-        (today - TimeDelta::weeks(1), config.clusters.first().context("the demo's configuration is broken")?);
-    let everything = config.timetable(config.schedules.keys().map(String::as_str)).map_err(anyhow::Error::msg)?;
-    let each = everything.schedules.iter().map(|schedule| clusternap_core::schedule::Timetable {
-        name: String::new(),
-        schedules: vec![schedule.clone()],
-    });
-    let changes: BTreeSet<Time> =
-        each.flat_map(|timetable| timetable.transitions(start..today)).map(|change| change.at).chain([start]).collect();
+    let config = reconciler.config.clone();
+    let today = clock.now();
+    let start = today - TimeDelta::weeks(1);
+    let cluster = config.clusters.first().context("the demo's configuration is broken")?;
+    let everything = config
+        .timetable(config.schedules.keys().map(String::as_str))
+        .map_err(anyhow::Error::msg)?;
+    let each = everything
+        .schedules
+        .iter()
+        .map(|schedule| clusternap_core::schedule::Timetable {
+            name: String::new(),
+            schedules: vec![schedule.clone()],
+        });
+    let changes: BTreeSet<Time> = each
+        .flat_map(|timetable| timetable.transitions(start..today))
+        .map(|change| change.at)
+        .chain([start])
+        .collect();
     let tick = async || {
-        let limits = Limits { until_ready: true, ..Limits::within(Duration::from_secs(120), Duration::from_secs(30)) };
+        let limits = Limits {
+            until_ready: true,
+            ..Limits::within(Duration::from_secs(120), Duration::from_secs(30))
+        };
         match reconciler.run(cluster, &Task::Tick, limits).await.error {
             Some(error) => bail!("a tick failed: {error}"),
             None => scene::fit_nodes(&plane.admin).await,

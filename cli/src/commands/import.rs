@@ -1,0 +1,85 @@
+//! `import`: prints a configuration, with what could not be translated as comments above it.
+
+use std::path::Path;
+
+use clusternap_core::config::Config;
+use clusternap_core::import::translate;
+use clusternap_core::model::text::count;
+use serde_json::json;
+
+use crate::args::ImportArgs;
+use crate::session::{CommandError, CommandResult, Session};
+use crate::{files, output};
+
+pub async fn import(session: &Session, args: &ImportArgs) -> CommandResult {
+    let reconciler = session.reconciler();
+    let mut cluster = None;
+    if args.files.is_empty() || args.adopt {
+        session.require_valid_config()?;
+        let (clusters, _) = session.clusters(&reconciler, None).await?;
+        let [only] = clusters.as_slice() else {
+            return Err(CommandError::Usage(
+                "import one cluster at a time; name it with --cluster".into(),
+            ));
+        };
+        cluster = Some(only.clone());
+    }
+    let objects = match (&cluster, files::read(&args.files)) {
+        (Some(cluster), _) if args.files.is_empty() => reconciler
+            .adopter()
+            .peer_objects(cluster)
+            .await
+            .map_err(CommandError::Failed)?,
+        (_, (objects, errors)) => errors.first().map_or(Ok(objects.collect()), |error| {
+            Err(CommandError::Usage(error.to_string()))
+        })?,
+    };
+    let import = translate(&objects, args.dialect).map_err(CommandError::Usage)?;
+    let (adopted, failures) = match cluster {
+        Some(cluster) if args.adopt => {
+            reconciler
+                .adopter()
+                .adopt(
+                    &cluster,
+                    &import.asleep,
+                    &Config::parse(&import.config, Path::new("the import"), ""),
+                )
+                .await
+        }
+        _ => Default::default(),
+    };
+    if session.is_json() {
+        output::json(
+            &json!({"config": import.config, "untranslated": import.untranslated, "asleep": import.asleep, "adopted": adopted}),
+        );
+    } else {
+        let asleep = (!args.adopt && !import.asleep.is_empty()).then(|| {
+            format!(
+                "The old tool has {} asleep; take over with --adopt.",
+                count(import.asleep.len(), "workload")
+            )
+        });
+        let notes = import.untranslated.iter().map(|note| format!("Not translated: {note}"));
+        let taken = adopted
+            .iter()
+            .map(|it| format!("Adopted {}/{}, which wakes to {}", it.namespace, it.id, it.original));
+        notes
+            .chain(taken)
+            .chain(asleep)
+            .for_each(|note| output::line(format!("# {}", output::plain(note).replace('\n', " "))));
+        output::print(&output::plain(&import.config));
+        if import.config.starts_with("schedules: {}") && import.untranslated.is_empty() {
+            output::warning("found no SleepInfo, and no downscaler hours");
+        }
+        if !import.untranslated.is_empty() {
+            output::warning(&format!(
+                "{} could not be translated; see the comments at the top",
+                count(import.untranslated.len(), "setting")
+            ));
+        }
+    }
+    failures
+        .iter()
+        .for_each(|failure| output::error(&format!("not adopted: {failure}")));
+    Ok(failures.is_empty())
+}

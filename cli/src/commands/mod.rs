@@ -1,0 +1,16 @@
+//! One module for each command.
+
+pub mod check;
+pub mod completions;
+pub mod doctor;
+pub mod import;
+pub mod pause;
+pub mod plan;
+pub mod resume;
+pub mod run;
+pub mod savings;
+pub mod schedule;
+pub mod serve;
+pub mod sleep;
+pub mod status;
+pub mod wake;

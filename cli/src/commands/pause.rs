@@ -1,0 +1,30 @@
+//! `pause`, `unpause` and `release`, which all set the pause of every cluster.
+
+use clusternap_core::model::{Command, Order, Task};
+
+use crate::session::{CommandResult, Session};
+use crate::{output, runs};
+
+pub async fn set_pause(session: &Session, order: Order) -> CommandResult {
+    let mut reconciler = session.reconciler();
+    let (clusters, is_complete) = session.clusters(&reconciler, None).await?;
+    let done = match order {
+        Order::Unpause => "Unpaused: the schedules apply again.",
+        Order::Release => {
+            "Released: everything is awake, the records are gone, and ClusterNap stays paused until `unpause`."
+        }
+        _ => "Paused: no new sleeps until `unpause`.",
+    };
+    let task = Task::Command(Command::new(order, &runs::user(), session.clock.now()));
+    let reports = runs::run(&mut reconciler, &clusters, &task, runs::usual_limits()).await;
+    runs::show(session, &task, &reports);
+    // A namespace's own problem does not mean that the command failed.
+    let is_done = is_complete && reports.iter().all(|report| report.error.is_none());
+    if is_done && !session.is_json() {
+        output::line(done);
+    }
+    if let Some(error) = &session.config.error {
+        output::warning(&format!("{error}; check that no cluster was missed"));
+    }
+    Ok(is_done)
+}

@@ -1,0 +1,110 @@
+//! Starts the ticks, and the jobs that the routes queue.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clusternap_core::dispatch::Work;
+use clusternap_core::intake::CommandIntake;
+use clusternap_core::model::{Job, Task};
+use clusternap_core::reconcile::{Limits, Reconciler};
+use tokio::sync::mpsc;
+use tokio::task::{Id, JoinSet};
+use tokio::time::{Instant, MissedTickBehavior, timeout};
+
+const JOB_TIME: Duration = Duration::from_secs(120);
+/// For writes in flight to land and leases to end. What is cut off after it was recorded first.
+const GRACE: Duration = Duration::from_secs(5);
+/// A tick that takes longer than this may be stuck on one namespace, so the next one does not wait for it.
+const TICK_PATIENCE: Duration = Duration::from_secs(5);
+/// Ticks for a slow cluster must not pile up.
+const MOST_TICKS_AT_ONCE: usize = 4;
+
+pub struct Worker {
+    intake: CommandIntake,
+    reconciler: Arc<Reconciler>,
+    only: Option<String>,
+    interval: Duration,
+    running: JoinSet<()>,
+    /// The running ticks, each with its cluster and when it began.
+    ticks: HashMap<Id, (String, Instant)>,
+}
+
+impl Worker {
+    pub fn new(intake: CommandIntake, reconciler: Reconciler, only: Option<String>, interval: Duration) -> Self {
+        Self {
+            intake,
+            reconciler: Arc::new(reconciler),
+            only,
+            interval,
+            running: JoinSet::new(),
+            ticks: HashMap::new(),
+        }
+    }
+
+    pub async fn work(mut self, mut queue: mpsc::Receiver<Work>, stop: impl Future<Output = ()>) {
+        let mut timer = tokio::time::interval(self.interval);
+        timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut stop = pin!(stop);
+        loop {
+            tokio::select! {
+                () = &mut stop => break,
+                _ = timer.tick() => {
+                    if let Err(error) = clusternap_scheduler::tick(&self.intake.config, &*self.intake.dispatch).await {
+                        tracing::error!(error, "the tick failed");
+                    }
+                }
+                Some(work) = queue.recv() => self.start(work),
+                Some(ended) = self.running.join_next_with_id() => {
+                    self.ticks.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+                }
+            }
+        }
+        tracing::info!("stopping");
+        // A command that was acknowledged is still applied, and no further one is acknowledged.
+        queue.close();
+        while let Ok(work) = queue.try_recv() {
+            self.start(work);
+        }
+        timeout(GRACE, self.running.join_all()).await.ok();
+    }
+
+    fn start(&mut self, work: Work) {
+        match work {
+            Work::Deliver(delivery) => {
+                let intake = self.intake.clone();
+                self.running.spawn(async move {
+                    clusternap_slack::deliver(&intake, delivery, JOB_TIME).await;
+                });
+            }
+            // With --cluster, its Argo CD hub is read but not managed.
+            Work::Reconcile(job) if self.only.as_ref().is_some_and(|only| *only != job.cluster) => {}
+            Work::Reconcile(job) if job.task == Task::Tick => self.start_tick(job),
+            Work::Reconcile(job) => {
+                let limits = Limits::for_job(&job, JOB_TIME);
+                self.spawn(job, limits);
+            }
+        }
+    }
+
+    fn start_tick(&mut self, job: Job) {
+        let earlier = self.ticks.values().filter(|(cluster, _)| *cluster == job.cluster);
+        let ages: Vec<Duration> = earlier.map(|(_, began)| began.elapsed()).collect();
+        if ages.len() >= MOST_TICKS_AT_ONCE || ages.iter().any(|age| *age < TICK_PATIENCE) {
+            return;
+        }
+        let mut limits = Limits::for_job(&job, JOB_TIME);
+        limits.follow = limits.follow.min(self.interval);
+        let cluster = job.cluster.clone();
+        let id = self.spawn(job, limits);
+        self.ticks.insert(id, (cluster, Instant::now()));
+    }
+
+    fn spawn(&mut self, job: Job, limits: Limits) -> Id {
+        let reconciler = self.reconciler.clone();
+        self.running
+            .spawn(async move { Box::pin(reconciler.handle(&job, limits)).await.log() })
+            .id()
+    }
+}

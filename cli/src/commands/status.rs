@@ -1,0 +1,93 @@
+//! `status`: what is asleep, what is not, and why.
+
+use clusternap_core::model::status::{NamespaceStatus, WorkloadState, WorkloadStatus};
+use clusternap_core::model::text::count;
+use futures::future::join_all;
+use serde_json::{Value, json};
+
+use crate::output::{self, CAUTION, paint, plain, state};
+use crate::session::{CommandError, CommandResult, Session};
+use crate::summaries::{EMPTY, gather, namespace_table, report_problems, report_wrong_clocks, shown};
+
+pub async fn status(session: &Session, only: Option<&str>) -> CommandResult {
+    let reconciler = session.reconciler();
+    let (cluster, only) = only
+        .and_then(|name| name.split_once('/'))
+        .map_or((None, only), |(cluster, name)| (Some(cluster), Some(name)));
+    let (clusters, is_complete) = session.clusters(&reconciler, cluster).await?;
+    let inspector = reconciler.inspector();
+    let (found, errors) = gather(
+        &clusters,
+        join_all(clusters.iter().map(|it| inspector.status(it))).await,
+    );
+    report_wrong_clocks(&inspector, &clusters);
+    let pauses: Vec<(&String, &String)> = found
+        .iter()
+        .filter_map(|(cluster, (_, by))| Some((cluster, by.as_ref()?)))
+        .collect();
+    let statuses: Vec<&NamespaceStatus> = found
+        .iter()
+        .flat_map(|(_, (all, _))| all)
+        .filter(|status| only.is_none_or(|name| status.summary.name == name))
+        .collect();
+    let found_nothing = statuses.is_empty() && errors.is_empty();
+    if found_nothing && let Some(name) = only {
+        return Err(CommandError::Failed(format!("no managed namespace is named {name}")));
+    }
+    if session.is_json() {
+        let paused: Vec<Value> = pauses
+            .iter()
+            .map(|(cluster, by)| json!({"cluster": cluster, "by": by}))
+            .collect();
+        output::json(&json!({"namespaces": statuses, "paused": paused, "errors": errors}));
+    } else {
+        for (cluster, by) in pauses {
+            output::line(paint(CAUTION, format!("{cluster} is paused by {by}: no new sleeps")));
+        }
+        namespace_table(statuses.iter().map(|status| &status.summary));
+        workload_table(&statuses, |workload| only.is_some() || needs_explaining(workload));
+        if found_nothing {
+            output::line(EMPTY);
+        }
+    }
+    report_problems(statuses.iter().map(|status| &status.summary));
+    session
+        .require_valid_config()
+        .map(|()| is_complete && errors.is_empty())
+}
+
+fn needs_explaining(workload: &WorkloadStatus) -> bool {
+    matches!(workload.state, WorkloadState::LeftRunning | WorkloadState::Skipped)
+}
+
+fn workload_table(statuses: &[&NamespaceStatus], is_listed: impl Fn(&WorkloadStatus) -> bool) {
+    let mut rows = Vec::new();
+    for (name, detail) in statuses
+        .iter()
+        .filter_map(|status| Some((&status.summary.name, status.detail.as_ref()?)))
+    {
+        for workload in detail.workloads.iter().filter(|workload| is_listed(workload)) {
+            let original = workload.original.as_ref().map_or("-".into(), shown);
+            rows.push(vec![
+                plain(name),
+                plain(&workload.id),
+                state(workload.state),
+                original,
+                plain(workload.reason.as_deref().unwrap_or_default()),
+            ]);
+        }
+        for leftover in &detail.still_running {
+            rows.push(vec![
+                plain(name),
+                plain(&leftover.id),
+                state("still-running"),
+                "-".into(),
+                plain(format!("{}: {}", count(leftover.pods, "pod"), leftover.reason)),
+            ]);
+        }
+    }
+    if !rows.is_empty() {
+        output::line("");
+        output::table(&["NAMESPACE", "WORKLOAD", "STATE", "ORIGINAL", "WHY"], rows);
+    }
+}

@@ -1,0 +1,109 @@
+//! Starts a run on each cluster and prints its report, for the commands that change a cluster.
+
+use std::time::Duration;
+
+use clusternap_core::config::Cluster;
+use clusternap_core::model::Task;
+use clusternap_core::model::status::{State, Summary};
+use clusternap_core::model::text::count;
+use clusternap_core::reconcile::{Limits, Reconciler, RunReport};
+use clusternap_core::runtime::setting;
+use futures::future::join_all;
+use serde::Serialize;
+
+use crate::session::Session;
+use crate::{output, summaries};
+
+const TIME_LIMIT: Duration = Duration::from_secs(900);
+/// Long enough for quick tiers. Slow ones are left to the next run, or to `--wait`.
+const FOLLOW: Duration = Duration::from_secs(8);
+
+pub fn usual_limits() -> Limits {
+    Limits::within(TIME_LIMIT, FOLLOW)
+}
+
+pub fn until_ready(timeout: Duration) -> Limits {
+    Limits {
+        until_ready: true,
+        ..Limits::within(TIME_LIMIT + timeout, timeout)
+    }
+}
+
+pub fn user() -> String {
+    ["USER", "USERNAME", "LOGNAME"]
+        .into_iter()
+        .find_map(setting)
+        .unwrap_or("cli".into())
+}
+
+pub async fn run(reconciler: &mut Reconciler, clusters: &[Cluster], task: &Task, limits: Limits) -> Vec<RunReport> {
+    let (bar, progress) = output::progress_bar();
+    reconciler.progress = Some(progress);
+    let reports = join_all(clusters.iter().map(|cluster| reconciler.run(cluster, task, limits))).await;
+    bar.finish_and_clear();
+    reports
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    clusters: &'a [RunReport],
+    namespaces: &'a [&'a Summary],
+}
+
+pub fn show(session: &Session, task: &Task, reports: &[RunReport]) {
+    let namespaces: Vec<&Summary> = reports.iter().flat_map(RunReport::summaries).collect();
+    if session.is_json() {
+        output::json(&Json {
+            clusters: reports,
+            namespaces: &namespaces,
+        });
+    } else {
+        describe(task, reports, &namespaces);
+    }
+    for RunReport {
+        cluster,
+        error,
+        warnings,
+        unfinished,
+        ..
+    } in reports
+    {
+        if let Some(error) = error {
+            output::error(&format!("{cluster}: {error}"));
+        }
+        for warning in warnings {
+            output::warning(&format!("{cluster}: {warning}"));
+        }
+        if !unfinished.is_empty() {
+            output::warning(&format!("{cluster}: left to the next run: {}", unfinished.join(", ")));
+        }
+    }
+    summaries::report_problems(namespaces.into_iter());
+}
+
+fn describe(task: &Task, reports: &[RunReport], namespaces: &[&Summary]) {
+    summaries::namespace_table(namespaces.iter().copied());
+    for RunReport {
+        cluster,
+        error,
+        turned_off,
+        turned_on,
+        ..
+    } in reports
+    {
+        // A command has a line of its own for what it did.
+        let is_worth_saying = *task == Task::Tick || turned_off + turned_on > 0;
+        if error.is_none() && is_worth_saying {
+            let turned_off = count(*turned_off, "workload");
+            output::line(output::plain(format!(
+                "{cluster}: turned off {turned_off}, turned on {turned_on}"
+            )));
+        }
+    }
+    if namespaces
+        .iter()
+        .any(|summary| summary.state == State::Waking && summary.problem.is_none())
+    {
+        output::line("Later tiers wait for the earlier ones to be ready. The next run goes on, or use `wake --wait`.");
+    }
+}

@@ -1,0 +1,84 @@
+//! How namespaces, their problems and the failures of clusters are printed, for every command that lists them.
+
+use clusternap_core::config::Cluster;
+use clusternap_core::model::status::{State, Summary};
+use clusternap_core::model::time::in_utc;
+use clusternap_core::reconcile::Inspector;
+use serde_json::{Value, json};
+
+use crate::output::{self, CAUTION, paint, plain, state};
+
+pub const EMPTY: &str = "No namespace is opted in. Try:\n  kubectl annotate namespace NAME clusternap/schedule='Mon-Fri 08:00-20:00 Europe/Berlin'";
+
+pub fn namespace_table<'a>(summaries: impl Iterator<Item = &'a Summary>) {
+    let row = |summary: &Summary| {
+        let caveat = match summary.shortfall() {
+            Some(shortfall) => format!(" ({shortfall})"),
+            None if summary.state == State::Awake && !summary.ready => " (not ready yet)".into(),
+            None => String::new(),
+        };
+        vec![
+            plain(&summary.cluster),
+            plain(&summary.name),
+            state(summary.state) + &caveat,
+            summary.asleep.to_string(),
+            if summary.left_running > 0 {
+                paint(CAUTION, summary.left_running)
+            } else {
+                "0".into()
+            },
+            summary.next.map_or("-".into(), |next| {
+                format!(
+                    "{} {}",
+                    if next.to == State::Awake { "wakes" } else { "sleeps" },
+                    in_utc(next.at)
+                )
+            }),
+            plain(&summary.reason),
+        ]
+    };
+    output::table(
+        &["CLUSTER", "NAMESPACE", "STATE", "ASLEEP", "LEFT RUNNING", "NEXT", "WHY"],
+        summaries.map(row),
+    );
+}
+
+pub fn report_problems<'a>(summaries: impl Iterator<Item = &'a Summary>) {
+    for summary in summaries {
+        for problem in summary.problem_messages() {
+            output::warning(&format!("{}/{}: {problem}", summary.cluster, summary.name));
+        }
+    }
+}
+
+/// A switch's value.
+pub fn shown(value: &Value) -> String {
+    match value {
+        Value::Null => "unset".into(),
+        other => plain(other),
+    }
+}
+
+/// Prints each cluster's failure, and returns what the others gave.
+pub fn gather<T>(clusters: &[Cluster], results: Vec<Result<T, String>>) -> (Vec<(String, T)>, Vec<Value>) {
+    let mut found = Vec::new();
+    let mut errors = Vec::new();
+    for (cluster, result) in clusters.iter().map(|cluster| cluster.name.clone()).zip(results) {
+        match result {
+            Ok(value) => found.push((cluster, value)),
+            Err(cause) => {
+                output::error(&format!("{cluster}: {cause}"));
+                errors.push(json!({"cluster": cluster, "error": cause}));
+            }
+        }
+    }
+    (found, errors)
+}
+
+pub fn report_wrong_clocks(inspector: &Inspector<'_>, clusters: &[Cluster]) {
+    for cluster in clusters {
+        if let Some(warning) = inspector.clock_warning(cluster) {
+            output::warning(&format!("{}: {warning}", cluster.name));
+        }
+    }
+}

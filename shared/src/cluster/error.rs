@@ -1,0 +1,69 @@
+//! How a request to an API server can fail.
+
+use std::time::Duration;
+
+/// Well inside a lease, so that a run's requests are over before another may take its place.
+pub const REQUEST_DEADLINE: Duration = Duration::from_secs(8);
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    #[error("{code} {message}")]
+    Status {
+        code: u16,
+        message: String,
+        retry_after: Option<Duration>,
+    },
+    #[error("no answer within {} s", REQUEST_DEADLINE.as_secs())]
+    Silent,
+    #[error("{0}")]
+    Transport(String),
+    #[error("{0}")]
+    Credentials(String),
+    #[error("not sent, because time ran out")]
+    NotSent,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{request}: {failure}{}", self.remedy())]
+pub struct ApiError {
+    pub request: String,
+    pub failure: Failure,
+}
+
+impl ApiError {
+    pub fn code(&self) -> Option<u16> {
+        match self.failure {
+            Failure::Status { code, .. } => Some(code),
+            _ => None,
+        }
+    }
+
+    /// Whether a write that failed this way may have taken effect, or may yet.
+    pub fn may_have_landed(&self) -> bool {
+        matches!(
+            self.failure,
+            Failure::Silent | Failure::Transport(_) | Failure::Status { code: 500.., .. }
+        )
+    }
+
+    /// Whether the role lacks a right. An admission webhook can answer 403 too, in words of its own.
+    pub(crate) fn is_from_rbac(&self) -> bool {
+        matches!(&self.failure, Failure::Status { code: 403, message, .. } if message.contains(" is forbidden: User "))
+    }
+
+    fn remedy(&self) -> &'static str {
+        match self.code() {
+            Some(401) => "; check the credentials, and on EKS the role's access entry",
+            Some(403) => "; apply infra/cluster.yaml",
+            _ => "",
+        }
+    }
+}
+
+/// Turns "not found" into `None`.
+pub fn found<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,276 @@
+//! Where people's commands enter. Slack, the dashboard and CI jobs share it, and it never touches a cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use crate::config::Config;
+use crate::dispatch::{Dispatch, Work};
+use crate::ledger::{Book, LedgerError};
+use crate::model::command::{Progress, Request};
+use crate::model::namespace::is_valid_name;
+use crate::model::status::Summary;
+use crate::model::text::{nearest, shorten};
+use crate::model::{Clock, Command, Job, Order, Task};
+use crate::slack::Slack;
+
+pub const BODY_LIMIT: usize = 1 << 20;
+/// Slack waits three seconds in all, and a wake must not wait for the ledger.
+const PATIENCE: Duration = Duration::from_millis(600);
+
+#[derive(Clone)]
+pub struct CommandIntake {
+    pub config: Arc<Config>,
+    pub book: Book,
+    pub dispatch: Arc<dyn Dispatch>,
+    pub slack: Arc<Slack>,
+    pub clock: Clock,
+}
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub cluster: String,
+    pub namespace: String,
+    /// `None` when the ledger is down.
+    pub summary: Option<Summary>,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.cluster, self.namespace)
+    }
+}
+
+/// `None` when the ledger is down or slow.
+pub async fn if_prompt<T>(read: impl Future<Output = Result<T, LedgerError>>) -> Option<T> {
+    timeout(PATIENCE, read)
+        .await
+        .ok()?
+        .inspect_err(|error| tracing::warn!(%error, "going on without the ledger"))
+        .ok()
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum LookupError {
+    #[error("{0}")]
+    Unknown(String),
+    /// The name may be right, but only the ledger could tell.
+    #[error("{0}")]
+    LedgerIsDown(String),
+}
+
+impl From<LookupError> for String {
+    fn from(error: LookupError) -> Self {
+        error.to_string()
+    }
+}
+
+pub struct ClusterNames {
+    pub names: Vec<String>,
+    /// False when the clusters that are found by tag could not be listed.
+    pub is_complete: bool,
+}
+
+fn full_name(summary: &Summary) -> String {
+    format!("{}/{}", summary.cluster, summary.name)
+}
+
+impl CommandIntake {
+    /// The configured clusters, and those found by tag.
+    pub async fn cluster_names(&self) -> ClusterNames {
+        let mut names: Vec<String> = self
+            .config
+            .clusters
+            .iter()
+            .map(|cluster| cluster.name.clone())
+            .collect();
+        let ticked = if self.config.discover.is_empty() {
+            Some(vec![])
+        } else {
+            if_prompt(self.book.heartbeats()).await
+        };
+        let is_complete = ticked.is_some();
+        names.extend(ticked.into_iter().flatten().map(|heartbeat| heartbeat.cluster));
+        names.sort();
+        names.dedup();
+        ClusterNames { names, is_complete }
+    }
+
+    pub async fn find_cluster(&self, name: &str) -> Result<(), LookupError> {
+        let Err(unknown) = self.config.cluster(name) else {
+            return Ok(());
+        };
+        let known = self.cluster_names().await;
+        if known.names.iter().any(|known| known == name) {
+            Ok(())
+        } else if known.is_complete {
+            Err(LookupError::Unknown(unknown))
+        } else {
+            Err(LookupError::LedgerIsDown(
+                "the clusters that are found by tag cannot be listed just now".into(),
+            ))
+        }
+    }
+
+    /// Finds `NAMESPACE` or `CLUSTER/NAMESPACE`.
+    pub async fn find_namespace(&self, name: &str) -> Result<Place, LookupError> {
+        let (cluster, namespace) = match name.split_once('/') {
+            Some((cluster, namespace)) => (Some(cluster), namespace.to_lowercase()),
+            None => (None, name.to_lowercase()),
+        };
+        if let Some(cluster) = cluster
+            && is_valid_name(&namespace)
+            && let Some(Some(posted)) = if_prompt(self.book.status(cluster, &namespace)).await
+        {
+            return Ok(Place {
+                cluster: cluster.into(),
+                namespace,
+                summary: Some(posted.summary),
+            });
+        }
+        let Some(known) = if_prompt(self.book.statuses(None)).await else {
+            return self.find_without_the_ledger(cluster, namespace);
+        };
+        let is_it = |summary: &&Summary| {
+            summary.name == namespace && cluster.is_none_or(|cluster| summary.cluster.eq_ignore_ascii_case(cluster))
+        };
+        let found: Vec<&Summary> = known.iter().map(|posted| &posted.summary).filter(is_it).collect();
+        match found.as_slice() {
+            [one] => Ok(Place {
+                cluster: one.cluster.clone(),
+                namespace,
+                summary: Some(Summary::clone(one)),
+            }),
+            [] => {
+                let names: Vec<String> = known.iter().map(|posted| full_name(&posted.summary)).collect();
+                let near = nearest(name, names.iter().map(String::as_str));
+                let hint = if near.is_empty() {
+                    String::new()
+                } else {
+                    format!("; did you mean {}?", near.join(" or "))
+                };
+                Err(LookupError::Unknown(format!(
+                    "no managed namespace is named {}{hint}",
+                    shorten(name, 100)
+                )))
+            }
+            several => {
+                let choices: Vec<String> = several.iter().take(10).map(|summary| full_name(summary)).collect();
+                let choices = choices.join(" or ");
+                Err(LookupError::Unknown(format!(
+                    "{namespace} is in several clusters; did you mean {choices}?"
+                )))
+            }
+        }
+    }
+
+    /// A wake must get through with the ledger down, so the name is taken on trust where the file has its cluster.
+    fn find_without_the_ledger(&self, cluster: Option<&str>, namespace: String) -> Result<Place, LookupError> {
+        if !is_valid_name(&namespace) {
+            return Err(LookupError::Unknown(format!(
+                "`{}` is not a namespace's name",
+                shorten(&namespace, 100)
+            )));
+        }
+        let lists_every_cluster = self.config.discover.is_empty();
+        let cluster = match (cluster, self.config.clusters.as_slice()) {
+            (Some(name), _) if lists_every_cluster => self.config.cluster(name).map_err(LookupError::Unknown)?,
+            (Some(name), _) => self.config.cluster(name).map_err(|_| {
+                LookupError::LedgerIsDown("the clusters that are found by tag cannot be looked up just now".into())
+            })?,
+            (None, [only]) if lists_every_cluster => only,
+            (None, _) => {
+                let cause = "names cannot be looked up just now; write CLUSTER/NAMESPACE";
+                return Err(LookupError::LedgerIsDown(cause.into()));
+            }
+        };
+        Ok(Place {
+            cluster: cluster.name.clone(),
+            namespace,
+            summary: None,
+        })
+    }
+
+    pub fn max_wake(&self, place: &Place) -> chrono::TimeDelta {
+        self.config.max_wake(
+            &place.cluster,
+            &place.namespace,
+            place.summary.as_ref().map(|summary| &summary.metadata),
+        )
+    }
+
+    /// `user` is a Slack user's ID. `place` is `None` for an order to every cluster.
+    pub async fn authorize(&self, user: &str, place: Option<&Place>, order: &Order) -> Result<(), String> {
+        if let Some(error) = &self.config.error
+            && !matches!(order, Order::Wake { .. })
+        {
+            return Err(format!(
+                "only wakes are taken while the configuration is broken: {error}"
+            ));
+        }
+        let metadata = place
+            .and_then(|place| place.summary.as_ref())
+            .map(|summary| &summary.metadata);
+        let needed = self.config.requirement(
+            place.map_or("", |place| &place.cluster),
+            order,
+            metadata,
+            self.clock.now(),
+        )?;
+        for list in needed.lists {
+            if !self.is_on(user, list).await? {
+                return Err(format!(
+                    "you are not among those who may do that; see `{}` in the configuration",
+                    needed.key
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    async fn is_on(&self, user: &str, list: &[String]) -> Result<bool, String> {
+        if list.iter().any(|id| id == user) {
+            return Ok(true);
+        }
+        let groups = list
+            .iter()
+            .filter(|id| id.starts_with('S'))
+            .map(|group| self.slack.members(group));
+        let answers = timeout(PATIENCE * 2, futures::future::join_all(groups))
+            .await
+            .map_err(|_| "Slack did not list the user groups in time; try again")?;
+        match answers.iter().find_map(|answer| answer.as_ref().err()) {
+            _ if answers.iter().flatten().flatten().any(|member| member == user) => Ok(true),
+            Some(error) => Err(format!("cannot check the user groups: {error}")),
+            None => Ok(false),
+        }
+    }
+
+    /// The outcome follows in the ledger, and at the command's `reply_to`.
+    pub async fn submit(&self, cluster: &str, command: Command) -> Result<(), String> {
+        let request = Request {
+            command: command.clone(),
+            progress: Progress::Pending,
+        };
+        if_prompt(self.book.put_request(cluster, &request)).await;
+        let sent = self
+            .dispatch
+            .send(Work::Reconcile(Job {
+                cluster: cluster.into(),
+                task: Task::Command(command),
+            }))
+            .await;
+        if let Err(cause) = &sent {
+            if_prompt(self.book.put_request(
+                cluster,
+                &Request {
+                    progress: Progress::Failed(cause.clone()),
+                    ..request
+                },
+            ))
+            .await;
+        }
+        sent
+    }
+}

@@ -1,0 +1,53 @@
+//! What a store of rows must do to be a ledger.
+
+use async_trait::async_trait;
+
+use crate::model::Time;
+
+/// Stored with every row.
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum LedgerError {
+    #[error("the ledger failed to {action}: {cause}")]
+    Failed { action: String, cause: String },
+    #[error("the ledger holds {0} in a format newer than version {VERSION}; upgrade ClusterNap")]
+    Newer(String),
+}
+
+impl LedgerError {
+    pub(super) fn failed(action: impl Into<String>, cause: &dyn std::error::Error) -> Self {
+        Self::Failed {
+            action: action.into(),
+            cause: crate::model::text::with_causes(cause),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    pub key: String,
+    /// JSON.
+    pub body: String,
+    /// After this it may be deleted. Until it is, it can still be read.
+    pub expires: Option<Time>,
+}
+
+#[async_trait]
+pub trait Ledger: Send + Sync {
+    /// Replaces any row with the same key, unless a later release wrote that.
+    async fn put(&self, partition: &str, row: Row) -> Result<(), LedgerError>;
+
+    /// Every row with `from <= key <= to`, in order of key.
+    async fn query(&self, partition: &str, from: &str, to: &str) -> Result<Vec<Row>, LedgerError>;
+
+    async fn delete(&self, partition: &str, key: &str) -> Result<(), LedgerError>;
+
+    /// Takes a named lock until `until`, if it is free, has lapsed by `now`, or is already `owner`'s.
+    async fn claim(&self, name: &str, owner: &str, now: Time, until: Time) -> Result<bool, LedgerError>;
+
+    /// Deletes what has expired, where the store does not do that itself.
+    async fn sweep(&self, _now: Time) -> Result<(), LedgerError> {
+        Ok(())
+    }
+}

@@ -1,0 +1,18 @@
+//! What a read found. A read that failed, or was never made, is not an empty answer.
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Observed<T> {
+    #[default]
+    NotRead,
+    Failed(String),
+    Known(T),
+}
+
+impl<T, E: ToString> From<Result<T, E>> for Observed<T> {
+    fn from(read: Result<T, E>) -> Self {
+        match read {
+            Ok(value) => Self::Known(value),
+            Err(cause) => Self::Failed(cause.to_string()),
+        }
+    }
+}

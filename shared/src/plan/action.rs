@@ -1,0 +1,80 @@
+//! A plan, its writes, and what can come of a write.
+
+use serde_json::Value;
+
+use crate::model::Workload;
+use crate::record::Record;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub record: Record,
+    pub actions: Vec<Action>,
+    /// Why a sleep that is due cannot begin, or is not whole.
+    pub blocked: Option<String>,
+    /// The wake waits for a tier, for its turn or for a sync: look again in seconds.
+    pub waiting: bool,
+}
+
+impl Plan {
+    pub(crate) fn turns_something_off(&self) -> bool {
+        self.actions
+            .iter()
+            .any(|action| matches!(action.verb, Verb::TurnOff { .. }))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Action {
+    pub workload: Workload,
+    pub verb: Verb,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verb {
+    /// `retry` is true when an earlier write is still unconfirmed.
+    TurnOff {
+        retry: bool,
+    },
+    Restore(Value),
+    /// Give up ownership of the switch.
+    Disown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Done,
+    /// It was not sent, or the workload had changed. Look again.
+    Stale,
+    /// It did not land. `lasting` when asking again will not help.
+    Failed {
+        cause: String,
+        lasting: bool,
+    },
+    /// It did not land, because the role lacks the optional right to patch its kind.
+    Unpermitted(String),
+    /// It may have landed, or may yet.
+    Unknown(String),
+    /// Like `Unknown`, and it took the whole deadline of a request.
+    Unanswered(String),
+}
+
+impl Outcome {
+    pub fn error(&self) -> Option<&str> {
+        match self {
+            Self::Failed { cause, .. } | Self::Unpermitted(cause) | Self::Unknown(cause) | Self::Unanswered(cause) => {
+                Some(cause)
+            }
+            Self::Done | Self::Stale => None,
+        }
+    }
+
+    /// Whether asking again will not help.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Failed { lasting: true, .. } | Self::Unpermitted(_))
+    }
+
+    /// Whether the write was sent, and certainly did not land.
+    pub(crate) fn is_failure(&self) -> bool {
+        matches!(self, Self::Failed { .. } | Self::Unpermitted(_))
+    }
+}

@@ -1,0 +1,92 @@
+//! Which of people's commands a namespace takes. One that is refused leaves no trace, so it never happens later.
+
+use super::action::Plan;
+use super::seen::Seen;
+use super::situation::Situation;
+use crate::config::Scope;
+use crate::model::status::State;
+use crate::model::{Command, Time};
+use crate::record::Record;
+
+/// For each command, in their order, why it was not applied.
+pub type Refusals = Vec<Option<String>>;
+
+/// The record with the commands in it. `sleeps_refused` is a reason to refuse every `sleep` among them.
+pub fn apply(
+    record: &Record,
+    situation: &Situation<'_>,
+    commands: &[Command],
+    sleeps_refused: Option<&str>,
+) -> (Record, Refusals) {
+    let mut record = record.clone();
+    let earliest = commands
+        .iter()
+        .map(|command| command.issued)
+        .fold(situation.now, Time::min);
+    record.correct_future_times(situation.now, earliest - chrono::TimeDelta::milliseconds(1));
+    let sleeps_refused = sleeps_refused
+        .map(String::from)
+        .or_else(|| why_it_may_not_sleep(situation));
+    let mut obey = |command: &Command| {
+        if command.is_sleep() && sleeps_refused.is_some() {
+            return sleeps_refused.clone();
+        }
+        record.obey(command, situation.policy.timetable(), situation.now).err()
+    };
+    let refusals = commands.iter().map(&mut obey).collect();
+    (record, refusals)
+}
+
+fn why_it_may_not_sleep(situation: &Situation<'_>) -> Option<String> {
+    if situation.pause.paused {
+        return Some(format!(
+            "ClusterNap is paused by {}; unpause it first",
+            situation.pause.by
+        ));
+    }
+    match &situation.policy.scope {
+        Scope::Broken(why) | Scope::Excluded(why) => Some(why.clone()),
+        Scope::Scheduled(_) | Scope::Unmanaged => None,
+    }
+}
+
+pub fn has_accepted_a_sleep(commands: &[Command], refusals: &Refusals) -> bool {
+    commands
+        .iter()
+        .zip(refusals)
+        .any(|(command, refusal)| command.is_sleep() && refusal.is_none())
+}
+
+pub fn refuse_sleeps(commands: &[Command], refusals: &mut Refusals, cause: &str) {
+    for (_, refusal) in commands.iter().zip(refusals).filter(|(command, _)| command.is_sleep()) {
+        refusal.get_or_insert_with(|| cause.into());
+    }
+}
+
+/// Why a `sleep` fails before any write is sent.
+pub fn why_plan_fails_to_sleep(plan: &Plan, seen: &Seen) -> Option<String> {
+    if plan.record.phase != State::Asleep {
+        return plan.blocked.clone();
+    }
+    why_nothing_is_off(&plan.record, seen)
+}
+
+/// The failed read or write that has left a sleep with nothing turned off, if one has.
+pub fn why_nothing_is_off(record: &Record, seen: &Seen) -> Option<String> {
+    if record.phase != State::Asleep || record.owes() {
+        return None;
+    }
+    let failed_write = record
+        .entries
+        .iter()
+        .find_map(|entry| Some(format!("{}: {}", entry.id, entry.error.as_ref()?)));
+    let failed_read = || {
+        seen.unreadable
+            .iter()
+            .next()
+            .map(|(kind, cause)| format!("cannot list {kind} objects: {cause}"))
+    };
+    failed_write
+        .or_else(failed_read)
+        .map(|cause| format!("nothing could be turned off: {cause}"))
+}

@@ -1,0 +1,52 @@
+//! A scheduled sleep waits, for a bounded time, for work that it would break.
+//!
+//! A Job would lose its database halfway through. `helm install --wait` would take zero replicas for ready, and
+//! report a release as deployed that has never run.
+
+use super::intent::Intent;
+use super::limits::NAMED;
+use super::seen::Seen;
+use super::situation::Situation;
+use crate::config::Policy;
+use crate::model::observed::Observed;
+use crate::model::{Ref, Time};
+use crate::record::{Deferral, Record};
+
+/// When the sleep begins, whatever still runs.
+pub fn deadline(deferral: &Deferral, policy: &Policy) -> Time {
+    deferral.since + policy.wait_for_jobs
+}
+
+fn waiting_since(record: &Record, now: Time) -> Time {
+    record.deferral.as_ref().map_or(now, |deferral| deferral.since)
+}
+
+/// Whether a sleep is about to begin that has time left to wait. A person's `sleep` never waits.
+pub fn may_defer(record: &Record, situation: &Situation<'_>, intent: &Intent) -> bool {
+    let waited = situation.now - waiting_since(record, situation.now);
+    intent.begins_sleep(record) && !record.was_told_to_sleep() && waited < situation.policy.wait_for_jobs
+}
+
+/// The wait, if there is to be one. Jobs that could not be listed may be running.
+pub fn defer(
+    record: &Record,
+    situation: &Situation<'_>,
+    intent: &Intent,
+    seen: &Seen,
+    jobs: &Observed<Vec<Ref>>,
+) -> Option<Deferral> {
+    if !may_defer(record, situation, intent) {
+        return None;
+    }
+    let installs = seen.workloads.iter().filter(|workload| workload.is_first_install());
+    let mut waiting_for: Vec<Ref> = installs.map(|workload| workload.id.clone()).collect();
+    if let Observed::Known(jobs) = jobs {
+        waiting_for.extend_from_slice(jobs);
+    }
+    waiting_for.truncate(NAMED);
+    let must_wait = !waiting_for.is_empty() || matches!(jobs, Observed::Failed(_));
+    must_wait.then(|| Deferral {
+        since: waiting_since(record, situation.now),
+        waiting_for,
+    })
+}

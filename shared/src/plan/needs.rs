@@ -1,0 +1,61 @@
+//! What a plan has to have read, beyond the workloads. Each of these reads is costly, so none is made on spec.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+pub(crate) use super::echo::needs_deployers as deployers;
+use super::intent::{Goal, Intent};
+use super::seen::Seen;
+use super::sleep::is_resting;
+use super::survey::Survey;
+use crate::model::status::State;
+use crate::model::{Kind, Ref, Skip, Time, Workload};
+use crate::record::{Entry, Record, Stage};
+
+/// Whether the plan is about to turn something off, which it does only after the safety checks.
+pub(crate) fn guards(record: &Record, intent: &Intent, seen: &Seen, now: Time) -> bool {
+    if !intent.needs_guards(record) {
+        return false;
+    }
+    if intent.goal == Goal::Pretend || intent.begins_sleep(record) {
+        return true;
+    }
+    let survey = Survey::new(seen);
+    let is_due = |entry: &Entry| {
+        let Some(workload) = survey.get(&entry.id) else {
+            return false;
+        };
+        match entry.stage {
+            _ if workload.is_off() || is_resting(entry, now) => false,
+            Stage::Waiting => survey.skip(workload) != Some(Skip::RollingOut),
+            Stage::Stopping => survey.skip(workload).is_none(),
+            _ => false,
+        }
+    };
+    record.unread.iter().any(|kind| !seen.unreadable.contains_key(kind)) || record.entries.iter().any(is_due)
+}
+
+/// Whether something that was off runs again, so that the GitOps objects are worth reading.
+pub fn has_scale_back_up(record: &Record, workloads: &[Workload]) -> bool {
+    let running: HashSet<&Ref> = workloads
+        .iter()
+        .filter(|it| !it.has_stopped())
+        .map(|it| &it.id)
+        .collect();
+    record.phase == State::Asleep && record.entries_in(Stage::Off).any(|entry| running.contains(&entry.id))
+}
+
+/// The kinds of a record's entries, and of what they scale.
+pub fn recorded_kinds(record: &Record) -> Vec<Arc<Kind>> {
+    let is_used = |kind: &Kind| {
+        record
+            .entries
+            .iter()
+            .flat_map(Entry::ids)
+            .any(|id| id.kind == kind.name)
+    };
+    let built_in = Kind::built_in().iter().filter(|kind| is_used(kind)).cloned();
+    built_in
+        .chain(record.kinds.iter().filter(|kind| is_used(kind)).cloned().map(Arc::new))
+        .collect()
+}

@@ -1,0 +1,121 @@
+//! Chooses between beginning a sleep, watching one and waking, and makes that plan.
+
+use super::action::Plan;
+use super::draft::Draft;
+use super::intent::{Goal, Intent};
+use super::seen::Seen;
+use super::situation::Situation;
+use super::wake::Pace;
+use super::{deferral, echo, installations, sleep, wake};
+use crate::model::observed::Observed;
+use crate::model::status::State;
+use crate::model::{Happening, Ref, Time};
+use crate::record::{Entry, Record, Stage};
+
+/// The plan for a namespace in which no Job is known to run.
+pub fn plan(record: &Record, situation: &Situation<'_>, intent: &Intent, seen: &Seen) -> Plan {
+    plan_with_jobs(record, situation, intent, seen, &Observed::NotRead)
+}
+
+pub(crate) fn plan_with_jobs(
+    record: &Record,
+    situation: &Situation<'_>,
+    intent: &Intent,
+    seen: &Seen,
+    jobs: &Observed<Vec<Ref>>,
+) -> Plan {
+    let mut draft = Draft::new(record.clone(), situation, seen);
+    if situation.gone {
+        abandon(&mut draft);
+        return draft.finish();
+    }
+    installations::take_over_if_due(&mut draft.record, situation);
+    echo::reclaim(&mut draft);
+    draft.record.deferral = None;
+    match intent.goal {
+        Goal::Awake { at_once: true } => wake::plan(&mut draft, &intent.why, Pace::AtOnce),
+        Goal::Awake { at_once: false } => wake::plan(&mut draft, &intent.why, Pace::ByTiers),
+        Goal::Pretend if record.phase != State::Awake || !record.entries.is_empty() => {
+            wake::plan(&mut draft, "dry run", Pace::ByTiers);
+        }
+        Goal::Pretend => sleep::pretend(&mut draft),
+        Goal::Asleep { until } if intent.begins_sleep(record) => begin_or_wait(&mut draft, record, intent, until, jobs),
+        Goal::Asleep { until } => sleep::go_on(&mut draft, until),
+        Goal::Stay { until } => sleep::stay(&mut draft, until),
+    }
+    if intent.goal != Goal::Pretend {
+        draft.end_projection();
+    }
+    draft.finish()
+}
+
+fn begin_or_wait(
+    draft: &mut Draft<'_>,
+    before: &Record,
+    intent: &Intent,
+    until: Option<Time>,
+    jobs: &Observed<Vec<Ref>>,
+) {
+    if let Some(deferral) = deferral::defer(before, draft.situation, intent, draft.seen, jobs) {
+        draft.record.deferral = Some(deferral);
+        if let Observed::Failed(cause) = jobs {
+            draft.blocked = Some(format!("its sleep waits, because its Jobs cannot be listed: {cause}"));
+        }
+    } else if let Some(obstacle) = sleep::obstacle(draft.seen) {
+        // The wait for Jobs must not start again once the obstacle has gone.
+        draft.record.deferral.clone_from(&before.deferral);
+        draft.blocked = Some(obstacle.to_string());
+    } else {
+        return sleep::begin(draft, &intent.why, until);
+    }
+    // A wake that is under way still finishes.
+    wake::plan(draft, &intent.why, Pace::ByTiers);
+}
+
+/// Closes the record of a namespace that is gone, and returns the entries that it had.
+fn abandon(draft: &mut Draft<'_>) -> Vec<Entry> {
+    let mut entries = std::mem::take(&mut draft.record.entries);
+    for entry in &mut entries {
+        let until = draft.last_look_at(entry);
+        draft.meters.stop(entry, until);
+    }
+    draft.end_projection();
+    let record = &mut draft.record;
+    record.phase = State::Awake;
+    record.wake_at = None;
+    record.manual_sleep = None;
+    record.deferral = None;
+    record.overruled = None;
+    record.trouble = None;
+    record.holds.clear();
+    record.evidence.clear();
+    record.unread.clear();
+    entries
+}
+
+/// The record for a new namespace that has the name of this one.
+///
+/// Restoring a backup that was taken at night brings the workloads back at zero. So the counts are kept for a while,
+/// as they are for a workload that is missing. Holds and all else ended with the old namespace.
+pub(crate) fn record_for_successor(record: &Record, uid: &str, situation: &Situation<'_>) -> Record {
+    let nothing = Seen::default();
+    let mut draft = Draft::new(record.clone(), situation, &nothing);
+    let mut entries = abandon(&mut draft);
+    entries.retain(|entry| entry.stage.is_owed());
+    for entry in &mut entries {
+        entry.enter(Stage::Lingering, situation.now);
+        entry.blame = None;
+    }
+    if !entries.is_empty() {
+        draft.record.enter(State::Waking, situation.now);
+        draft.record.note(
+            situation.now,
+            Happening::Woke {
+                why: "the namespace was created anew".into(),
+            },
+        );
+    }
+    draft.record.entries = entries;
+    draft.record.uid = uid.into();
+    draft.finish().record
+}

@@ -1,0 +1,36 @@
+//! What was read of one namespace.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::gitops::GitOps;
+use crate::model::Workload;
+use crate::record::{Backend, Entry};
+
+#[derive(Clone, Debug, Default)]
+pub struct Seen {
+    pub workloads: Vec<Workload>,
+    /// Kinds that could not be listed, and why. They are unknown, not empty.
+    pub unreadable: BTreeMap<String, String>,
+    /// `None` when they were not needed.
+    pub backends: Option<Result<Vec<Backend>, String>>,
+    /// Read only when there is a scale-back-up to explain, or a sync may overlap a wake.
+    pub gitops: Option<Arc<GitOps>>,
+}
+
+impl Seen {
+    /// Whether the entry's workload, or the target that tells its state, could not be listed.
+    pub(crate) fn lacks(&self, entry: &Entry) -> bool {
+        entry.ids().any(|id| self.unreadable.contains_key(&id.kind))
+    }
+}
+
+/// Which workloads a plan has to see.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reading {
+    #[default]
+    Nothing,
+    /// The kinds in the record.
+    Recorded,
+    Everything,
+}

@@ -1,0 +1,21 @@
+//! Everything outside the record that decides a namespace's state.
+
+use crate::config::Policy;
+use crate::model::Time;
+use crate::record::Pause;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Situation<'a> {
+    pub now: Time,
+    pub installation: &'a str,
+    pub policy: &'a Policy,
+    pub pause: &'a Pause,
+    /// The namespace is gone, and its workloads with it.
+    pub gone: bool,
+    /// Someone is deleting the record, so all must wake before it goes.
+    pub releasing: bool,
+    /// The cluster's cap on waking namespaces is reached.
+    pub queued: bool,
+    /// When the workloads were last seen by a tick.
+    pub last_look: Option<Time>,
+}

@@ -1,0 +1,56 @@
+//! Pods that a sleep leaves running because nothing that ClusterNap can turn off owns them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::model::Ref;
+use crate::model::kind::{Runs, Traits};
+use crate::model::status::{Leftover, WorkloadStatus};
+
+/// A running pod: its name, and its controller if it has one.
+pub type Pod = (String, Option<Ref>);
+
+/// The pods that no listed workload accounts for.
+pub fn leftovers(pods: &[Pod], workloads: &[WorkloadStatus]) -> Vec<Leftover> {
+    let listed: HashSet<&Ref> = workloads.iter().map(|workload| &workload.id).collect();
+    let owns_replica_sets = |id: &&&Ref| Traits::of(&id.kind).runs == Runs::ReplicaSets;
+    let parents: HashSet<&str> = listed
+        .iter()
+        .filter(owns_replica_sets)
+        .map(|id| id.name.as_str())
+        .collect();
+    // A ReplicaSet has its parent's name and a hash.
+    let has_listed_parent = |owner: &Ref| {
+        owner.kind == "ReplicaSet"
+            && owner
+                .name
+                .rsplit_once('-')
+                .is_some_and(|(parent, _)| parents.contains(parent))
+    };
+    let mut groups: BTreeMap<Ref, usize> = BTreeMap::new();
+    for (name, owner) in pods {
+        if !owner
+            .as_ref()
+            .is_some_and(|owner| listed.contains(owner) || has_listed_parent(owner))
+        {
+            *groups
+                .entry(owner.clone().unwrap_or_else(|| Ref::new("Pod", name)))
+                .or_default() += 1;
+        }
+    }
+    let reason = |kind: &str| match kind {
+        "Pod" => "a bare pod would not come back if it were deleted",
+        "DaemonSet" => "a DaemonSet has no replica count; its pods go when their nodes do",
+        "Job" => "a Job runs until it finishes",
+        "ReplicaSet" | "ReplicationController" => "it belongs to no Deployment",
+        _ => "its operator runs it; if its kind has /scale, list it under `kinds`",
+    };
+    groups
+        .into_iter()
+        .take(200)
+        .map(|(id, pods)| Leftover {
+            reason: reason(&id.kind).into(),
+            id,
+            pods,
+        })
+        .collect()
+}

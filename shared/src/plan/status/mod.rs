@@ -1,0 +1,15 @@
+//! Describes a namespace from its record and what was seen.
+
+mod extent;
+mod leftovers;
+mod problems;
+mod summary;
+mod workloads;
+
+pub use leftovers::{Pod, leftovers};
+pub(crate) use problems::{lost_counts, may_have_lost_counts};
+pub(crate) use summary::{reason, summarize};
+pub use workloads::workloads;
+
+#[allow(deprecated)]
+pub use crate::compat::summary;

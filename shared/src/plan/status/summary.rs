@@ -1,0 +1,167 @@
+//! One namespace at a glance.
+
+use std::collections::BTreeMap;
+
+use super::extent::{extent, is_asleep};
+use super::problems::problems;
+use crate::model::event::{Meter, some_of};
+use crate::model::problem::Problem;
+use crate::model::status::{State, Summary, Transition, Warning};
+use crate::model::time::in_utc;
+use crate::model::{Cause, Namespace, Ref};
+use crate::plan::echo::{self, Risk};
+use crate::plan::intent::Intent;
+use crate::plan::limits::{NAMED, OVERDUE};
+use crate::plan::seen::Seen;
+use crate::plan::situation::Situation;
+use crate::plan::survey::Survey;
+use crate::plan::{deferral, retention};
+use crate::record::{Entry, Record, Stage};
+
+/// `met` are the problems that the run itself ran into.
+pub fn summarize(
+    cluster: &str,
+    namespace: &Namespace,
+    record: &Record,
+    situation: &Situation<'_>,
+    intent: &Intent,
+    seen: &Seen,
+    met: &[Problem],
+) -> Summary {
+    let Situation { now, policy, .. } = *situation;
+    let survey = Survey::new(seen);
+    let still_off: Vec<Ref> = record
+        .entries
+        .iter()
+        .filter(|it| it.stage.may_be_off())
+        .map(|it| it.id.clone())
+        .collect();
+    let due = if record.phase == State::Asleep {
+        record.wake_at
+    } else {
+        record.since
+    };
+    let is_late = intent.wakes() && !situation.queued && due.is_some_and(|due| now - due >= OVERDUE);
+    let is_starting = |entry: &&Entry| {
+        let is_syncing = matches!(echo::risk(entry, seen, &survey, now), Risk::Syncing(_));
+        let lacks_pods = survey.get(&entry.id).is_some_and(|workload| !workload.is_ready());
+        record.phase == State::Waking && (lacks_pods || is_syncing)
+    };
+    // An entry that outlasts its wake is watched for a late zero.
+    let is_in_doubt = |entry: &Entry| seen.lacks(entry) || survey.get(&entry.id).is_some_and(|it| it.is_off());
+    let is_all_up = still_off.is_empty() && !record.entries.iter().any(is_in_doubt);
+    let lacks_requests = |entry: &&Entry| entry.usage.is_zero() && entry.replicas > 0;
+    let mut summary = Summary {
+        cluster: cluster.into(),
+        name: namespace.name.clone(),
+        state: if record.phase == State::Waking && still_off.is_empty() {
+            State::Awake
+        } else {
+            record.phase
+        },
+        extent: extent(record, seen, &survey),
+        ready: record.phase == State::Awake && record.trouble.is_none() && is_all_up,
+        reason: reason(record, situation, intent),
+        since: record.since,
+        next: next_change(record, situation),
+        schedule: policy.timetable().map(|timetable| timetable.name.clone()),
+        dry_run: policy.dry_run,
+        holds: record.live_holds(now).into_iter().take(NAMED).collect(),
+        problem: None,
+        problems: vec![],
+        waiting_for: record
+            .deferral
+            .iter()
+            .flat_map(|deferral| deferral.waiting_for.clone())
+            .collect(),
+        overdue: is_late && !still_off.is_empty(),
+        asleep: record.entries.iter().filter(|entry| is_asleep(entry)).count(),
+        left_running: record.entries_in(Stage::LeftRunning).count(),
+        warnings: record
+            .entries_in(Stage::LeftRunning)
+            .filter_map(warning)
+            .take(NAMED)
+            .collect(),
+        not_ready: named(record.entries.iter().filter(is_starting)),
+        // Savings that will end in another installation's ledger must not rise in this one, only to vanish.
+        meters: if retention::reports_on(record, situation) {
+            meters(record)
+        } else {
+            vec![]
+        },
+        no_requests: named(record.entries_in(Stage::Off).filter(lacks_requests)),
+        channel: policy.channel.clone(),
+        metadata: namespace.clone(),
+    };
+    summary.add_problems(met.iter().chain(&problems(record, policy, seen)));
+    if is_late && !still_off.is_empty() {
+        summary.add_problems([&Problem::Overdue(still_off)]);
+    }
+    summary
+}
+
+fn named<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Ref> {
+    entries.take(NAMED).map(|entry| entry.id.clone()).collect()
+}
+
+pub fn reason(record: &Record, situation: &Situation<'_>, intent: &Intent) -> String {
+    match &record.deferral {
+        _ if situation.queued => "waiting for other namespaces to wake first".into(),
+        Some(wait) if !wait.waiting_for.is_empty() && intent.begins_sleep(record) => {
+            let deadline = in_utc(deferral::deadline(wait, situation.policy));
+            format!(
+                "its sleep waits for {} to finish, until {deadline} at the latest",
+                some_of(wait.waiting_for.iter())
+            )
+        }
+        _ => intent.why.clone(),
+    }
+}
+
+fn warning(entry: &Entry) -> Option<Warning> {
+    let blame = entry.blame.as_ref()?;
+    let workload = entry.target.clone().unwrap_or(entry.id.clone());
+    Some(Warning {
+        workload,
+        by: blame.by.clone(),
+        act: blame.act.clone(),
+        drift: blame.cause == Cause::Drift,
+    })
+}
+
+fn meters(record: &Record) -> Vec<Meter> {
+    let mut together: BTreeMap<_, Meter> = BTreeMap::new();
+    let running = record
+        .entries
+        .iter()
+        .filter_map(|entry| entry.meter.as_ref())
+        .chain(&record.projection);
+    for meter in running.filter(|meter| !meter.usage.is_zero()) {
+        together
+            .entry((&meter.tally, meter.since))
+            .and_modify(|sum| sum.usage += meter.usage)
+            .or_insert_with(|| meter.clone());
+    }
+    together.into_values().collect()
+}
+
+fn next_change(record: &Record, situation: &Situation<'_>) -> Option<Transition> {
+    if record.phase == State::Asleep {
+        return record.wake_at.map(|at| Transition { at, to: State::Awake });
+    }
+    if situation.pause.paused {
+        return None;
+    }
+    let timetable = situation.policy.timetable()?;
+    let hold_ends = record.live_holds(situation.now).first().map(|hold| hold.until);
+    let free = hold_ends.unwrap_or(situation.now);
+    let at = if timetable.is_awake(free) && record.live_manual_sleep(free).is_none() {
+        timetable.next(free, State::Asleep)
+    } else {
+        hold_ends.or(record
+            .deferral
+            .as_ref()
+            .map(|wait| deferral::deadline(wait, situation.policy)))
+    };
+    at.map(|at| Transition { at, to: State::Asleep })
+}

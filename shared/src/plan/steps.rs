@@ -1,0 +1,150 @@
+//! Takes the step that `transition` gives for an entry.
+
+use super::action::Verb;
+use super::draft::Draft;
+use super::sighting::sight;
+use super::transition::{Aim, Observation, Sighting, Step, transition};
+use crate::gitops;
+use crate::model::event::Revert;
+use crate::model::{Cause, Time, Workload};
+use crate::record::{Entry, LEASE, Stage};
+use crate::savings::meters::{Look, Pods};
+
+/// An entry that has been brought up to date with what was seen.
+pub struct Advanced {
+    pub entry: Entry,
+    /// `TurnOff` and `Restore` are left to the caller, who knows whether it is time for the write.
+    pub step: Step,
+    pub revert: Option<Revert>,
+}
+
+/// `None` when the entry leaves the record.
+pub fn advance(draft: &mut Draft<'_>, mut entry: Entry, aim: Aim) -> Option<Advanced> {
+    let now = draft.now;
+    let sighting = sight(&entry, draft.seen, &draft.survey, aim);
+    let step = transition(entry.stage, Observation::Seen(sighting), aim);
+    let workload = draft.survey.get(&entry.id);
+    let running = workload.and_then(|it| {
+        if it.is_off() {
+            draft.survey.running_target(it)
+        } else {
+            Some(it)
+        }
+    });
+    let turned_on_at = running.and_then(|running| when_turned_on(&entry, running, now));
+    let mut last_off = match entry.stage {
+        Stage::Off | Stage::LeftRunning => draft.last_look_at(&entry).min(turned_on_at.unwrap_or(now)),
+        _ => entry.since,
+    };
+    let mut revert = None;
+    match step {
+        Step::Stay | Step::TurnOff | Step::Restore => {}
+        Step::Enter(stage) => entry.enter(stage, now),
+        Step::GiveWay => {
+            last_off = turned_on_at.unwrap_or(draft.last_look_at(&entry));
+            revert = running.map(|running| give_way(draft, &mut entry, running, last_off));
+        }
+        Step::Forget => {
+            draft.meters.stop(&mut entry, last_off);
+            return None;
+        }
+        Step::TakeOverTarget => {
+            draft.meters.stop(&mut entry, last_off);
+            let target = draft.survey.get(entry.target.as_ref()?)?;
+            let entry = Entry {
+                original: entry.replicas.into(),
+                tier: entry.tier,
+                ..Entry::of(target, Stage::Off, now)
+            };
+            return Some(Advanced {
+                entry,
+                step: Step::Restore,
+                revert: None,
+            });
+        }
+    }
+    let is_asleep = aim == Aim::StayAsleep;
+    if sighting != Sighting::Unlisted {
+        let pods = workload.map_or(
+            Pods::Gone,
+            |it| if it.has_stopped() { Pods::Stopped } else { Pods::Running },
+        );
+        draft.meters.follow(
+            &mut entry,
+            Look {
+                pods,
+                is_asleep,
+                last_off,
+                now,
+            },
+        );
+    } else if entry.stage == Stage::LeftRunning && !is_asleep {
+        // The loss ends with the sleep, whatever has become of the workload.
+        draft.meters.stop(&mut entry, now);
+    }
+    Some(Advanced { entry, step, revert })
+}
+
+/// When the switch was last written, if that was during the entry's present stage.
+fn when_turned_on(entry: &Entry, running: &Workload, now: Time) -> Option<Time> {
+    let written = running.ownership.author()?.time?;
+    // The stage began when the outcomes were stored, which can be up to a lease after the write itself.
+    let is_plausible = entry.since - LEASE < written && written <= now;
+    is_plausible.then(|| written.max(entry.since))
+}
+
+/// Leaves a scale-back-up running, and works out who did it and how to fix that.
+fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload, at: Time) -> Revert {
+    let gitops = draft.seen.gitops.as_deref();
+    let template_changed = entry.template != running.template;
+    let blame = gitops::attribute_in_sleep(running, template_changed, gitops, entry.since, at);
+    draft.remember(running);
+    let mut declared = None;
+    if let Some(evidence) = draft.record.evidence.get_mut(&running.id.to_string()) {
+        // Such a write shows that the manifest sets the switch.
+        if blame.cause == Cause::Drift || blame.by == "helm" {
+            evidence.declared = Some(true);
+            evidence.seen = draft.now;
+        }
+        declared = evidence.declared;
+    }
+    let fix = gitops.and_then(|gitops| gitops::fix_for_scale_back_up(running, declared, blame.cause, gitops));
+    entry.enter(Stage::LeftRunning, draft.now);
+    entry.blame = Some(Box::new(blame.clone()));
+    Revert {
+        id: running.id.clone(),
+        blame,
+        usage: entry.usage,
+        fix,
+    }
+}
+
+pub fn turn_off(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload) {
+    let retry = entry.stage == Stage::Stopping;
+    for each in draft.survey.target(workload).into_iter().chain([workload]) {
+        draft.remember(each);
+        draft.keep_kind(each);
+    }
+    *entry = Entry {
+        may_echo: entry.may_echo,
+        ..Entry::of(workload, Stage::Stopping, draft.now)
+    };
+    draft.act(workload, Verb::TurnOff { retry });
+}
+
+pub fn restore(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload) {
+    entry.enter(Stage::Restoring, draft.now);
+    // The next look tells whether a sync is about to undo this.
+    draft.waiting |= entry.echoes.is_some();
+    draft.act(workload, Verb::Restore(entry.original.clone()));
+}
+
+pub fn disown(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload) {
+    // Releasing ownership of a count means scaling to zero and back. Save the count first, so that the next run can
+    // restore it after a crash in between.
+    if workload.kind.switch.is_scale() && !workload.is_off() {
+        entry.original = workload.value.clone();
+        entry.enter(Stage::Restoring, draft.now);
+    }
+    draft.act(workload, Verb::Disown);
+}

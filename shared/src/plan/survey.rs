@@ -1,0 +1,162 @@
+//! A namespace's workloads, indexed for the questions that plans ask, above all what cannot safely sleep.
+
+use std::collections::HashMap;
+
+use super::seen::Seen;
+use crate::model::kind::Switch;
+use crate::model::namespace::{EXCLUDE, PEER_ORIGINAL, exclusion};
+use crate::model::{Ref, Skip, Workload};
+use crate::record::Backend;
+
+const INFRASTRUCTURE: [(&str, &str, &str); 8] = [
+    ("app.kubernetes.io/part-of", "argocd", "Argo CD"),
+    ("app.kubernetes.io/part-of", "argo-rollouts", "Argo Rollouts"),
+    ("app.kubernetes.io/name", "argo-rollouts", "Argo Rollouts"),
+    ("app.kubernetes.io/name", "cloudnative-pg", "CloudNativePG"),
+    ("app.kubernetes.io/part-of", "flux", "Flux"),
+    ("app.kubernetes.io/part-of", "keda-operator", "KEDA"),
+    ("app.kubernetes.io/name", "keda-operator", "KEDA"),
+    ("app.kubernetes.io/name", "karpenter", "Karpenter"),
+];
+
+pub struct Survey<'a> {
+    by_id: HashMap<&'a Ref, &'a Workload>,
+    scalers: HashMap<&'a Ref, &'a Workload>,
+    backends: &'a [Backend],
+    infrastructure: Option<&'static str>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(seen: &'a Seen) -> Self {
+        let runs = |key: &str, value: &str| {
+            seen.workloads
+                .iter()
+                .any(|workload| workload.labels.get(key).is_some_and(|it| it == value))
+        };
+        Self {
+            by_id: seen.workloads.iter().map(|workload| (&workload.id, workload)).collect(),
+            scalers: seen
+                .workloads
+                .iter()
+                .filter_map(|workload| Some((workload.target.as_ref()?, workload)))
+                .collect(),
+            backends: seen
+                .backends
+                .as_ref()
+                .and_then(|read| read.as_deref().ok())
+                .unwrap_or_default(),
+            infrastructure: INFRASTRUCTURE
+                .iter()
+                .find(|(key, value, _)| runs(key, value))
+                .map(|(_, _, name)| *name),
+        }
+    }
+
+    /// Falls back to the webhook backends saved when the sleep began, for runs that did not fetch them.
+    pub fn or_backends(self, remembered: &'a [Backend]) -> Self {
+        Self {
+            backends: if self.backends.is_empty() {
+                remembered
+            } else {
+                self.backends
+            },
+            ..self
+        }
+    }
+
+    pub fn get(&self, id: &Ref) -> Option<&'a Workload> {
+        self.by_id.get(id).copied()
+    }
+
+    pub fn target(&self, workload: &Workload) -> Option<&'a Workload> {
+        self.get(workload.target.as_ref()?)
+    }
+
+    pub(crate) fn running_target(&self, workload: &Workload) -> Option<&'a Workload> {
+        self.target(workload).filter(|target| !target.is_off())
+    }
+
+    pub(crate) fn scaler(&self, workload: &Workload) -> Option<&'a Workload> {
+        self.scalers.get(&workload.id).copied()
+    }
+
+    /// Whether the user has taken it, or what it scales, out of scope.
+    pub fn is_excluded(&self, workload: &Workload) -> bool {
+        [Some(workload), self.target(workload)]
+            .into_iter()
+            .flatten()
+            .any(|it| excluded(it).is_some())
+    }
+
+    pub fn skip(&self, workload: &Workload) -> Option<Skip> {
+        if let Some(scaler) = self.scaler(workload) {
+            return Some(Skip::ScaledBy(scaler.id.clone()));
+        }
+        if let Some(peer) = peer_that_holds(workload) {
+            return Some(Skip::HeldByPeer(peer.into()));
+        }
+        if workload.is_off() {
+            let is_pause = matches!(workload.kind.switch, Switch::Annotation { .. });
+            return Some(excluded(workload).unwrap_or(if is_pause { Skip::PausedByUser } else { Skip::AlreadyOff }));
+        }
+        if !workload.kind.traits().scales_another() {
+            return self.hazard(workload);
+        }
+        if workload.is_paused_by_user() {
+            return Some(Skip::PausedByUser);
+        }
+        let of_target = || match self.target(workload).map(|target| self.hazard(target)) {
+            None => Some(Skip::NoTarget(workload.target.clone().unwrap_or(Ref::new("", "")))),
+            Some(Some(Skip::RollingOut)) => Some(Skip::RollingOut),
+            Some(hazard) => hazard.map(|hazard| Skip::Target(Box::new(hazard))),
+        };
+        self.hazard(workload).or_else(of_target)
+    }
+
+    /// Lasting reasons come first, because a rollout is waited for.
+    fn hazard(&self, workload: &Workload) -> Option<Skip> {
+        let is_behind = |backend: &&Backend| {
+            backend
+                .selector
+                .iter()
+                .all(|(key, value)| workload.pod_labels.get(key) == Some(value))
+        };
+        excluded(workload)
+            .or_else(|| self.infrastructure.map(|name| Skip::Infrastructure(name.into())))
+            .or_else(|| workload.controller.clone().map(Skip::Owned))
+            .or_else(|| workload.deleting.then_some(Skip::Deleting))
+            .or_else(|| workload.deletes_claims.then_some(Skip::DeletesClaims))
+            .or_else(|| {
+                self.backends
+                    .iter()
+                    .find(is_behind)
+                    .map(|backend| Skip::Backend(backend.serves.clone()))
+            })
+            .or_else(|| workload.rolling_out.then_some(Skip::RollingOut))
+    }
+}
+
+/// The other tool that has the workload asleep.
+fn peer_that_holds(workload: &Workload) -> Option<&'static str> {
+    if workload.annotations.contains_key(PEER_ORIGINAL) {
+        return Some("kube-downscaler");
+    }
+    let is_by_kube_green = workload
+        .ownership
+        .author()
+        .is_some_and(|author| author.name == "kube-green");
+    (workload.is_off() && is_by_kube_green).then_some("kube-green")
+}
+
+fn excluded(workload: &Workload) -> Option<Skip> {
+    let is_misspelt = |key: &&String| {
+        let last_part = key.rsplit('/').next().unwrap_or_default().to_lowercase();
+        *key != EXCLUDE
+            && key.to_lowercase().starts_with("clusternap")
+            && strsim::damerau_levenshtein(&last_part, "exclude") <= 2
+    };
+    let key = exclusion(&workload.annotations)
+        .map(String::from)
+        .or_else(|| workload.annotations.keys().find(is_misspelt).cloned());
+    key.map(Skip::Excluded)
+}

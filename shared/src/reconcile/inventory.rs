@@ -1,0 +1,93 @@
+//! Every workload of some namespaces, and what else runs in those that sleep. It is read for showing, not for planning.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use super::reader::{Reader, Sight};
+use super::snapshot::Snapshot;
+use crate::model::observed::Observed;
+use crate::model::problem::Problem;
+use crate::model::status::{Detail, State};
+use crate::plan::status::Pod;
+use crate::plan::{self, Reading, Seen};
+use crate::record::Record;
+
+pub struct Inventory<'a> {
+    pub seen: Cow<'a, Seen>,
+    /// Read only where the namespace sleeps.
+    pub pods: Observed<Vec<Pod>>,
+}
+
+impl Inventory<'_> {
+    pub fn detail(&self, record: &Record) -> Detail {
+        let workloads = plan::status::workloads(record, &self.seen);
+        let still_running = match &self.pods {
+            Observed::Known(pods) => plan::status::leftovers(pods, &workloads),
+            Observed::NotRead | Observed::Failed(_) => vec![],
+        };
+        Detail {
+            workloads,
+            still_running,
+        }
+    }
+
+    /// The reads that failed, and so what the detail lacks.
+    pub fn problems(&self) -> Vec<Problem> {
+        let unlisted = |(kind, cause): (&String, &String)| Problem::Unlisted {
+            kind: kind.clone(),
+            cause: cause.clone(),
+        };
+        let mut problems: Vec<Problem> = self.seen.unreadable.iter().map(unlisted).collect();
+        if let Observed::Failed(cause) = &self.pods {
+            problems.push(Problem::Unlisted {
+                kind: "Pod".into(),
+                cause: cause.clone(),
+            });
+        }
+        if let Some(Err(cause)) = &self.seen.backends {
+            problems.push(Problem::SleepBlocked(
+                plan::Obstacle::GuardsFailed(cause.clone()).to_string(),
+            ));
+        }
+        problems
+    }
+}
+
+/// One for each namespace, in their order. What a namespace's sight has already is not read again.
+pub async fn take_inventory<'a>(reader: &Reader<'_>, namespaces: &[(&Snapshot, &'a Sight)]) -> Vec<Inventory<'a>> {
+    let is_asleep = |snapshot: &Snapshot| snapshot.record().phase == State::Asleep;
+    let unread = namespaces
+        .iter()
+        .filter(|(_, sight)| sight.reading < Reading::Everything);
+    let unread: Vec<&Record> = unread.map(|(snapshot, _)| snapshot.record()).collect();
+    let mut newly_read = reader.workloads(&unread, Reading::Everything).await.into_iter();
+    let sleeping: HashSet<&str> = namespaces
+        .iter()
+        .filter(|(it, _)| is_asleep(it))
+        .map(|(it, _)| it.name())
+        .collect();
+    let mut pods = if sleeping.is_empty() {
+        Ok(HashMap::new())
+    } else {
+        reader.pass.api.pods(&sleeping).await
+    };
+    let mut inventories = Vec::new();
+    for (snapshot, sight) in namespaces {
+        let mut seen = match sight.reading {
+            Reading::Everything => Cow::Borrowed(&sight.seen),
+            Reading::Nothing | Reading::Recorded => Cow::Owned(newly_read.next().unwrap_or_default().seen),
+        };
+        // A sleeping namespace's record has its backends. One that waits for Jobs is looked at every tick, and can do
+        // without them until its sleep begins.
+        if seen.backends.is_none() && !is_asleep(snapshot) && snapshot.record().deferral.is_none() {
+            seen.to_mut().backends = Some(reader.backends(snapshot).await);
+        }
+        let pods = match &mut pods {
+            _ if !is_asleep(snapshot) => Observed::NotRead,
+            Ok(pods) => Observed::Known(pods.remove(snapshot.name()).unwrap_or_default()),
+            Err(error) => Observed::Failed(error.to_string()),
+        };
+        inventories.push(Inventory { seen, pods });
+    }
+    inventories
+}

@@ -1,0 +1,54 @@
+//! What a pass came to in one namespace.
+
+use super::reader::Sight;
+use super::snapshot::Snapshot;
+use crate::model::status::Summary;
+use crate::plan::commands::Refusals;
+use crate::plan::{Action, Outcome, Verb};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Changes {
+    pub turned_off: usize,
+    pub turned_on: usize,
+}
+
+impl Changes {
+    pub fn count(&mut self, results: &[(Action, Outcome)]) {
+        for (action, _) in results.iter().filter(|(_, outcome)| *outcome == Outcome::Done) {
+            match action.verb {
+                Verb::TurnOff { .. } => self.turned_off += 1,
+                Verb::Restore(_) => self.turned_on += 1,
+                Verb::Disown => {}
+            }
+        }
+    }
+}
+
+/// What is left to do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Remainder {
+    Nothing,
+    /// The wake waits for a tier, for its turn or for a sync.
+    AnotherLook,
+    /// Another run holds it, or this one gave up on it.
+    Unfinished,
+    /// Its requests hang, so this run does not come back to it.
+    Hanging,
+}
+
+pub struct NamespaceOutcome {
+    /// With the record as it is stored now.
+    pub snapshot: Snapshot,
+    /// Empty once writes have put it out of date.
+    pub sight: Sight,
+    pub summary: Summary,
+    pub refusals: Refusals,
+    pub changes: Changes,
+    pub remainder: Remainder,
+}
+
+impl NamespaceOutcome {
+    pub fn is_shown(&self) -> bool {
+        self.snapshot.is_shown() || (!self.snapshot.is_gone && self.summary.problem.is_some())
+    }
+}

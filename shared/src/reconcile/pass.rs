@@ -1,0 +1,79 @@
+//! What every step of one pass over one cluster shares. None of it changes during the pass.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use crate::cluster::{Api, Connector};
+use crate::config::{Cluster, Config};
+use crate::dispatch::Dispatch;
+use crate::ledger::Book;
+use crate::model::command::new_id;
+use crate::model::{Clock, Command, Time};
+
+/// Told of namespaces done, and of namespaces newly found to need work.
+pub type ProgressCallback = Arc<dyn Fn(u64, u64) + Send + Sync>;
+
+/// The parts of a `Reconciler`, on loan.
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    pub config: &'a Config,
+    pub clock: &'a Clock,
+    pub connector: &'a Connector,
+    pub book: Option<&'a Book>,
+    pub dispatch: Option<&'a dyn Dispatch>,
+    pub progress: Option<&'a ProgressCallback>,
+}
+
+/// Why a run was started.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Tick,
+    Hint,
+    Command,
+    Release,
+}
+
+pub struct Pass<'a> {
+    pub env: Environment<'a>,
+    pub cluster: &'a Cluster,
+    pub purpose: Purpose,
+    /// The holder of its leases.
+    pub id: String,
+    /// Starts no request after the cutoff.
+    pub api: Api,
+    /// For the write that ends a lease, which is worth making even then.
+    pub late_api: Api,
+    pub cutoff: Instant,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(env: Environment<'a>, cluster: &'a Cluster, purpose: Purpose, cutoff: Instant) -> Self {
+        let late_api = env.connector.api(cluster);
+        Self {
+            env,
+            cluster,
+            purpose,
+            id: new_id(),
+            api: late_api.until(cutoff),
+            late_api,
+            cutoff,
+        }
+    }
+
+    /// By the cluster's clock, once the cluster has answered.
+    pub fn now(&self) -> Time {
+        self.env.clock.now() + self.api.skew().0
+    }
+
+    /// A command was stamped by the machine at which it entered. Whichever that was, it was not given in the future.
+    pub fn in_cluster_time(&self, command: &Command) -> Command {
+        command.shifted(self.api.skew().0.min(self.now() - command.issued))
+    }
+
+    pub fn tell_progress(&self, done: usize, found: usize) {
+        if let Some(progress) = self.env.progress {
+            progress(done as u64, found as u64);
+        }
+    }
+}

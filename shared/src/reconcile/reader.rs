@@ -1,0 +1,289 @@
+//! Reads workloads, safety checks, Jobs and GitOps objects. What several namespaces need is read once for them all.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::join_all;
+use tokio::sync::OnceCell;
+
+use super::fresh::{Fresh, Moment};
+use super::pass::Pass;
+use super::snapshot::Snapshot;
+use crate::cluster::{ApiError, Callees, Groups, Stored};
+use crate::gitops::GitOps;
+use crate::model::kind::split_api_version;
+use crate::model::observed::Observed;
+use crate::model::workload::link;
+use crate::model::{Kind, Ref, Workload};
+use crate::plan::{self, Reading, Seen};
+use crate::record::{Backend, Pause, Record};
+
+#[derive(Default)]
+pub struct Kinds {
+    /// Every kind that can sleep and that this cluster serves.
+    pub served: Vec<Arc<Kind>>,
+    /// The user's kinds that could not be looked up, and why.
+    unknown: BTreeMap<String, String>,
+}
+
+/// What has been read of one namespace so far.
+#[derive(Default)]
+pub struct Sight {
+    pub seen: Seen,
+    pub reading: Reading,
+}
+
+/// The objects of one kind, and by namespace why they could not be listed there.
+#[derive(Default)]
+struct Listing {
+    workloads: Vec<Workload>,
+    failures: Vec<(String, String)>,
+}
+
+pub struct Reader<'a> {
+    pub pass: &'a Pass<'a>,
+    /// The namespaces of this pass.
+    namespaces: Vec<String>,
+    groups: OnceCell<Result<Groups, ApiError>>,
+    kinds: OnceCell<Kinds>,
+    callees: Fresh<Result<Callees, ApiError>>,
+    jobs: Fresh<Result<HashMap<String, Vec<Ref>>, ApiError>>,
+    gitops: Fresh<GitOps>,
+    pause: Fresh<Result<Stored<Pause>, ApiError>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(pass: &'a Pass<'a>, snapshots: &[Snapshot]) -> Self {
+        Self {
+            pass,
+            namespaces: snapshots.iter().map(|snapshot| snapshot.name().into()).collect(),
+            groups: OnceCell::new(),
+            kinds: OnceCell::new(),
+            callees: Fresh::default(),
+            jobs: Fresh::default(),
+            gitops: Fresh::default(),
+            pause: Fresh::default(),
+        }
+    }
+
+    pub async fn groups(&self) -> Result<&Groups, &ApiError> {
+        self.groups.get_or_init(|| self.pass.api.groups()).await.as_ref()
+    }
+
+    /// The kind as this cluster serves it. If discovery fails, listing it will tell.
+    async fn served(&self, kind: &Arc<Kind>) -> Option<Arc<Kind>> {
+        if !kind.needs_crd() {
+            return Some(kind.clone());
+        }
+        self.groups()
+            .await
+            .map_or(Some(kind.clone()), |groups| groups.served(kind))
+    }
+
+    pub async fn kinds(&self) -> &Kinds {
+        self.kinds.get_or_init(|| self.find_kinds().boxed()).await
+    }
+
+    async fn find_kinds(&self) -> Kinds {
+        let mut kinds = Kinds::default();
+        for kind in Kind::built_in() {
+            kinds.served.extend(self.served(kind).await);
+        }
+        for listed in &self.pass.env.config.kinds {
+            let (group, _) = split_api_version(&listed.api_version);
+            let name = Kind::unique_name(group, &listed.kind);
+            let is_absent = self
+                .groups()
+                .await
+                .is_ok_and(|groups| groups.versions(group).is_empty());
+            if is_absent || kinds.served.iter().any(|kind| kind.name == name) {
+                continue;
+            }
+            match self.pass.api.custom_kind(listed).await {
+                Ok(found) => kinds.served.extend(found.map(Arc::new)),
+                Err(cause) => drop(kinds.unknown.insert(name, cause)),
+            }
+        }
+        kinds
+    }
+
+    /// The workloads of these records' namespaces, in their order, with one list for each kind.
+    pub async fn workloads(&self, records: &[&Record], reading: Reading) -> Vec<Sight> {
+        let none = Kinds::default();
+        let kinds = if reading == Reading::Everything && !records.is_empty() {
+            self.kinds().await
+        } else {
+            &none
+        };
+        let mut wanted: BTreeMap<String, (Arc<Kind>, HashSet<&str>)> = BTreeMap::new();
+        for record in records {
+            for kind in kinds.served.iter().cloned().chain(plan::recorded_kinds(record)) {
+                let (_, namespaces) = wanted.entry(kind.name.clone()).or_insert((kind, HashSet::new()));
+                namespaces.insert(&record.namespace);
+            }
+        }
+        // KEDA reports that it has scaled a target only after it has. With the scalers read first, a target that runs
+        // despite that report has been scaled back up.
+        let (scalers, others): (Vec<_>, Vec<_>) = wanted.values().partition(|(kind, _)| kind.traits().scales_another());
+        let mut listings = BTreeMap::new();
+        for batch in [scalers, others] {
+            let listed = join_all(batch.iter().map(|(kind, namespaces)| self.list(kind, namespaces))).await;
+            listings.extend(batch.iter().map(|(kind, _)| &kind.name).zip(listed));
+        }
+        let mut by_namespace: HashMap<String, Seen> = HashMap::new();
+        for (kind, listing) in listings {
+            for workload in listing.workloads {
+                by_namespace
+                    .entry(workload.namespace.clone())
+                    .or_default()
+                    .workloads
+                    .push(workload);
+            }
+            for (namespace, cause) in listing.failures {
+                by_namespace
+                    .entry(namespace)
+                    .or_default()
+                    .unreadable
+                    .insert(kind.clone(), cause);
+            }
+        }
+        let mut unknown = kinds.unknown.clone();
+        unknown.retain(|kind, _| !wanted.contains_key(kind));
+        let sight = |record: &&Record| {
+            let mut seen = by_namespace.remove(&record.namespace).unwrap_or_default();
+            seen.unreadable.extend(unknown.clone());
+            seen.workloads.shrink_to_fit();
+            link(&mut seen.workloads);
+            Sight { seen, reading }
+        };
+        records.iter().map(sight).collect()
+    }
+
+    /// What a sync wrote is seen only once that sync is known to have ended, so the deployers are read first.
+    pub async fn workloads_after_deployers(&self, records: &[&Record], reading: Reading, since: Moment) -> Vec<Sight> {
+        if records.is_empty() {
+            return vec![];
+        }
+        let gitops = self.gitops(since).await;
+        let mut sights = self.workloads(records, reading).await;
+        for sight in &mut sights {
+            sight.seen.gitops = Some(gitops.clone());
+        }
+        sights
+    }
+
+    async fn list(&self, kind: &Arc<Kind>, namespaces: &HashSet<&str>) -> Listing {
+        let Some(kind) = self.served(kind).await else {
+            return Listing::default();
+        };
+        let error = match self.pass.api.workloads(&kind, namespaces).await {
+            Ok(workloads) => {
+                return Listing {
+                    workloads,
+                    failures: vec![],
+                };
+            }
+            Err(error) => error,
+        };
+        // The right may have been granted namespace by namespace, or one bad object may spoil the whole list.
+        if namespaces.len() > 1 && matches!(error.code(), Some(403 | 500)) {
+            return self.list_one_by_one(&kind, namespaces).boxed().await;
+        }
+        let failures = namespaces
+            .iter()
+            .map(|namespace| (namespace.to_string(), error.to_string()))
+            .collect();
+        Listing {
+            workloads: vec![],
+            failures,
+        }
+    }
+
+    async fn list_one_by_one(&self, kind: &Arc<Kind>, namespaces: &HashSet<&str>) -> Listing {
+        let each: Vec<HashSet<&str>> = namespaces.iter().map(|namespace| HashSet::from([*namespace])).collect();
+        let lists = join_all(each.iter().map(|one| self.pass.api.workloads(kind, one))).await;
+        let mut listing = Listing::default();
+        for (namespace, listed) in namespaces.iter().zip(lists) {
+            match listed {
+                Ok(found) => listing.workloads.extend(found),
+                Err(error) => listing.failures.push((namespace.to_string(), error.to_string())),
+            }
+        }
+        listing
+    }
+
+    pub async fn callees(&self, since: Moment) -> Arc<Result<Callees, ApiError>> {
+        self.callees
+            .get(since, async { self.pass.api.callees().boxed().await })
+            .await
+    }
+
+    /// The safety checks of one namespace.
+    pub async fn backends(&self, snapshot: &Snapshot) -> Result<Vec<Backend>, String> {
+        match &*self.callees(snapshot.backdrop.moment).await {
+            Ok(callees) => self
+                .pass
+                .api
+                .backends(callees, snapshot.name())
+                .await
+                .map_err(|error| error.to_string()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    pub async fn running_jobs(&self, snapshot: &Snapshot) -> Observed<Vec<Ref>> {
+        let list = async {
+            let namespaces: HashSet<&str> = self.namespaces.iter().map(String::as_str).collect();
+            self.pass.api.running_jobs(&namespaces).boxed().await
+        };
+        let jobs = self.jobs.get(snapshot.backdrop.moment, list).await;
+        jobs.as_ref()
+            .as_ref()
+            .map(|jobs| jobs.get(snapshot.name()).cloned().unwrap_or_default())
+            .into()
+    }
+
+    pub async fn pause(&self, since: Moment) -> Result<Stored<Pause>, ApiError> {
+        self.pause
+            .get(since, self.pass.api.pause_by_list())
+            .await
+            .as_ref()
+            .clone()
+    }
+
+    pub async fn gitops(&self, since: Moment) -> Arc<GitOps> {
+        self.gitops.get(since, async { self.read_gitops().boxed().await }).await
+    }
+
+    async fn read_gitops(&self) -> GitOps {
+        let Pass { env, cluster, api, .. } = self.pass;
+        let mut gitops = GitOps::default();
+        gitops.read_at = Some(self.pass.now());
+        match self.groups().await {
+            Ok(groups) => {
+                if cluster.argocd.is_none() {
+                    api.read_argocd(groups, &mut gitops).await;
+                    gitops.prefer_local();
+                }
+                api.read_flux(groups, &mut gitops).await;
+            }
+            Err(error) => drop(gitops.unreadable.insert("the API groups".into(), error.to_string())),
+        }
+        if let Some(location) = &cluster.argocd
+            && let Ok(hub) = env.config.cluster(&location.cluster)
+        {
+            let hub = env.connector.api(hub).until(self.pass.cutoff);
+            match hub.groups().await {
+                Ok(groups) => hub.read_argocd(&groups, &mut gitops).await,
+                Err(error) => {
+                    gitops
+                        .unreadable
+                        .insert(format!("the cluster {}", location.cluster), error.to_string());
+                }
+            }
+            gitops.prefer_destination(&location.destination);
+        }
+        gitops
+    }
+}

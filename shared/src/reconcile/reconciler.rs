@@ -1,0 +1,201 @@
+//! The way in: takes a job or a task, and starts the run that it needs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::time::sleep;
+
+use super::adopt::Adopter;
+use super::discover::ClusterFinder;
+use super::inbox::Inboxes;
+use super::inspect::Inspector;
+use super::pass::{Environment, ProgressCallback, Purpose};
+use super::run::{Limits, Run};
+use super::run_report::RunReport;
+use super::tracker::{Tracker, why_too_late};
+use crate::aws::Aws;
+use crate::cluster::eks::EksAccess;
+use crate::cluster::{Connector, Transport};
+use crate::config::{Cluster, Config};
+use crate::dispatch::Dispatch;
+use crate::ledger::Book;
+use crate::model::{Clock, Command, Job, Order, Task};
+
+const LONGEST_HINT_DELAY: Duration = Duration::from_secs(10);
+
+pub struct Reconciler {
+    pub config: Arc<Config>,
+    pub clock: Clock,
+    /// Without one, events wait in the records.
+    pub book: Option<Book>,
+    pub dispatch: Option<Arc<dyn Dispatch>>,
+    pub progress: Option<ProgressCallback>,
+    connector: Connector,
+    inboxes: Inboxes,
+}
+
+impl Reconciler {
+    pub fn new(config: Arc<Config>, aws: Aws, clock: Clock) -> Self {
+        let connector = Connector::new(EksAccess::new(aws), clock.clone());
+        Self {
+            config,
+            clock,
+            book: None,
+            dispatch: None,
+            progress: None,
+            connector,
+            inboxes: Inboxes::default(),
+        }
+    }
+
+    /// Sends every cluster's requests to `transport`, and none to the network.
+    pub fn with_transport(self, transport: Arc<dyn Transport>) -> Self {
+        Self {
+            connector: self.connector.with_transport(transport),
+            ..self
+        }
+    }
+
+    fn env(&self) -> Environment<'_> {
+        Environment {
+            config: &self.config,
+            clock: &self.clock,
+            connector: &self.connector,
+            book: self.book.as_ref(),
+            dispatch: self.dispatch.as_deref(),
+            progress: self.progress.as_ref(),
+        }
+    }
+
+    pub fn inspector(&self) -> Inspector<'_> {
+        Inspector::new(self.env())
+    }
+
+    pub fn finder(&self) -> ClusterFinder<'_> {
+        ClusterFinder::new(self.env())
+    }
+
+    pub fn adopter(&self) -> Adopter<'_> {
+        Adopter::new(self.env())
+    }
+
+    /// A job from another function, which names its cluster.
+    pub async fn handle(&self, job: &Job, limits: Limits) -> RunReport {
+        if job.task == Task::Discover {
+            return RunReport {
+                error: self.finder().fan_out().boxed().await.err(),
+                ..RunReport::of(&job.cluster)
+            };
+        }
+        if let Task::Command(command) = &job.task
+            && let Some(cause) = why_too_late(command, self.clock.now())
+        {
+            return self.turn_down(job, cause).boxed().await;
+        }
+        let cluster = match self.finder().find(&job.cluster).boxed().await {
+            Ok(cluster) => cluster,
+            Err(cause) => return self.turn_down(job, cause).boxed().await,
+        };
+        if let Task::Command(command) = &job.task
+            && let Some(namespace) = command.order.namespace()
+        {
+            return self.run_merged(&cluster, namespace, command, limits).await;
+        }
+        self.run(&cluster, &job.task, limits).await
+    }
+
+    /// Works out what should be true now, and makes it so.
+    pub async fn run(&self, cluster: &Cluster, task: &Task, limits: Limits) -> RunReport {
+        let mut run = Run {
+            env: self.env(),
+            cluster,
+            purpose: Purpose::Tick,
+            only: None,
+            commands: &[],
+            limits,
+            inbox: None,
+        };
+        match task {
+            Task::Tick | Task::Discover => {}
+            Task::Hint { namespaces, not_before } => {
+                sleep(self.clock.until(*not_before).min(LONGEST_HINT_DELAY)).await;
+                run.purpose = Purpose::Hint;
+                run.only = (!namespaces.is_empty()).then(|| namespaces.clone());
+            }
+            Task::Command(command) => {
+                run.purpose = if command.order == Order::Release {
+                    Purpose::Release
+                } else {
+                    Purpose::Command
+                };
+                run.only = command.order.namespace().map(|namespace| vec![namespace.into()]);
+                run.commands = std::slice::from_ref(command);
+            }
+        }
+        let result = run.run().await;
+        if run.commands.is_empty() {
+            result.report
+        } else {
+            result.report_for(0)
+        }
+    }
+
+    /// Has the command applied, by this call or by one that got the namespace's turn first.
+    async fn run_merged(&self, cluster: &Cluster, namespace: &str, command: &Command, limits: Limits) -> RunReport {
+        let inbox = self.inboxes.of(&cluster.name, namespace);
+        let mut report = inbox.post(command.clone());
+        let cut_off = |_| RunReport {
+            error: Some("its run was cut off".into()),
+            ..RunReport::of(&cluster.name)
+        };
+        let mut batch = tokio::select! {
+            biased;
+            done = &mut report => return done.unwrap_or_else(cut_off),
+            batch = inbox.take_batch() => batch,
+        };
+        let replies = std::mem::take(&mut batch.replies);
+        let run = Run {
+            env: self.env(),
+            cluster,
+            purpose: Purpose::Command,
+            only: Some(vec![namespace.into()]),
+            commands: &batch.commands,
+            limits,
+            inbox: Some(&inbox),
+        };
+        if !replies.is_empty() {
+            let mut result = run.run().boxed().await;
+            for (position, reply) in replies.into_iter().enumerate() {
+                reply.send(result.report_for(position)).ok();
+                // The workloads were changed once, so one report counts them.
+                result.report.turned_off = 0;
+                result.report.turned_on = 0;
+            }
+        }
+        drop(batch);
+        report.await.unwrap_or_else(cut_off)
+    }
+
+    async fn turn_down(&self, job: &Job, cause: String) -> RunReport {
+        let mut report = RunReport {
+            error: Some(cause),
+            ..RunReport::of(&job.cluster)
+        };
+        let tracker = Tracker {
+            env: self.env(),
+            is_tick: job.task == Task::Tick,
+        };
+        let warning = match &job.task {
+            Task::Command(command) => {
+                let refusals = vec![report.error.clone()];
+                tracker
+                    .follow_up(std::slice::from_ref(command), &refusals, &report)
+                    .await
+            }
+            _ => tracker.follow_up(&[], &vec![], &report).await,
+        };
+        report.warn(warning);
+        report
+    }
+}

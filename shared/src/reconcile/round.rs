@@ -1,0 +1,326 @@
+//! One attempt at one namespace: decide, store the record, send the writes, and store what came of them.
+
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::future::{join_all, maybe_done};
+use futures::{FutureExt, StreamExt, stream};
+use tokio::time::{Instant, timeout};
+
+use super::decide::{When, decide};
+use super::fresh::Moment;
+use super::observe::in_force;
+use super::pass::Pass;
+use super::reader::{Reader, Sight};
+use super::snapshot::Snapshot;
+use crate::cluster::{Api, ApiError, Failure, PATIENCE, REQUEST_DEADLINE, Stored};
+use crate::model::problem::Problem;
+use crate::model::{Command, Event};
+use crate::plan::commands::{self, Refusals};
+use crate::plan::{self, Action, Outcome, Plan, Verb};
+use crate::record::{LEASE, Lease, ManualSleep, Record};
+
+const WRITES_AT_ONCE: usize = 8;
+/// Covers what two runs may still disagree about the time, once both go by the cluster's clock.
+const LEASE_MARGIN: Duration = Duration::from_secs(5);
+
+/// A change to the record that comes from a person, and not from the planner.
+#[derive(Clone, Copy)]
+pub enum Edit<'a> {
+    Nothing,
+    Commands(&'a [Command]),
+    WithdrawSleep {
+        failed: &'a ManualSleep,
+        earlier: Option<&'a ManualSleep>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum End {
+    Finished,
+    /// Another run holds the lease.
+    Leased,
+    /// Another run wrote the record first.
+    Conflict,
+    /// Something else changed underneath, or a write may or may not have landed.
+    Outdated,
+    /// A request got no answer at all, and has had its share of this run's time.
+    Hanging,
+    /// Trying again at once would not help.
+    Stopped,
+}
+
+pub struct Round {
+    /// With the record as it is stored now.
+    pub snapshot: Snapshot,
+    /// What the plan was made from.
+    pub sight: Sight,
+    pub end: End,
+    /// `Some` once the edit is settled: what was not refused is in the stored record.
+    pub refusals: Option<Refusals>,
+    /// The record may have been written with the edit in it, but no answer said so.
+    pub is_edit_in_doubt: bool,
+    pub problems: Vec<Problem>,
+    /// The wake should be looked at again in seconds.
+    pub waiting: bool,
+    pub results: Vec<(Action, Outcome)>,
+}
+
+impl Round {
+    fn ended(snapshot: Snapshot, sight: Sight, end: End) -> Self {
+        Self {
+            snapshot,
+            sight,
+            end,
+            refusals: None,
+            is_edit_in_doubt: false,
+            problems: vec![],
+            waiting: false,
+            results: vec![],
+        }
+    }
+
+    fn cut_short(mut self, error: StoreError) -> Self {
+        self.end = match &error {
+            StoreError::Api(error) if matches!(error.code(), Some(404 | 409)) => {
+                return Self {
+                    end: End::Conflict,
+                    ..self
+                };
+            }
+            StoreError::Api(error) if error.failure == Failure::NotSent => {
+                return Self {
+                    end: End::Stopped,
+                    ..self
+                };
+            }
+            StoreError::Api(error) if error.failure == Failure::Silent => End::Hanging,
+            StoreError::Api(error) if error.may_have_landed() => End::Outdated,
+            StoreError::Api(_) | StoreError::TooLarge(_) => End::Stopped,
+        };
+        self.is_edit_in_doubt = self.end != End::Stopped;
+        self.problems.push(match error {
+            StoreError::Api(error) => Problem::RequestFailed(error.to_string()),
+            StoreError::TooLarge(cause) => Problem::UnwritableRecord(cause),
+        });
+        self
+    }
+}
+
+pub enum StoreError {
+    TooLarge(String),
+    Api(ApiError),
+}
+
+/// Compare-and-swap. Nothing is sent if `record` is what is stored already.
+pub async fn store(api: &Api, stored: &Stored<Record>, mut record: Record) -> Result<Stored<Record>, StoreError> {
+    let mut version = stored.version.clone();
+    if stored.value.as_ref() != Ok(&record) {
+        let encoded = record
+            .encode()
+            .map_err(|error| StoreError::TooLarge(error.to_string()))?;
+        version = Some(
+            api.write_record(&record, encoded, version.as_deref())
+                .await
+                .map_err(StoreError::Api)?,
+        );
+    }
+    Ok(Stored {
+        value: Ok(record),
+        version,
+        deleting: stored.deleting,
+    })
+}
+
+/// `api` is the namespace's own, with its turn.
+pub async fn round(reader: &Reader<'_>, api: &Api, snapshot: Snapshot, sight: Sight, edit: Edit<'_>) -> Round {
+    let pass = reader.pass;
+    if snapshot.stored.value.is_err() {
+        return Round::ended(snapshot, sight, End::Finished);
+    }
+    if snapshot.record().is_leased_to_another(&pass.id, pass.now()) {
+        return Round::ended(snapshot, sight, End::Leased);
+    }
+    let (plan, refusals, sight) = api
+        .await_in_turn(edit_and_decide(reader, &snapshot, sight, edit).boxed())
+        .await;
+    if Instant::now() >= pass.cutoff {
+        return Round::ended(snapshot, sight, End::Stopped);
+    }
+    let turns_something_off = plan.turns_something_off();
+    let Plan {
+        mut record,
+        actions,
+        blocked,
+        waiting,
+    } = plan;
+    // No write starts unless it must end inside the lease.
+    let leased_api = api.until(Instant::now() + LEASE.to_std().unwrap_or_default() - REQUEST_DEADLINE - LEASE_MARGIN);
+    record.lease = (!actions.is_empty()).then(|| Lease {
+        holder: pass.id.clone(),
+        until: pass.now() + LEASE,
+    });
+    let planned = match store(api, &snapshot.stored, record).await {
+        Ok(planned) => planned,
+        Err(error) => return Round::ended(snapshot, sight, End::Finished).cut_short(error),
+    };
+    if turns_something_off && let Err(cause) = confirm_not_paused(reader).await {
+        return take_back(pass, Round::ended(snapshot, sight, End::Outdated), planned, cause)
+            .boxed()
+            .await;
+    }
+    let known: Vec<String> = snapshot
+        .stored
+        .value
+        .iter()
+        .flat_map(|it| &it.events)
+        .map(|it| it.event.id.clone())
+        .collect();
+    let mut round = Round::ended(snapshot.with_stored(planned), sight, End::Finished);
+    round.refusals = Some(refusals);
+    round.problems.extend(blocked.map(Problem::SleepBlocked));
+    round.waiting = waiting;
+    round.results = send_writes(&leased_api, actions, round.snapshot.record()).await;
+    finish(pass, api, round, &known).await
+}
+
+async fn edit_and_decide(
+    reader: &Reader<'_>,
+    snapshot: &Snapshot,
+    sight: Sight,
+    edit: Edit<'_>,
+) -> (Plan, Refusals, Sight) {
+    let situation = snapshot.situation(reader.pass, reader.pass.now());
+    let given = match edit {
+        Edit::Commands(given) if !snapshot.is_gone => given,
+        _ => &[],
+    };
+    let (mut record, refusals) = commands::apply(snapshot.record(), &situation, given, None);
+    if let Edit::WithdrawSleep { failed, earlier } = edit {
+        record.withdraw_sleep(failed, earlier, situation.now);
+    }
+    let (plan, sight) = decide(reader, snapshot, &record, sight, When::Now).await;
+    if commands::has_accepted_a_sleep(given, &refusals)
+        && let Some(cause) = commands::why_plan_fails_to_sleep(&plan, &sight.seen)
+    {
+        let (record, refusals) = commands::apply(snapshot.record(), &situation, given, Some(&cause));
+        let (plan, sight) = decide(reader, snapshot, &record, sight, When::Now).await;
+        return (plan, refusals, sight);
+    }
+    (plan, refusals, sight)
+}
+
+/// `pause` and `release` write the pause and then read the records. A sleep writes its record and then reads the
+/// pause. So however they overlap, one of them sees the other. The error is `None` when the cluster is paused.
+async fn confirm_not_paused(reader: &Reader<'_>) -> Result<(), Option<ApiError>> {
+    let pause = in_force(reader.pause(Moment::now()).await?);
+    if pause.paused { Err(None) } else { Ok(()) }
+}
+
+/// Puts back the record that `planned` replaced. No workload has been touched.
+async fn take_back(pass: &Pass<'_>, mut round: Round, planned: Stored<Record>, cause: Option<ApiError>) -> Round {
+    let before = Record {
+        lease: None,
+        ..round.snapshot.record().clone()
+    };
+    let was_unwritten = round.snapshot.stored.version.is_none();
+    match store(&pass.late_api, &planned, before).await {
+        Ok(stored) => round.snapshot = round.snapshot.with_stored(stored),
+        Err(error) => {
+            round.snapshot = round.snapshot.with_stored(planned);
+            return Round {
+                is_edit_in_doubt: true,
+                ..round.cut_short(error)
+            };
+        }
+    }
+    // If this fails, an empty record stays, which does no harm.
+    if was_unwritten && let Some(version) = &round.snapshot.stored.version {
+        pass.late_api.delete_record(round.snapshot.name(), version).await.ok();
+    }
+    if let Some(error) = cause {
+        round.end = End::Stopped;
+        round.problems.push(Problem::SleepBlocked(format!(
+            "nothing sleeps, because the pause cannot be read: {error}"
+        )));
+    }
+    round
+}
+
+/// One write goes ahead of the rest, so that a namespace whose writes hang is known for slow before it has taken
+/// many places. After a write that gets no answer, no more are started.
+async fn send_writes(api: &Api, mut actions: Vec<Action>, record: &Record) -> Vec<(Action, Outcome)> {
+    let mut failed_before: Vec<_> = record
+        .entries
+        .iter()
+        .filter(|it| it.error.is_some())
+        .map(|it| &it.id)
+        .collect();
+    failed_before.sort();
+    actions.sort_by_key(|action| failed_before.binary_search(&&action.workload.id).is_ok());
+    let is_hanging = AtomicBool::new(false);
+    let mut writes = actions
+        .into_iter()
+        .map(|action| send_write(api, action, &is_hanging).boxed());
+    let Some(first) = writes.next() else { return vec![] };
+    let rest: Vec<_> = writes.collect();
+    let mut first = pin!(maybe_done(first));
+    timeout(PATIENCE, &mut first).await.ok();
+    let rest = stream::iter(rest).buffer_unordered(WRITES_AT_ONCE).collect::<Vec<_>>();
+    let ((), mut results) = futures::join!(&mut first, rest);
+    results.extend(first.take_output());
+    results
+}
+
+async fn send_write(api: &Api, action: Action, is_hanging: &AtomicBool) -> (Action, Outcome) {
+    if is_hanging.load(Ordering::Relaxed) {
+        return (action, Outcome::Stale);
+    }
+    let outcome = api.perform(&action).await;
+    is_hanging.fetch_or(matches!(outcome, Outcome::Unanswered(_)), Ordering::Relaxed);
+    let workload = &action.workload.id;
+    match (&outcome, &action.verb) {
+        (Outcome::Done, Verb::TurnOff { .. }) => tracing::info!(%workload, was = %action.workload.value, "turned off"),
+        (Outcome::Done, Verb::Restore(value)) => tracing::info!(%workload, to = %value, "turned on"),
+        _ => {}
+    }
+    (action, outcome)
+}
+
+/// Stores the outcomes, which ends the lease, and shows what is new in `kubectl get events`.
+async fn finish(pass: &Pass<'_>, api: &Api, mut round: Round, known_events: &[String]) -> Round {
+    let mut settled = Record {
+        lease: None,
+        ..round.snapshot.record().clone()
+    };
+    plan::settle(&mut settled, &round.results, pass.now());
+    let events = settled.events.iter().map(|pending| &pending.event);
+    let news: Vec<Event> = events
+        .filter(|event| !known_events.contains(&event.id))
+        .cloned()
+        .collect();
+    round
+        .problems
+        .extend(plan::problems_beyond_the_record(&settled, &round.results));
+    // An Event is a courtesy: its failure is no reason to hold anything up.
+    let posts = join_all(
+        news.iter()
+            .map(|event| api.post_event(&round.snapshot.namespace, event)),
+    );
+    let (stored, _) = futures::join!(
+        store(&pass.late_api, &round.snapshot.stored, settled),
+        timeout(PATIENCE * 2, posts)
+    );
+    match stored {
+        Ok(stored) => round.snapshot = round.snapshot.with_stored(stored),
+        Err(error) => return round.cut_short(error),
+    }
+    let outcomes = || round.results.iter().map(|(_, outcome)| outcome);
+    if outcomes().any(|outcome| matches!(outcome, Outcome::Unanswered(_))) {
+        round.end = End::Hanging;
+    } else if outcomes().any(|outcome| matches!(outcome, Outcome::Stale | Outcome::Unknown(_))) {
+        round.end = End::Outdated;
+    }
+    round
+}

@@ -1,0 +1,283 @@
+//! One run on one cluster: a first pass, and further passes over the wakes that are still under way.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::time::{Instant, sleep, timeout_at};
+use tracing::Instrument;
+
+use super::cleanup::clean_up;
+use super::inbox::Inbox;
+use super::observe::{ClusterView, observe};
+use super::outcome::{NamespaceOutcome, Remainder};
+use super::pass::{Environment, Pass, Purpose};
+use super::pause::store_pause;
+use super::publish::{Coverage, Published, publish};
+use super::reader::Reader;
+use super::run_report::RunReport;
+use super::tracker::Tracker;
+use super::waves::execute_all;
+use crate::config::Cluster;
+use crate::model::status::State;
+use crate::model::{Command, Job, Task};
+use crate::plan::commands::Refusals;
+
+/// The last stretch before a deadline, kept for requests in flight, the record and the ledger.
+const RESERVE: Duration = Duration::from_secs(25);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The run returns before this.
+    pub deadline: Instant,
+    /// How long to keep looking at tiers that wait.
+    pub follow: Duration,
+    /// Also keep looking until what has woken is ready.
+    pub until_ready: bool,
+}
+
+impl Limits {
+    pub fn within(time: Duration, follow: Duration) -> Self {
+        Self {
+            deadline: Instant::now() + time,
+            follow,
+            until_ready: false,
+        }
+    }
+
+    /// For a job from a timer, a webhook or a person. It ends before the next tick takes over.
+    pub fn for_job(job: &Job, time: Duration) -> Self {
+        Self {
+            until_ready: matches!(job.task, Task::Command(_)),
+            ..Self::within(time, Duration::from_secs(50))
+        }
+    }
+}
+
+/// What a run is asked to do.
+pub struct Run<'a> {
+    pub env: Environment<'a>,
+    pub cluster: &'a Cluster,
+    pub purpose: Purpose,
+    /// `None` for every namespace.
+    pub only: Option<Vec<String>>,
+    /// One for the whole cluster, or any number for one namespace.
+    pub commands: &'a [Command],
+    pub limits: Limits,
+    /// Where newer commands for the namespace wait. Their run takes over from this one.
+    pub inbox: Option<&'a Inbox>,
+}
+
+/// What a run has come to so far. It is kept outside the passes, so that a deadline loses none of it.
+pub struct RunResult {
+    pub report: RunReport,
+    pub refusals: Refusals,
+    /// After one failure the ledger is left alone, so that it delays no further tier.
+    ledger_is_down: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Visit {
+    First,
+    Later,
+}
+
+impl Run<'_> {
+    pub async fn run(&self) -> RunResult {
+        let refusals = vec![Some("time ran out before the command was known to be stored".into()); self.commands.len()];
+        let mut result = RunResult {
+            report: RunReport::of(&self.cluster.name),
+            refusals,
+            ledger_is_down: false,
+        };
+        let deadline = self.limits.deadline;
+        let left = deadline.saturating_duration_since(Instant::now());
+        let passes = self.passes(deadline - RESERVE.min(left / 2), &mut result).boxed();
+        let span = tracing::info_span!("cluster", name = self.cluster.name);
+        // Whatever is cut off here was recorded first, so the next tick goes on from it.
+        if timeout_at(
+            deadline - (left / 20).min(Duration::from_secs(1)),
+            passes.instrument(span),
+        )
+        .await
+        .is_err()
+        {
+            result
+                .report
+                .warn(["stopped at the deadline; the next tick goes on".into()]);
+        }
+        result
+    }
+
+    async fn passes(&self, cutoff: Instant, result: &mut RunResult) {
+        let stop_following = cutoff.min(Instant::now() + self.limits.follow);
+        let mut pause = FIRST_PAUSE;
+        let mut open = self.pass(cutoff, Visit::First, self.only.as_deref(), result).await;
+        while !open.is_empty() && Instant::now() + pause < stop_following && !self.inbox.is_some_and(Inbox::has_mail) {
+            sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+            open = self.pass(cutoff, Visit::Later, Some(&open), result).boxed().await;
+        }
+        if self.purpose == Purpose::Release && !open.is_empty() {
+            let names = open.join(", ");
+            result.report.error = Some(format!(
+                "these are not finished, so their records stay: {names}; run `release` again"
+            ));
+        }
+    }
+
+    /// Returns the namespaces that deserve another look.
+    async fn pass(
+        &self,
+        cutoff: Instant,
+        visit: Visit,
+        only: Option<&[String]>,
+        result: &mut RunResult,
+    ) -> Vec<String> {
+        let pass = Pass::new(self.env, self.cluster, self.purpose, cutoff);
+        let open = match self.begin(&pass, visit, only).boxed().await {
+            Ok((view, commands)) => self.work(&pass, visit, view, &commands, result).boxed().await,
+            Err(cause) if visit == Visit::First => {
+                result.refusals.fill(Some(cause.clone()));
+                result.report.error = Some(cause);
+                vec![]
+            }
+            Err(cause) => {
+                result.report.warn([cause]);
+                only.unwrap_or_default().to_vec()
+            }
+        };
+        result.report.warn(pass.api.skew().warning());
+        let tracker = Tracker {
+            env: self.env,
+            is_tick: self.purpose == Purpose::Tick && visit == Visit::First,
+        };
+        if !result.ledger_is_down || open.is_empty() {
+            let warning = tracker
+                .follow_up(self.commands, &result.refusals, &result.report)
+                .boxed()
+                .await;
+            result.report.warn(warning);
+        }
+        open
+    }
+
+    /// Observes the cluster. Returns with it the commands that the pass has yet to apply.
+    async fn begin(
+        &self,
+        pass: &Pass<'_>,
+        visit: Visit,
+        only: Option<&[String]>,
+    ) -> Result<(ClusterView, Vec<Command>), String> {
+        let mut pending = if visit == Visit::First { self.commands } else { &[] };
+        if let [command] = pending
+            && command.order.namespace().is_none()
+        {
+            store_pause(pass, command).await?;
+            pending = &[];
+        }
+        let view = observe(pass, only, pending).await.map_err(|error| error.to_string())?;
+        Ok((
+            view,
+            pending.iter().map(|command| pass.in_cluster_time(command)).collect(),
+        ))
+    }
+
+    async fn work(
+        &self,
+        pass: &Pass<'_>,
+        visit: Visit,
+        view: ClusterView,
+        commands: &[Command],
+        result: &mut RunResult,
+    ) -> Vec<String> {
+        let ClusterView {
+            snapshots,
+            backdrop,
+            blind,
+        } = view;
+        let reader = Reader::new(pass, &snapshots);
+        let outcomes = execute_all(&reader, snapshots, commands).await;
+        result.report.absorb(&outcomes);
+        if visit == Visit::First {
+            self.judge(&outcomes, blind.as_ref(), result);
+        }
+        let mut published = Published::default();
+        // With no sight of the namespaces, their rows would lose the labels that access rules match on.
+        if let Some(book) = self.env.book
+            && blind.is_none()
+            && !result.ledger_is_down
+        {
+            match publish(&reader, book, &backdrop, &outcomes, self.coverage(visit))
+                .boxed()
+                .await
+            {
+                Ok(done) => published = done,
+                Err(error) => {
+                    result.ledger_is_down = true;
+                    result.report.warn([format!("{error}; events wait in the records")]);
+                }
+            }
+        }
+        result.report.replace_summaries(published.summaries);
+        result.report.warn(published.warnings);
+        let with_records = clean_up(pass, &outcomes, &published.taken).await;
+        let is_open = |outcome: &&NamespaceOutcome| match outcome.remainder {
+            _ if self.purpose == Purpose::Release => with_records.contains(outcome.snapshot.name()),
+            Remainder::Hanging => false,
+            Remainder::AnotherLook => true,
+            Remainder::Nothing | Remainder::Unfinished => {
+                self.limits.until_ready && outcome.snapshot.record().phase == State::Waking
+            }
+        };
+        outcomes
+            .iter()
+            .filter(is_open)
+            .map(|outcome| outcome.summary.name.clone())
+            .collect()
+    }
+
+    fn coverage(&self, visit: Visit) -> Coverage {
+        match self.purpose {
+            _ if visit == Visit::Later || self.only.is_some() => Coverage::SomeNamespaces,
+            Purpose::Hint => Coverage::SomeNamespaces,
+            Purpose::Tick => Coverage::Tick,
+            Purpose::Command | Purpose::Release => Coverage::AllNamespaces,
+        }
+    }
+
+    /// Notes whether the first pass did what it was asked.
+    fn judge(&self, outcomes: &[NamespaceOutcome], blind: Option<&String>, result: &mut RunResult) {
+        let Some(name) = self.commands.first().and_then(|command| command.order.namespace()) else {
+            result.refusals.fill(None);
+            result.report.error = blind.cloned();
+            return;
+        };
+        match (outcomes.first(), blind) {
+            (Some(outcome), _) if !outcome.snapshot.is_gone => {
+                let named = |refusal: &Option<String>| refusal.as_ref().map(|cause| format!("{name}: {cause}"));
+                result.refusals = outcome.refusals.iter().map(named).collect();
+            }
+            (_, Some(cause)) => result.refusals.fill(Some(cause.clone())),
+            (_, None) => {
+                result.report.namespace_is_unknown = true;
+                result.refusals.fill(Some(format!(
+                    "{} has no managed namespace named {name}",
+                    self.cluster.name
+                )));
+            }
+        }
+    }
+}
+
+impl RunResult {
+    /// The report for whoever gave the command at `position`, or for a run with no command.
+    pub fn report_for(&self, position: usize) -> RunReport {
+        let refusal = self.refusals.get(position).cloned().flatten();
+        RunReport {
+            error: refusal.or(self.report.error.clone()),
+            ..self.report.clone()
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! One namespace as it was observed: all that decides what should be true of it.
+
+use std::sync::Arc;
+
+use super::fresh::Moment;
+use super::pass::{Pass, Purpose};
+use crate::cluster::Stored;
+use crate::config::{Policy, Scope};
+use crate::model::problem::Problem;
+use crate::model::status::{State, Summary};
+use crate::model::{Namespace, Time};
+use crate::plan::{self, Intent, Seen, Situation};
+use crate::record::{Pause, Record};
+
+/// What the snapshots of one observation have in common.
+#[derive(Clone)]
+pub struct Backdrop {
+    pub pause: Arc<Pause>,
+    /// When a tick last looked at the cluster.
+    pub last_look: Option<Time>,
+    pub taken_at: Time,
+    /// Whatever else a decision reads must be newer than this.
+    pub moment: Moment,
+}
+
+/// What reading a namespace gave.
+pub enum Presence {
+    Found(Namespace),
+    Gone,
+    /// Why it could not be read.
+    Unknown(String),
+}
+
+pub struct Snapshot {
+    pub namespace: Namespace,
+    pub policy: Policy,
+    pub stored: Stored<Record>,
+    /// Takes the place of a stored record that cannot be read, or that is of an earlier namespace of this name.
+    stand_in: Option<Box<Record>>,
+    pub is_gone: bool,
+    /// The cluster's cap on waking namespaces holds it back.
+    pub is_queued: bool,
+    pub backdrop: Backdrop,
+}
+
+impl Snapshot {
+    pub fn new(
+        pass: &Pass<'_>,
+        name: &str,
+        presence: Presence,
+        stored: Option<Stored<Record>>,
+        backdrop: Backdrop,
+    ) -> Self {
+        let config = pass.env.config;
+        let recorded_uid = stored
+            .as_ref()
+            .and_then(|it| it.value.as_ref().ok())
+            .map(|record| record.uid.clone());
+        let as_recorded = Namespace {
+            name: name.into(),
+            uid: recorded_uid.unwrap_or_default(),
+            ..Namespace::default()
+        };
+        let (namespace, is_gone, unreadable) = match presence {
+            Presence::Found(namespace) => {
+                let is_going = namespace.terminating;
+                (namespace, is_going, None)
+            }
+            Presence::Gone => (as_recorded, true, None),
+            Presence::Unknown(cause) => (as_recorded, false, Some(cause)),
+        };
+        let mut policy = config.policy(&pass.cluster.name, &namespace);
+        if let Some(cause) = unreadable {
+            policy.scope = Scope::Broken(cause);
+        } else if pass.cluster.retired {
+            policy.scope = Scope::Unmanaged;
+        }
+        let blank = || Record::new(name, &namespace.uid, &config.installation);
+        let stored = stored.unwrap_or_else(|| Stored::unwritten(blank()));
+        let stand_in = stored.value.is_err().then(|| Box::new(blank()));
+        let snapshot = Self {
+            namespace,
+            policy,
+            stored,
+            stand_in,
+            is_gone,
+            is_queued: false,
+            backdrop,
+        };
+        if is_gone || snapshot.record().uid == snapshot.namespace.uid {
+            return snapshot;
+        }
+        let situation = snapshot.situation(pass, pass.now());
+        let record = plan::record_for_successor(snapshot.record(), &snapshot.namespace.uid, &situation);
+        snapshot.supposing(record)
+    }
+
+    /// The record to plan from.
+    pub fn record(&self) -> &Record {
+        static NONE: std::sync::LazyLock<Record> = std::sync::LazyLock::new(Record::default);
+        self.stand_in
+            .as_deref()
+            .or(self.stored.value.as_ref().ok())
+            .unwrap_or(&NONE)
+    }
+
+    /// The same, with a record that has not been stored.
+    pub fn supposing(self, record: Record) -> Self {
+        Self {
+            stand_in: Some(Box::new(record)),
+            ..self
+        }
+    }
+
+    /// The same, after a write of the record.
+    pub fn with_stored(self, stored: Stored<Record>) -> Self {
+        Self {
+            stored,
+            stand_in: None,
+            ..self
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.namespace.name
+    }
+
+    pub fn situation<'a>(&'a self, pass: &'a Pass<'_>, now: Time) -> Situation<'a> {
+        Situation {
+            now,
+            installation: &pass.env.config.installation,
+            policy: &self.policy,
+            pause: &self.backdrop.pause,
+            gone: self.is_gone,
+            releasing: self.stored.deleting || pass.purpose == Purpose::Release,
+            queued: self.is_queued,
+            last_look: self.backdrop.last_look,
+        }
+    }
+
+    pub fn intent(&self, pass: &Pass<'_>) -> Intent {
+        plan::intent(self.record(), &self.situation(pass, pass.now()))
+    }
+
+    pub fn record_problem(&self) -> Option<Problem> {
+        self.stored
+            .value
+            .as_ref()
+            .err()
+            .map(|error| Problem::UnreadableRecord(error.to_string()))
+    }
+
+    /// Whether it belongs in a list of managed namespaces.
+    pub fn is_shown(&self) -> bool {
+        let is_managed = !matches!(self.policy.scope, Scope::Unmanaged);
+        self.stored.value.is_err() || (!self.is_gone && (is_managed || self.record().phase != State::Awake))
+    }
+
+    /// `met` are the problems that the run itself ran into.
+    pub fn summary(&self, pass: &Pass<'_>, seen: &Seen, met: &[Problem]) -> Summary {
+        let situation = self.situation(pass, pass.now());
+        let intent = plan::intent(self.record(), &situation);
+        let met: Vec<Problem> = self.record_problem().into_iter().chain(met.iter().cloned()).collect();
+        plan::status::summarize(
+            &pass.cluster.name,
+            &self.namespace,
+            self.record(),
+            &situation,
+            &intent,
+            seen,
+            &met,
+        )
+    }
+}

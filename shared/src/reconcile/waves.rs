@@ -1,0 +1,118 @@
+//! Works through a cluster's namespaces: wakes first, and with one list of each kind for all that need it.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::future::{OptionFuture, maybe_done};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio::time::timeout;
+use tracing::Instrument;
+
+use super::execute::execute;
+use super::outcome::NamespaceOutcome;
+use super::reader::{Reader, Sight};
+use super::snapshot::Snapshot;
+use crate::model::Command;
+use crate::plan::{Reading, deferral, needs};
+use crate::record::Record;
+
+/// Sleeps wait this long for the wakes to end, and no longer: a wake that hangs must not hold them up.
+const HEAD_START: Duration = Duration::from_secs(3);
+
+/// `commands` are for a pass over the one namespace that they name.
+pub async fn execute_all(reader: &Reader<'_>, snapshots: Vec<Snapshot>, commands: &[Command]) -> Vec<NamespaceOutcome> {
+    let pass = reader.pass;
+    pass.tell_progress(0, snapshots.len());
+    if !commands.is_empty() {
+        // What there is to read depends on the commands.
+        let unread = snapshots
+            .into_iter()
+            .map(|snapshot| (snapshot, Sight::default()))
+            .collect();
+        return execute_each(reader, unread, commands).await;
+    }
+    // A dry run's look at everything belongs with the sleeps.
+    let (wakes, sleeps): (Vec<Snapshot>, Vec<Snapshot>) = snapshots
+        .into_iter()
+        .partition(|snapshot| reading(reader, snapshot) < Reading::Everything);
+    let mut wakes = pin!(maybe_done(wave(reader, wakes, Reading::Recorded).boxed()));
+    timeout(HEAD_START, &mut wakes).await.ok();
+    let ((), mut outcomes) = futures::join!(&mut wakes, wave(reader, sleeps, Reading::Everything).boxed());
+    outcomes.extend(wakes.take_output().unwrap_or_default());
+    outcomes
+}
+
+fn reading(reader: &Reader<'_>, snapshot: &Snapshot) -> Reading {
+    if snapshot.is_gone {
+        Reading::Nothing
+    } else {
+        snapshot.intent(reader.pass).reading(snapshot.record())
+    }
+}
+
+fn records(snapshots: &[Snapshot]) -> Vec<&Record> {
+    snapshots.iter().map(Snapshot::record).collect()
+}
+
+async fn wave(reader: &Reader<'_>, snapshots: Vec<Snapshot>, depth: Reading) -> Vec<NamespaceOutcome> {
+    let (to_read, idle): (Vec<Snapshot>, Vec<Snapshot>) = snapshots
+        .into_iter()
+        .partition(|snapshot| reading(reader, snapshot) == depth);
+    let wanted = records(&to_read);
+    let (sights, ()) = futures::join!(reader.workloads(&wanted, depth), read_ahead(reader, &to_read));
+    let mut plain = Vec::new();
+    let mut beside_syncs = Vec::new();
+    for (snapshot, sight) in to_read.into_iter().zip(sights) {
+        if needs::deployers(snapshot.record(), &sight.seen) {
+            beside_syncs.push(snapshot);
+        } else {
+            plain.push((snapshot, sight));
+        }
+    }
+    plain.extend(idle.into_iter().map(|snapshot| (snapshot, Sight::default())));
+    // Deployers can be slow to read, so the namespaces that do not need them do not wait for that.
+    let after_deployers = async {
+        let Some(since) = beside_syncs.first().map(|snapshot| snapshot.backdrop.moment) else {
+            return vec![];
+        };
+        let sights = reader
+            .workloads_after_deployers(&records(&beside_syncs), depth, since)
+            .await;
+        execute_each(reader, beside_syncs.into_iter().zip(sights).collect(), &[]).await
+    };
+    let (mut outcomes, later) = futures::join!(execute_each(reader, plain, &[]), after_deployers);
+    outcomes.extend(later);
+    outcomes
+}
+
+/// Starts the reads that a new sleep is sure to need, so that they run beside the lists of workloads.
+async fn read_ahead(reader: &Reader<'_>, snapshots: &[Snapshot]) {
+    let pass = reader.pass;
+    let begins_sleep = |it: &&Snapshot| it.record().deferral.is_none() && it.intent(pass).begins_sleep(it.record());
+    let Some(snapshot) = snapshots.iter().find(begins_sleep) else {
+        return;
+    };
+    let may_defer = deferral::may_defer(
+        snapshot.record(),
+        &snapshot.situation(pass, pass.now()),
+        &snapshot.intent(pass),
+    );
+    let jobs = OptionFuture::from(may_defer.then(|| reader.running_jobs(snapshot)));
+    futures::join!(reader.callees(snapshot.backdrop.moment), jobs);
+}
+
+async fn execute_each(
+    reader: &Reader<'_>,
+    mut work: Vec<(Snapshot, Sight)>,
+    commands: &[Command],
+) -> Vec<NamespaceOutcome> {
+    // Those that failed last time are the likeliest to hang, so they take their turns last.
+    work.sort_by_key(|(snapshot, _)| snapshot.record().entries.iter().any(|entry| entry.error.is_some()));
+    let running = FuturesUnordered::new();
+    for (snapshot, sight) in work {
+        let span = tracing::info_span!("namespace", name = snapshot.name());
+        running.push(execute(reader, snapshot, sight, commands).instrument(span));
+    }
+    running.collect().await
+}

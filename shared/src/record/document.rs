@@ -1,0 +1,218 @@
+//! The record of one namespace, and the events that wait in it for a ledger.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use super::entry::{Entry, Evidence, Stage};
+use super::format::{CONFIG_MAP_BYTES, FormatError, MOST_BYTES, VERSION};
+use crate::model::event::Meter;
+use crate::model::status::State;
+use crate::model::{Event, Happening, Kind, Labels, Ref, Time};
+
+pub const LEASE: TimeDelta = TimeDelta::seconds(30);
+pub(super) const MOST_EVENTS: usize = 60;
+const EVENT_LIFE: TimeDelta = TimeDelta::days(14);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    pub holder: String,
+    pub until: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub issued: Time,
+    pub until: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ManualSleep {
+    pub by: String,
+    pub issued: Time,
+    pub until: Time,
+}
+
+/// A sleep that is due, and waits for work in progress.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Deferral {
+    pub since: Time,
+    pub waiting_for: Vec<Ref>,
+}
+
+/// A Service that the API server calls.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backend {
+    /// Such as `the admission webhook policy.example.com`.
+    pub serves: String,
+    /// Empty when its endpoints are managed by hand, so that any pod might be behind it.
+    pub selector: Labels,
+}
+
+/// An event that the ledger of `installation` has not accepted yet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub installation: String,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub version: u32,
+    pub namespace: String,
+    pub uid: String,
+    /// Who began the current or last sleep.
+    pub installation: String,
+    pub phase: State,
+    /// When the phase began.
+    pub since: Option<Time>,
+    /// When the sleep ends, if the schedule ever ends it.
+    pub wake_at: Option<Time>,
+    /// A fingerprint of the namespace's annotations that the sleep goes by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub annotations: Option<String>,
+    /// The installation whose endless sleep another one has ended. It begins no other, or the two would fight.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overruled: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferral: Option<Deferral>,
+    pub lease: Option<Lease>,
+    #[serde(default)]
+    pub holds: BTreeMap<String, Hold>,
+    pub manual_sleep: Option<ManualSleep>,
+    pub resumed: Option<Time>,
+    pub entries: Vec<Entry>,
+    /// The user's kinds among the entries, so that waking needs no configuration.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<Kind>,
+    /// Kinds that could not be listed when this sleep began.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
+    /// Why some workloads were left out of this sleep.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub backends: Vec<Backend>,
+    /// By `Kind/name`. It outlives the sleep, which erases what it was read from.
+    #[serde(default)]
+    pub evidence: BTreeMap<String, Evidence>,
+    /// Runs while a `dryRun` namespace would be asleep.
+    pub projection: Option<Meter>,
+    /// What went wrong in this phase and has been reported once.
+    pub trouble: Option<String>,
+    #[serde(default)]
+    pub events: Vec<Pending>,
+}
+
+impl Record {
+    pub fn new(namespace: &str, uid: &str, installation: &str) -> Self {
+        Self {
+            version: VERSION,
+            namespace: namespace.into(),
+            uid: uid.into(),
+            installation: installation.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Gives up history, evidence and at last savings to fit its ConfigMap: they are worth less than a wake.
+    pub fn encode(&mut self) -> Result<String, FormatError> {
+        loop {
+            let text = serde_json::to_string(self).map_err(|error| FormatError::Damaged(error.to_string()))?;
+            if text.len() <= MOST_BYTES {
+                return Ok(text);
+            }
+            if !self.events.is_empty() {
+                self.shed_event();
+            } else if !self.evidence.is_empty() {
+                self.evidence.clear();
+            } else if self
+                .entries
+                .iter()
+                .any(|entry| entry.error.is_some() || entry.blame.is_some())
+            {
+                for entry in &mut self.entries {
+                    entry.error = None;
+                    entry.blame = None;
+                }
+            } else if text.len() <= CONFIG_MAP_BYTES {
+                return Ok(text);
+            } else if self.entries.iter().any(|entry| entry.meter.is_some()) {
+                self.entries.iter_mut().for_each(|entry| entry.meter = None);
+            } else {
+                return Err(FormatError::TooLarge);
+            }
+        }
+    }
+
+    pub(crate) fn entries_in(&self, stage: Stage) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| entry.stage == stage)
+    }
+
+    /// Notes one trouble a phase, so that a fault that lasts all night is one message.
+    pub(crate) fn note_trouble(&mut self, now: Time, message: String) {
+        if self.trouble.is_none() {
+            self.trouble = Some(message.clone());
+            self.note(now, Happening::Trouble { message });
+        }
+    }
+
+    pub(crate) fn enter(&mut self, phase: State, now: Time) {
+        self.phase = phase;
+        self.since = Some(now);
+        self.trouble = None;
+    }
+
+    /// Whether something may be off that ClusterNap must turn back on.
+    pub fn owes(&self) -> bool {
+        self.entries.iter().any(|entry| entry.stage.is_owed())
+    }
+
+    /// Whether losing the record now could leave something off.
+    pub(crate) fn is_needed(&self) -> bool {
+        let awaits_echo = |entry: &Entry| entry.may_echo || (self.phase == State::Waking && entry.echoes.is_some());
+        self.owes() || self.entries.iter().any(awaits_echo)
+    }
+
+    pub fn is_leased_to_another(&self, run: &str, now: Time) -> bool {
+        // A lease far in the future came from a wrong clock, and must not block a wake until then.
+        self.lease
+            .as_ref()
+            .is_some_and(|lease| lease.holder != run && now < lease.until && lease.until <= now + LEASE * 2)
+    }
+
+    pub fn note(&mut self, at: Time, what: Happening) {
+        let event = Event::new(at, what);
+        self.events
+            .retain(|pending| at - pending.event.at < EVENT_LIFE && pending.event.id != event.id);
+        // Without a ledger the events pile up, and only the latest counts are worth their bytes.
+        if matches!(event.what, Happening::Slept { .. }) {
+            for pending in &mut self.events {
+                if let Happening::Slept { workloads, .. } = &mut pending.event.what {
+                    workloads.truncate(20);
+                }
+            }
+        }
+        self.events.push(Pending {
+            installation: self.installation.clone(),
+            event,
+        });
+        if self.events.len() > MOST_EVENTS {
+            self.shed_event();
+        }
+    }
+
+    /// Drops the oldest of the events that matter least.
+    fn shed_event(&mut self) {
+        let worth = |pending: &Pending| match pending.event.what {
+            Happening::Metered { .. } => 2,
+            Happening::ScaledBackUp { .. } | Happening::NeverReady { .. } | Happening::Trouble { .. } => 1,
+            _ => 0,
+        };
+        if let Some((position, _)) = self.events.iter().enumerate().min_by_key(|(_, pending)| worth(pending)) {
+            self.events.remove(position);
+        }
+    }
+}

@@ -1,0 +1,302 @@
+//! The world's API server, behind a network that delays, refuses, loses and holds up requests.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use clusternap_core::cluster::{Failure, Transport};
+use clusternap_core::model::Time;
+use clusternap_core::model::manifest::Fields;
+use clusternap_tests::process::lock;
+use http::{Method, Request, Response};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::subject::{Kind, PAUSED_REPLICAS};
+use super::world::{Bug, ConfigMap, RECORD, World};
+
+pub type SharedWorld = Arc<Mutex<World>>;
+
+pub struct Network(pub SharedWorld);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fault {
+    None,
+    Refuse(u16),
+    SlowRequest(Duration),
+    SlowReply(Duration),
+    LoseReply,
+    /// No answer comes, and the request lands this much later.
+    Late(Duration),
+}
+
+fn choose_fault(world: &mut World, request: &Request<Vec<u8>>) -> Fault {
+    let rng = &mut world.rng;
+    if rng.u32(..1000) >= world.fault_rate {
+        return Fault::None;
+    }
+    // Writes to workloads are few, and have the most ways to go wrong.
+    match rng.u8(..if request.method() == Method::PATCH { 9 } else { 6 }) {
+        0 => Fault::Refuse(503),
+        1 => Fault::Refuse(403),
+        2 => Fault::SlowRequest(Duration::from_millis(rng.u64(500..7500))),
+        3 => Fault::SlowReply(Duration::from_millis(rng.u64(500..7500))),
+        4 | 6 => Fault::LoseReply,
+        _ => Fault::Late(Duration::from_secs(rng.u64(8..300))),
+    }
+}
+
+#[async_trait]
+impl Transport for Network {
+    async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, Failure> {
+        let (fault, latency, sleep_id) = {
+            let world = &mut *lock(&self.0);
+            check_sent(world, &request);
+            let latency = Duration::from_millis(world.rng.u64(1..40));
+            (
+                choose_fault(world, &request),
+                latency,
+                world.record.as_ref().and_then(|record| record.since),
+            )
+        };
+        if fault != Fault::None {
+            lock(&self.0).trace(|| format!("{fault:?} for {} {}", request.method(), request.uri().path()));
+        }
+        sleep(if let Fault::SlowRequest(delay) = fault {
+            delay
+        } else {
+            latency
+        })
+        .await;
+        if let Fault::Late(delay) = fault {
+            let world = self.0.clone();
+            tokio::spawn(async move {
+                sleep(delay).await;
+                let world = &mut *lock(&world);
+                world.disturbances += 1;
+                answer(world, &request, sleep_id);
+            });
+            return std::future::pending().await;
+        }
+        let response = {
+            let world = &mut *lock(&self.0);
+            let (status, body) = match fault {
+                Fault::Refuse(status) => (status, r#"{"message": "injected"}"#.into()),
+                _ => answer(world, &request, sleep_id),
+            };
+            let date = if world.bug == Bug::HidesItsClock {
+                String::new()
+            } else {
+                world.now().to_rfc2822()
+            };
+            Response::builder()
+                .status(status)
+                .header("date", date)
+                .body(body.into_bytes())
+                .unwrap()
+        };
+        match fault {
+            Fault::LoseReply => return Err(Failure::Transport("the connection was reset".into())),
+            Fault::SlowReply(delay) => sleep(delay).await,
+            _ => {}
+        }
+        Ok(response)
+    }
+}
+
+fn check_sent(world: &mut World, request: &Request<Vec<u8>>) {
+    if world.is_released && request.method() == Method::PATCH {
+        let body = String::from_utf8_lossy(request.body());
+        if [r#""replicas":0"#, r#""suspend":true"#, r#"replicas":"0""#]
+            .iter()
+            .any(|off| body.contains(off))
+        {
+            world.fail(format!("{} was turned off after a release", request.uri().path()));
+        }
+    }
+}
+
+type Answer = (u16, String);
+
+fn status(code: u16) -> Answer {
+    (code, "{}".into())
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> Answer {
+    (
+        200,
+        format!(r#"{{"items":[{}]}}"#, items.into_iter().collect::<Vec<_>>().join(",")),
+    )
+}
+
+fn answer(world: &mut World, request: &Request<Vec<u8>>, sleep: Option<Time>) -> Answer {
+    let body = if request.body().is_empty() {
+        Value::Null
+    } else {
+        serde_json::from_slice(request.body()).unwrap()
+    };
+    let path = request.uri().path();
+    if request
+        .uri()
+        .query()
+        .is_some_and(|query| query.contains("metadata.name%3Dpause"))
+    {
+        let (code, pause) = config_maps(world, request.method(), "pause", &body);
+        return list((code == 200).then_some(pause));
+    }
+    if let Some(name) = path.strip_prefix("/api/v1/namespaces/clusternap/configmaps") {
+        return config_maps(world, request.method(), name.trim_start_matches('/'), &body);
+    }
+    let parts: Vec<&str> = path.trim_end_matches("/scale").rsplit('/').collect();
+    let exists = world.namespace.is_some();
+    world.has_been_seen_gone |= !exists;
+    let is_workload = |plural: &str| Kind::ALL.iter().any(|kind| kind.plural() == plural);
+    match parts[..] {
+        ["apis", ..] => {
+            let group = |name: &str, version: &str| json!({"name": name, "versions": [{"version": version}]});
+            (
+                200,
+                json!({"groups": [group("keda.sh", "v1alpha1"), group("kustomize.toolkit.fluxcd.io", "v1")]})
+                    .to_string(),
+            )
+        }
+        ["namespaces", ..] => list(namespace(world)),
+        [_, "namespaces", ..] => namespace(world).map_or(status(404), |object| (200, object)),
+        ["kustomizations", ..] => list([kustomization(world)]),
+        ["jobs", ..] if exists && world.runs_a_job => {
+            list([r#"{"metadata":{"name":"backup","namespace":"shop"}}"#.into()])
+        }
+        [plural, ..] if is_workload(plural) && exists => list(
+            world
+                .subjects
+                .iter()
+                .filter(|it| it.kind.plural() == plural)
+                .map(|it| it.object()),
+        ),
+        [_, plural, ..] if is_workload(plural) && !exists => status(404),
+        [name, plural, ..] if is_workload(plural) && request.method() == Method::GET => {
+            (200, world.subject(name).object())
+        }
+        [name, plural, ..] if is_workload(plural) => patch(world, name, &body, sleep),
+        _ => list([]),
+    }
+}
+
+fn namespace(world: &World) -> Option<String> {
+    let namespace = world.namespace.as_ref()?;
+    let annotation = namespace
+        .schedule
+        .map(|it| format!(r#""clusternap/schedule":"{it}""#))
+        .unwrap_or_default();
+    Some(format!(
+        r#"{{"metadata":{{"name":"shop","uid":"{}","labels":{{"dry":"{}"}},"annotations":{{{annotation}}}}}}}"#,
+        namespace.uid, namespace.is_dry_run
+    ))
+}
+
+fn kustomization(world: &World) -> String {
+    let ready = if world.sync.is_running { "Unknown" } else { "True" };
+    let since = world.sync.since.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+    format!(
+        r#"{{"metadata":{{"name":"apps","namespace":"flux"}},"spec":{{"ignore":[{{"paths":["/spec/replicas"]}}]}},
+        "status":{{"conditions":[{{"type":"Ready","status":"{ready}","lastTransitionTime":"{since}"}}]}}}}"#
+    )
+}
+
+fn is_current(body: &Value, pointer: &str, version: u64) -> bool {
+    body.text(pointer).parse() == Ok(version)
+}
+
+fn patch(world: &mut World, name: &str, body: &Value, sleep: Option<Time>) -> Answer {
+    let subject = world.subject(name);
+    if !is_current(body, "/metadata/resourceVersion", subject.version) {
+        return status(409);
+    }
+    if body["metadata"]["managedFields"].is_array() {
+        world.write(name, |subject| subject.is_owned_by_clusternap = false);
+    } else {
+        let value = match subject.kind {
+            Kind::Deployment | Kind::StatefulSet => &body["spec"]["replicas"],
+            Kind::CronJob => &body["spec"]["suspend"],
+            Kind::ScaledObject => &body["metadata"]["annotations"][PAUSED_REPLICAS],
+        };
+        world.land(name, value.clone(), sleep);
+    }
+    (200, world.subject(name).object())
+}
+
+fn config_map(name: &str, map: &ConfigMap) -> String {
+    let deletion = if map.is_deleting {
+        r#","deletionTimestamp":"2027-01-01T00:00:00Z""#
+    } else {
+        ""
+    };
+    let text = serde_json::to_string(&map.text).unwrap();
+    format!(
+        r#"{{"metadata":{{"name":"{name}","resourceVersion":"{}"{deletion}}},"data":{{"record.json":{text}}}}}"#,
+        map.version
+    )
+}
+
+fn config_maps(world: &mut World, method: &Method, name: &str, body: &Value) -> Answer {
+    let is_visible = |name: &str| name == RECORD || world.bug != Bug::HidesThePause;
+    let name = if method == Method::POST { body.name() } else { name };
+    let known = if is_visible(name) {
+        world.config_maps.get(name)
+    } else {
+        None
+    };
+    match (method.as_str(), known) {
+        ("GET", _) if name.is_empty() => list(
+            world
+                .config_maps
+                .iter()
+                .filter(|(name, _)| is_visible(name))
+                .map(|(name, map)| config_map(name, map)),
+        ),
+        ("GET", Some(map)) => (200, config_map(name, map)),
+        ("POST", Some(_)) => status(409),
+        ("PUT", Some(map)) if !is_current(body, "/metadata/resourceVersion", map.version) => status(409),
+        ("DELETE", Some(map)) if !is_current(body, "/preconditions/resourceVersion", map.version) => status(409),
+        ("DELETE", Some(_)) => {
+            delete_config_map(world, name);
+            status(200)
+        }
+        ("POST", None) | ("PUT", Some(_)) => {
+            let is_deleting = known.is_some_and(|map| map.is_deleting);
+            let has_finalizer = !body.list("/metadata/finalizers").is_empty();
+            let text = body["data"]["record.json"].as_str().unwrap().into();
+            let version = world.next_version();
+            world.config_maps.insert(
+                name.into(),
+                ConfigMap {
+                    version,
+                    text,
+                    has_finalizer,
+                    is_deleting,
+                },
+            );
+            if is_deleting && !has_finalizer {
+                world.config_maps.remove(name);
+            }
+            if name == RECORD {
+                world.record_changed();
+            }
+            (200, format!(r#"{{"metadata":{{"resourceVersion":"{version}"}}}}"#))
+        }
+        _ => status(404),
+    }
+}
+
+/// A finalizer keeps it until its owner lets go.
+pub fn delete_config_map(world: &mut World, name: &str) {
+    let version = world.next_version();
+    match world.config_maps.get_mut(name) {
+        Some(map) if map.has_finalizer => {
+            map.is_deleting = true;
+            map.version = version;
+        }
+        _ => drop(world.config_maps.remove(name)),
+    }
+    world.record_changed();
+}

@@ -1,0 +1,167 @@
+//! The ordinary nights, write by write. After a change that is meant, `UPDATE_GOLDEN=1` rewrites the files.
+
+use std::fmt::Write;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use clusternap_core::model::{Command, Order, Task, Time};
+use clusternap_tests::process::lock;
+
+use super::api::SharedWorld;
+use super::installations::{handle, stack};
+use super::others::sync;
+use super::world::World;
+
+enum Scene {
+    Tick,
+    Order(fn(String, Time) -> Order),
+    Happens(&'static str, fn(&mut World)),
+    /// Flux begins a sync that takes this many seconds.
+    Sync(u64),
+}
+
+/// Each scene has its time of day. One that is earlier than the last is on the next day.
+async fn play(scenes: &[(&str, Scene)]) -> String {
+    let world: SharedWorld = Arc::new(Mutex::new(World::new(0, "2027-01-04T12:00:00Z".parse().unwrap())));
+    let reconciler = stack(&world);
+    let mut text = String::new();
+    for (time, scene) in scenes {
+        let now = lock(&world).now();
+        let mut due = now.with_time(time.parse().unwrap()).unwrap();
+        if due < now {
+            due += TimeDelta::days(1);
+        }
+        tokio::time::sleep((due - now).to_std().unwrap()).await;
+        lock(&world).run_controllers();
+        let (title, task) = match scene {
+            Scene::Tick => ("tick".into(), Task::Tick),
+            Scene::Order(order) => {
+                let order = order("shop".into(), due);
+                (
+                    serde_json::json!(order)["verb"].to_string(),
+                    Task::Command(Command::new(order, "dev", due)),
+                )
+            }
+            Scene::Happens(what, change) => {
+                change(&mut lock(&world));
+                writeln!(text, "{time} {what}").unwrap();
+                continue;
+            }
+            Scene::Sync(seconds) => {
+                tokio::spawn(sync(world.clone(), Duration::from_secs(*seconds)));
+                writeln!(text, "{time} a sync begins, and takes {seconds} s").unwrap();
+                continue;
+            }
+        };
+        let report = handle(&reconciler, task, 0).await;
+        let summary = report.summaries().next().unwrap();
+        let caveat = summary.shortfall().unwrap_or(if summary.ready { "ready" } else { "" });
+        let state = format!("{} {caveat}", summary.state);
+        writeln!(
+            text,
+            "{time} {}: {} ({})",
+            title.trim_matches('"'),
+            state.trim(),
+            summary.reason
+        )
+        .unwrap();
+        let world = &mut *lock(&world);
+        world
+            .writes
+            .sort_by_key(|write| write.split(':').next().map(String::from));
+        let mut lines = std::mem::take(&mut world.writes);
+        lines.extend(
+            summary
+                .warnings
+                .iter()
+                .map(|it| format!("warning: {} by {}", it.workload, it.by)),
+        );
+        lines.extend(
+            summary
+                .problem
+                .iter()
+                .chain(&report.error)
+                .map(|problem| format!("problem: {problem}")),
+        );
+        for line in lines {
+            writeln!(text, "    {line}").unwrap();
+        }
+        assert_eq!(world.violation, None);
+    }
+    text
+}
+
+fn check(name: &str, scenes: &[(&str, Scene)]) {
+    let played = super::on_a_paused_clock(play(scenes));
+    let path = format!(
+        "{}/tests/planner/simulation/golden/{name}.txt",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    if std::env::var_os("UPDATE_GOLDEN").is_some() {
+        std::fs::write(&path, &played).unwrap();
+    }
+    assert_eq!(played, std::fs::read_to_string(&path).unwrap(), "{name}");
+}
+
+/// `middle` comes between an ordinary evening and an ordinary morning.
+fn night(middle: Vec<(&'static str, Scene)>) -> Vec<(&'static str, Scene)> {
+    let ticks = |times: &[&'static str]| times.iter().map(|time| (*time, Scene::Tick)).collect::<Vec<_>>();
+    let evening = ticks(&["19:59", "20:00", "20:01"]);
+    let morning = ticks(&["08:00", "08:01", "08:02", "08:03", "08:04"]);
+    [evening, middle, morning].into_iter().flatten().collect()
+}
+
+#[test]
+fn a_quiet_night() {
+    check("quiet", &night(vec![("03:00", Scene::Tick)]));
+}
+
+#[test]
+fn a_night_with_scale_back_ups() {
+    let by_hand = Scene::Happens("someone scales web and worker up", |world| {
+        world.turn_on("web", "kubectl", 5);
+        world.turn_on("worker", "kubectl", 1);
+    });
+    check(
+        "scaled-back-up",
+        &night(vec![("23:00", by_hand), ("23:01", Scene::Tick), ("23:02", Scene::Tick)]),
+    );
+}
+
+#[test]
+fn a_night_with_a_hold() {
+    let wake = Scene::Order(|namespace, now| Order::Wake {
+        namespace,
+        until: now + TimeDelta::hours(1),
+    });
+    let ticks = ["22:01", "22:02", "22:03", "23:01", "23:02"].map(|time| (time, Scene::Tick));
+    check("hold", &night([("22:00", wake)].into_iter().chain(ticks).collect()));
+}
+
+#[test]
+fn a_sync_across_the_wake() {
+    let mut scenes = night(vec![("07:59", Scene::Sync(150))]);
+    scenes.push(("08:05", Scene::Tick));
+    check("sync", &scenes);
+}
+
+#[test]
+fn an_evening_with_a_job_and_a_rollout() {
+    let busy = Scene::Happens("a Job starts, and web rolls out", |world| {
+        world.runs_a_job = true;
+        world.write("web", |web| web.is_rolling_out = true);
+    });
+    let rolled_out = Scene::Happens("the rollout ends", |world| {
+        world.write("web", |web| web.is_rolling_out = false)
+    });
+    let scenes = [
+        ("19:59", busy),
+        ("20:00", Scene::Tick),
+        ("20:59", Scene::Tick),
+        ("21:01", Scene::Tick),
+        ("21:02", rolled_out),
+        ("21:03", Scene::Tick),
+    ];
+    check("job-and-rollout", &scenes);
+}

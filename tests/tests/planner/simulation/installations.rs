@@ -1,0 +1,47 @@
+//! The two installations that share the cluster: a stack, and a laptop.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use clusternap_core::aws::Aws;
+use clusternap_core::config::Config;
+use clusternap_core::model::{Clock, Job, Task};
+use clusternap_core::reconcile::{Limits, Reconciler, RunReport};
+use clusternap_tests::process::lock;
+
+use super::api::{Network, SharedWorld};
+
+fn config(installation: &str) -> Arc<Config> {
+    let text = "clusters: [{name: dev, kubeconfig: {path: unused}}]\nslack: {channel: '#ops'}\n\
+                namespaces: [{match: {labels: dry=true}, dryRun: true}]";
+    let config = Config::parse(text, "clusternap.yaml".as_ref(), installation);
+    assert_eq!(config.error, None);
+    Arc::new(config)
+}
+
+pub static STACK: LazyLock<Arc<Config>> = LazyLock::new(|| config("acme"));
+pub static LAPTOP: LazyLock<Arc<Config>> = LazyLock::new(|| config("local"));
+
+pub fn installation(config: &Arc<Config>, world: &SharedWorld, clock_error: TimeDelta) -> Reconciler {
+    let source = world.clone();
+    let clock = Clock::driven_by(move || lock(&source).now() + clock_error);
+    Reconciler::new(config.clone(), Aws::default(), clock).with_transport(Arc::new(Network(world.clone())))
+}
+
+pub fn stack(world: &SharedWorld) -> Reconciler {
+    installation(&STACK, world, TimeDelta::zero())
+}
+
+pub async fn handle(reconciler: &Reconciler, task: Task, follow: u64) -> RunReport {
+    let limits = Limits::within(Duration::from_secs(120), Duration::from_secs(follow));
+    reconciler
+        .handle(
+            &Job {
+                cluster: "dev".into(),
+                task,
+            },
+            limits,
+        )
+        .await
+}

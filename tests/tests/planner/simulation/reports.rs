@@ -1,0 +1,81 @@
+//! Holds what a run says to what is so.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use clusternap_core::model::status::Extent;
+use clusternap_core::model::{Order, Task};
+use clusternap_core::reconcile::{Reconciler, RunReport};
+use clusternap_tests::process::lock;
+
+use super::api::SharedWorld;
+use super::installations::handle;
+use super::subject::Kind;
+use super::world::World;
+
+pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, task: Task, follow: u64, is_alone: bool) {
+    let order = match &task {
+        Task::Command(command) => Some((command.order.clone(), command.by.clone())),
+        _ => None,
+    };
+    let (disturbances, resets, unpauses) = {
+        let world = &mut *lock(&world);
+        world.disturbances += 1;
+        world.trace(|| format!("{} runs {order:?}", reconciler.config.installation));
+        if matches!(order, Some((Order::Unpause, _))) {
+            world.is_released = false;
+            world.last_unpause = Some(world.now());
+        }
+        (world.disturbances, world.resets, world.last_unpause)
+    };
+    let began = lock(&world).now();
+    let report = handle(&reconciler, task, follow).await;
+    let world = &mut *lock(&world);
+    let record = world.record.as_ref();
+    let has_hold = |by: &String| record.is_some_and(|record| record.holds.contains_key(by));
+    let has_sleep = |by: &String| {
+        record
+            .and_then(|it| it.manual_sleep.as_ref())
+            .is_some_and(|sleep| sleep.by == *by)
+    };
+    match (order, &report.error) {
+        (Some((Order::Wake { .. }, by)), None) if world.resets == resets && !has_hold(&by) => {
+            world.fail(format!("the wake of {by} was accepted, but it has no hold"));
+        }
+        (Some((Order::Sleep { .. }, by)), Some(error)) if !error.contains("may or may not") && has_sleep(&by) => {
+            world.fail(format!("the sleep of {by} failed ({error}), but it is stored"));
+        }
+        (Some((Order::Release, _)), None) => {
+            let may_be_unpaused = unpauses.is_some_and(|at| began - at < TimeDelta::minutes(6));
+            world.is_released = world.last_unpause == unpauses && !may_be_unpaused;
+        }
+        _ => {}
+    }
+    if is_alone && world.disturbances == disturbances && world.namespace.is_some() {
+        check_claims(world, &report);
+    }
+}
+
+/// Nothing else has happened during the run, so what it says must be so.
+fn check_claims(world: &mut World, report: &RunReport) {
+    let Some(summary) = report.summaries().next() else {
+        return;
+    };
+    let is_certain = summary.problem.is_none() && report.unfinished.is_empty() && report.error.is_none();
+    let owed = world.subjects.iter().find(|subject| subject.owed.is_some());
+    // A scaler runs nothing itself.
+    let running = world
+        .subjects
+        .iter()
+        .find(|it| !it.is_off() && !it.is_excluded && it.kind != Kind::ScaledObject);
+    if summary.ready
+        && let Some(subject) = owed
+    {
+        world.fail(format!("it was called ready while {} is off", subject.name));
+    } else if summary.extent == Some(Extent::Whole)
+        && is_certain
+        && let Some(subject) = running
+    {
+        world.fail(format!("its sleep was called whole while {} runs", subject.name));
+    }
+}

@@ -1,0 +1,180 @@
+//! One workload in the simulated cluster: what the API server shows of it, and what really happened to it.
+
+use clusternap_core::model::Time;
+use serde_json::{Value, json};
+
+pub const FLUX: &str = "kustomize-controller";
+pub const PAUSED_REPLICAS: &str = "autoscaling.keda.sh/paused-replicas";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Deployment,
+    StatefulSet,
+    CronJob,
+    ScaledObject,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Deployment, Self::StatefulSet, Self::CronJob, Self::ScaledObject];
+
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Deployment => "deployments",
+            Self::StatefulSet => "statefulsets",
+            Self::CronJob => "cronjobs",
+            Self::ScaledObject => "scaledobjects",
+        }
+    }
+
+    pub fn is_scaled(self) -> bool {
+        matches!(self, Self::Deployment | Self::StatefulSet)
+    }
+
+    pub fn off(self) -> Value {
+        match self {
+            Self::Deployment | Self::StatefulSet => json!(0),
+            Self::CronJob => json!(true),
+            Self::ScaledObject => json!("0"),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Subject {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub uid: u64,
+    pub version: u64,
+    pub generation: u64,
+    /// Of its switch.
+    pub value: Value,
+    pub author: Option<(&'static str, Time)>,
+    pub is_owned_by_clusternap: bool,
+    pub ready: i64,
+    pub image: u32,
+    pub is_rolling_out: bool,
+    pub is_excluded: bool,
+    /// KEDA has acted on a pause.
+    pub reports_pause: bool,
+
+    /// The value that it had when ClusterNap turned it off, until something turns it on.
+    pub owed: Option<Value>,
+    /// The zero is a deployer's copy of ClusterNap's.
+    pub is_echoed: bool,
+    /// The sleep in which ClusterNap last turned it off.
+    pub stopped_in: Option<Time>,
+    /// How often others have written its switch since.
+    pub foreign_writes: u32,
+    /// Core-seconds that its meter has run on since it was turned back on.
+    pub unnoticed: f64,
+}
+
+impl Subject {
+    pub fn new(name: &'static str, kind: Kind, value: Value) -> Self {
+        Self {
+            name,
+            kind,
+            uid: 0,
+            version: 0,
+            generation: 1,
+            ready: value.as_i64().unwrap_or_default(),
+            value,
+            author: None,
+            is_owned_by_clusternap: false,
+            image: 1,
+            is_rolling_out: false,
+            is_excluded: false,
+            reports_pause: false,
+            owed: None,
+            is_echoed: false,
+            stopped_in: None,
+            foreign_writes: 0,
+            unnoticed: 0.0,
+        }
+    }
+
+    pub fn is_off(&self) -> bool {
+        self.value == self.kind.off()
+    }
+
+    pub fn replicas(&self) -> i64 {
+        self.value.as_i64().unwrap_or_default()
+    }
+
+    pub fn set(&mut self, value: Value) {
+        // An annotation is no part of the spec.
+        self.generation += u64::from(self.kind != Kind::ScaledObject && value != self.value);
+        self.value = value;
+        self.ready = self.ready.min(self.replicas());
+        self.is_rolling_out &= !self.is_off();
+    }
+
+    /// As JSON. It is put together as text, because the simulation lists millions of them.
+    pub fn object(&self) -> String {
+        let Self {
+            name,
+            uid,
+            version,
+            generation,
+            value,
+            image,
+            ready,
+            ..
+        } = self;
+        let mut annotations = Vec::new();
+        if self.is_excluded {
+            annotations.push(r#""clusternap/exclude":"true""#.to_string());
+        }
+        if self.kind == Kind::ScaledObject && !value.is_null() {
+            annotations.push(format!(r#""{PAUSED_REPLICAS}":{value}"#));
+        }
+        let labels = match *name {
+            "api" => r#""kustomize.toolkit.fluxcd.io/name":"apps","kustomize.toolkit.fluxcd.io/namespace":"flux""#,
+            _ => "",
+        };
+        let rest = match self.kind {
+            Kind::Deployment | Kind::StatefulSet => format!(
+                r#""spec":{{"replicas":{value},"template":{{"spec":{{"containers":[{{"image":"{image}","resources":{{"requests":{{"cpu":"1"}}}}}}]}}}}}},
+                "status":{{"replicas":{ready},"readyReplicas":{ready},"updatedReplicas":{}}}"#,
+                if self.is_rolling_out { 0 } else { *ready },
+            ),
+            Kind::CronJob => format!(r#""spec":{{"suspend":{value},"schedule":"0 12 * * *"}}"#),
+            Kind::ScaledObject => format!(
+                r#""spec":{{"scaleTargetRef":{{"name":"worker"}},"minReplicaCount":2}},"status":{{{}}}"#,
+                if self.reports_pause {
+                    r#""pausedReplicaCount":0,"conditions":[{"type":"Paused","status":"True"}]"#
+                } else {
+                    ""
+                },
+            ),
+        };
+        format!(
+            r#"{{"metadata":{{"name":"{name}","namespace":"shop","uid":"{uid}","resourceVersion":"{version}","generation":{generation},
+            "labels":{{{labels}}},"annotations":{{{}}},"managedFields":[{}]}},{rest}}}"#,
+            annotations.join(","),
+            self.managed_fields().join(","),
+        )
+    }
+
+    fn managed_fields(&self) -> Vec<String> {
+        let mut entries = Vec::new();
+        if let Some((manager, time)) = self.author {
+            let field = if self.kind == Kind::CronJob {
+                "suspend"
+            } else {
+                "replicas"
+            };
+            let time = time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+            entries.push(format!(
+                r#"{{"manager":"{manager}","operation":"Apply","time":"{time}","fieldsV1":{{"f:spec":{{"f:{field}":{{}}}}}}}}"#
+            ));
+        }
+        if self.is_owned_by_clusternap {
+            let subresource = if self.kind.is_scaled() { "scale" } else { "" };
+            entries.push(format!(
+                r#"{{"manager":"clusternap","operation":"Update","subresource":"{subresource}"}}"#
+            ));
+        }
+        entries
+    }
+}

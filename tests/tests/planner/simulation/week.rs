@@ -1,0 +1,264 @@
+//! One random week: runs by two installations, people's commands, deploys, and accidents.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use clusternap_core::config::Prices;
+use clusternap_core::ledger::Book;
+use clusternap_core::model::status::State;
+use clusternap_core::model::{Command, Order, Task, Time};
+use clusternap_core::reconcile::Reconciler;
+use clusternap_core::savings::Grouping;
+use clusternap_tests::process::lock;
+use fastrand::Rng;
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+
+use super::api::{SharedWorld, delete_config_map};
+use super::installations::{LAPTOP, STACK, handle, installation};
+use super::ledger::MemoryLedger;
+use super::others::{Source, restore_namespace, sync, take_events};
+use super::reports::watch_run;
+use super::world::{Bug, OFFICE, RECORD, World};
+
+/// A Wednesday, so that the week has Europe's change to summer time in it.
+const START: &str = "2027-03-24T12:00:00Z";
+const SCHEDULES: [Option<&str>; 6] = [
+    Some(OFFICE),
+    Some(OFFICE),
+    Some("Mon-Fri 06:00-14:00 Europe/Berlin"),
+    Some("never"),
+    Some("Mon-Fir 8-20 UTC"),
+    None,
+];
+/// In seconds.
+const CLOCK_ERRORS: [i64; 6] = [0, 0, 45, -45, 3 * 86_400, -3 * 86_400];
+
+struct Week {
+    rng: Rng,
+    world: SharedWorld,
+    stack: Arc<Reconciler>,
+    runs: Vec<JoinHandle<()>>,
+    commands: u32,
+}
+
+impl Week {
+    fn start_run(&mut self, order: Option<Order>) {
+        let reconciler = match self.rng.u8(..4) {
+            0 => {
+                let clock_error = TimeDelta::seconds(self.rng.choice(CLOCK_ERRORS).unwrap());
+                Arc::new(installation(&LAPTOP, &self.world, clock_error))
+            }
+            _ => self.stack.clone(),
+        };
+        let now = reconciler.clock.now();
+        self.commands += 1;
+        let task = match order {
+            Some(Order::Wake { namespace, .. }) => {
+                let until = now + TimeDelta::minutes(self.rng.i64(1..240));
+                Task::Command(Command::new(
+                    Order::Wake { namespace, until },
+                    &format!("p{}", self.commands),
+                    now,
+                ))
+            }
+            Some(order) => Task::Command(Command::new(order, &format!("p{}", self.commands), now)),
+            None => Task::Tick,
+        };
+        let follow = if self.rng.u8(..6) == 0 { 1 } else { 0 };
+        self.runs.retain(|run| !run.is_finished());
+        let is_alone = self.runs.is_empty();
+        self.runs.push(tokio::spawn(watch_run(
+            self.world.clone(),
+            reconciler,
+            task,
+            follow,
+            is_alone,
+        )));
+    }
+
+    fn give_command(&mut self) {
+        let namespace = "shop".to_string();
+        let is_paused = lock(&self.world)
+            .config_maps
+            .get("pause")
+            .is_some_and(|it| it.text.contains(r#""paused":true"#));
+        let order = match self.rng.u8(..12) {
+            0..6 if is_paused => Order::Unpause,
+            0..4 => Order::Wake {
+                namespace,
+                until: Time::UNIX_EPOCH,
+            },
+            4..8 => Order::Sleep { namespace },
+            8 | 9 => Order::Resume { namespace },
+            10 => Order::Pause { wake: self.rng.bool() },
+            _ => Order::Release,
+        };
+        self.start_run(Some(order));
+    }
+
+    fn disturb(&mut self) {
+        let name = self.rng.choice(["web", "db", "report", "worker"]).unwrap();
+        let world = &mut *lock(&self.world);
+        world.disturbances += 1;
+        let Some(namespace) = &mut world.namespace else {
+            return restore_namespace(world, self.rng.choice([Source::Manifests, Source::Backup]).unwrap());
+        };
+        match self.rng.u8(..24) {
+            0..8 => world.turn_on(name, "kubectl", self.rng.i64(1..6)),
+            8..10 => world.write(name, |subject| {
+                subject.image += 1;
+                subject.generation += 1;
+            }),
+            10..12 => world.write(name, |subject| {
+                subject.is_rolling_out = !subject.is_rolling_out && !subject.is_off()
+            }),
+            12 => world.write(name, |subject| subject.is_excluded = !subject.is_excluded),
+            // `kubectl replace --force`
+            13 => world.write(name, |subject| {
+                subject.uid += 1;
+                subject.generation = 1;
+            }),
+            14..16 => world.write(name, |_| {}),
+            16 => world.runs_a_job = !world.runs_a_job,
+            17..21 => namespace.schedule = self.rng.choice(SCHEDULES).unwrap(),
+            21 => namespace.is_dry_run = !namespace.is_dry_run && self.rng.bool(),
+            22 => {
+                world.resets += 1;
+                delete_config_map(world, RECORD);
+            }
+            _ => {
+                world.count_savings();
+                world.resets += 1;
+                world.namespace = None;
+                world.trace(|| "the namespace is deleted".into());
+            }
+        }
+    }
+
+    /// Mostly so little that runs overlap.
+    async fn pass_time(&mut self) {
+        let seconds = match self.rng.u8(..10) {
+            0..4 => self.rng.f64() * 0.4,
+            4 => self.rng.f64() * 30.0,
+            5..7 => self.rng.f64() * 480.0,
+            _ => self.rng.f64() * 16.0 * 3600.0,
+        };
+        sleep(Duration::from_secs_f64(seconds)).await;
+        let world = &mut *lock(&self.world);
+        if self.rng.u8(..4) > 0 && world.namespace.is_some() {
+            world.run_controllers();
+        }
+        if seconds > 600.0 && self.stack.book.is_none() {
+            take_events(world);
+        }
+    }
+
+    async fn step(&mut self) {
+        match self.rng.u8(..100) {
+            0..45 => self.start_run(None),
+            45..60 => self.give_command(),
+            60..65 => self.runs.pop().iter().for_each(JoinHandle::abort),
+            65..77 => drop(tokio::spawn(sync(
+                self.world.clone(),
+                Duration::from_secs(self.rng.u64(1..240)),
+            ))),
+            _ => self.disturb(),
+        }
+        self.pass_time().await;
+    }
+
+    /// With no more faults and a person's hold, everything comes back. Returns the core-hours saved.
+    async fn recover(&mut self) -> Result<f64, String> {
+        lock(&self.world).fault_rate = 0;
+        sleep(Duration::from_secs(480)).await;
+        {
+            let world = &mut *lock(&self.world);
+            if world.namespace.is_none() {
+                restore_namespace(world, Source::Backup);
+            }
+            world.namespace.as_mut().unwrap().schedule = Some(OFFICE);
+        }
+        for _ in 0..8 {
+            let now = self.stack.clock.now();
+            let order = Order::Wake {
+                namespace: "shop".into(),
+                until: now + TimeDelta::hours(2),
+            };
+            handle(&self.stack, Task::Command(Command::new(order, "z", now)), 0).await;
+            sleep(Duration::from_secs(480)).await;
+            let world = &mut *lock(&self.world);
+            world.run_controllers();
+            if world
+                .record
+                .as_ref()
+                .is_some_and(|record| record.phase == State::Awake && record.entries.is_empty())
+            {
+                break;
+            }
+        }
+        let in_the_ledger = self.core_seconds_in_the_ledger().await;
+        let world = &mut *lock(&self.world);
+        world.count_savings();
+        let claimed = world.claimed.values().sum::<f64>().max(in_the_ledger);
+        if let Some(subject) = world.subjects.iter().find(|subject| subject.owed.is_some()) {
+            world.fail(format!("{} is still off", subject.name));
+        } else if world
+            .record
+            .as_ref()
+            .is_none_or(|it| it.phase != State::Awake || !it.entries.is_empty())
+        {
+            world.fail("the record never settled".into());
+        } else if claimed > world.claimable {
+            world.fail(format!(
+                "{claimed} core-seconds were claimed, and {} were off",
+                world.claimable
+            ));
+        }
+        world.violation.take().map_or(Ok(claimed / 3600.0), Err)
+    }
+
+    async fn core_seconds_in_the_ledger(&self) -> f64 {
+        let Some(book) = &self.stack.book else { return 0.0 };
+        let start: Time = START.parse().unwrap();
+        let always = start - TimeDelta::weeks(1)..start + TimeDelta::weeks(3);
+        let report = book
+            .savings(None, always, &Grouping::Cluster, &Prices::default())
+            .await
+            .unwrap();
+        report.rows.iter().map(|row| row.saved_hours.cpu * 3600.0).sum()
+    }
+}
+
+/// The first promise that was broken; or how many core-hours were saved.
+pub async fn live_a_week(seed: u64, bug: Bug) -> Result<f64, String> {
+    // The reconciler's own jitter comes from this generator.
+    fastrand::seed(seed);
+    let mut rng = Rng::with_seed(seed);
+    let start: Time = START.parse().unwrap();
+    let mut world = World::new(rng.u64(..), start);
+    world.bug = bug;
+    world.fault_rate = rng.choice([0, 20, 50, 120]).unwrap();
+    let world = Arc::new(Mutex::new(world));
+    let clock_error = if rng.u8(..4) == 0 {
+        rng.choice(CLOCK_ERRORS).unwrap()
+    } else {
+        0
+    };
+    let mut stack = installation(&STACK, &world, TimeDelta::seconds(clock_error));
+    if seed.is_multiple_of(10) {
+        stack.book = Some(Book::new(MemoryLedger::new(world.clone())));
+    }
+    let mut week = Week {
+        rng,
+        world: world.clone(),
+        stack: Arc::new(stack),
+        runs: vec![],
+        commands: 0,
+    };
+    while lock(&world).now() < start + TimeDelta::weeks(1) && lock(&world).violation.is_none() {
+        week.step().await;
+    }
+    week.recover().await
+}

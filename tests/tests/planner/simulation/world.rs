@@ -1,0 +1,377 @@
+//! A cluster with one namespace. It knows who really turned each workload off, and checks the promises at every write.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use chrono::TimeDelta;
+use clusternap_core::model::event::Tally;
+use clusternap_core::model::{Happening, Time};
+use clusternap_core::record::{Record, Stage, decode};
+use fastrand::Rng;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::subject::{FLUX, Kind, Subject};
+
+pub const OFFICE: &str = "08:00-20:00 UTC";
+pub const RECORD: &str = "sleep-shop";
+/// What two runs may disagree about the time, at the two ends of a sleep.
+const CLOCK_ERROR_SECONDS: f64 = 4.0;
+
+/// Does to the reconciler what a bug in it would, to show that the simulation would notice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bug {
+    None,
+    StoresStage { instead_of: Stage, stores: Stage },
+    HidesItsClock,
+    HidesThePause,
+}
+
+pub struct Namespace {
+    pub uid: u64,
+    pub schedule: Option<&'static str>,
+    pub is_dry_run: bool,
+}
+
+pub struct ConfigMap {
+    pub version: u64,
+    pub text: String,
+    pub has_finalizer: bool,
+    pub is_deleting: bool,
+}
+
+/// The latest sync of the Kustomization that deploys `api`.
+pub struct Sync {
+    pub is_running: bool,
+    pub since: Time,
+}
+
+pub struct World {
+    pub rng: Rng,
+    pub bug: Bug,
+    /// Of a thousand requests, how many go wrong.
+    pub fault_rate: u32,
+    start: (Instant, Time),
+    versions: u64,
+    pub namespace: Option<Namespace>,
+    pub subjects: Vec<Subject>,
+    pub config_maps: BTreeMap<String, ConfigMap>,
+    pub record: Option<Record>,
+    pub sync: Sync,
+    pub runs_a_job: bool,
+    /// Workload writes by ClusterNap, for the golden plans.
+    pub writes: Vec<String>,
+
+    /// Counts what may rightly make a run's word untrue by the time that it ends.
+    pub disturbances: u64,
+    /// Counts what may rightly take a hold away.
+    pub resets: u64,
+    pub is_released: bool,
+    pub last_unpause: Option<Time>,
+    /// A run has asked about the namespace since it was deleted.
+    pub has_been_seen_gone: bool,
+    /// Core-seconds: what may be claimed, and what each event has claimed.
+    pub claimable: f64,
+    pub claimed: HashMap<String, f64>,
+    counted_until: Time,
+    pub violation: Option<String>,
+}
+
+impl World {
+    pub fn new(seed: u64, start: Time) -> Self {
+        let mut subjects = vec![
+            Subject::new("web", Kind::Deployment, json!(3)),
+            Subject::new("db", Kind::StatefulSet, json!(2)),
+            Subject::new("report", Kind::CronJob, json!(false)),
+            Subject::new("unused", Kind::Deployment, json!(0)),
+            Subject::new("api", Kind::Deployment, json!(4)),
+            Subject::new("worker", Kind::Deployment, json!(2)),
+            Subject::new("scaler", Kind::ScaledObject, Value::Null),
+        ];
+        subjects[4].author = Some((FLUX, start));
+        Self {
+            rng: Rng::with_seed(seed),
+            bug: Bug::None,
+            fault_rate: 0,
+            start: (Instant::now(), start),
+            versions: 0,
+            namespace: Some(Namespace {
+                uid: 0,
+                schedule: Some(OFFICE),
+                is_dry_run: false,
+            }),
+            subjects,
+            config_maps: BTreeMap::new(),
+            record: None,
+            sync: Sync {
+                is_running: false,
+                since: start,
+            },
+            runs_a_job: false,
+            writes: vec![],
+            disturbances: 0,
+            resets: 0,
+            is_released: false,
+            last_unpause: None,
+            has_been_seen_gone: false,
+            claimable: 0.0,
+            claimed: HashMap::new(),
+            counted_until: start,
+            violation: None,
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        self.start.1 + TimeDelta::from_std(self.start.0.elapsed()).unwrap()
+    }
+
+    pub fn next_version(&mut self) -> u64 {
+        self.versions += 1;
+        self.versions
+    }
+
+    pub fn fail(&mut self, what: String) {
+        let now = self.now();
+        let record = self.config_maps.get(RECORD).map(|map| map.text.as_str());
+        self.violation
+            .get_or_insert_with(|| format!("at {now}, {what}. The record: {}", record.unwrap_or("none")));
+    }
+
+    /// A single week, chosen with `SEED`, tells its story.
+    pub fn trace(&self, line: impl FnOnce() -> String) {
+        static IS_WANTED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("SEED").is_some());
+        if *IS_WANTED && self.violation.is_none() {
+            println!("{} {}", self.now().format("%a %T%.3f"), line());
+        }
+    }
+
+    pub fn subject(&self, name: &str) -> &Subject {
+        self.subjects.iter().find(|subject| subject.name == name).unwrap()
+    }
+
+    /// Any write moves the version.
+    pub fn write(&mut self, name: &str, edit: impl FnOnce(&mut Subject)) {
+        self.count_savings();
+        let version = self.next_version();
+        let subject = self.subjects.iter_mut().find(|subject| subject.name == name).unwrap();
+        edit(subject);
+        subject.version = version;
+        let Subject {
+            value,
+            author,
+            owed,
+            generation,
+            uid,
+            ..
+        } = self.subject(name);
+        self.trace(|| format!("{name} is {value} by {author:?}, owed {owed:?}, generation {generation} of {uid}"));
+    }
+
+    /// Someone else applies a manifest that turns it on.
+    pub fn turn_on(&mut self, name: &str, manager: &'static str, count: i64) {
+        let now = self.now();
+        self.disturbances += 1;
+        self.write(name, |subject| {
+            subject.set(if subject.kind.is_scaled() {
+                json!(count)
+            } else {
+                json!(false)
+            });
+            subject.author = Some((manager, now));
+            subject.is_owned_by_clusternap = false;
+            subject.owed = None;
+            subject.foreign_writes += 1;
+        });
+    }
+
+    /// KEDA and the kubelet catch up.
+    pub fn run_controllers(&mut self) {
+        let is_paused = self.subject("scaler").is_off();
+        let is_below_minimum = !is_paused && self.subject("worker").replicas() < 2;
+        if is_paused != self.subject("scaler").reports_pause || is_below_minimum {
+            self.disturbances += 1;
+            self.write("worker", |worker| {
+                worker.set(json!(if is_paused { 0 } else { worker.replicas().max(2) }));
+                worker.author = None;
+            });
+            self.write("scaler", |scaler| scaler.reports_pause = is_paused);
+        }
+        for position in 0..self.subjects.len() {
+            let subject = &self.subjects[position];
+            if subject.ready != subject.replicas() {
+                self.write(subject.name, |subject| subject.ready = subject.replicas());
+            }
+        }
+    }
+
+    /// One of ClusterNap's writes to a switch lands. `sleep` is the one that the record was in when it was sent.
+    pub fn land(&mut self, name: &str, value: Value, sleep: Option<Time>) {
+        let before = self.subject(name).clone();
+        let turns_off = value == before.kind.off();
+        // Giving up the ownership of a count passes through zero, and is no sleep.
+        let gives_up_ownership = turns_off && before.kind.is_scaled() && before.is_owned_by_clusternap;
+        let begins_sleep = turns_off && !gives_up_ownership;
+        if begins_sleep && before.stopped_in.is_some() && before.stopped_in == sleep {
+            self.fail(format!("{name} was turned off twice in one sleep"));
+        }
+        if !turns_off && before.owed.as_ref() != Some(&value) {
+            self.fail(format!("{name} was woken to {value}, but is owed {:?}", before.owed));
+        }
+        self.writes.push(format!("{name}: {} -> {value}", before.value));
+        self.claimable += CLOCK_ERROR_SECONDS * before.replicas().max(2) as f64;
+        self.write(name, |subject| {
+            subject.owed = turns_off.then(|| before.value.clone());
+            subject.is_echoed = false;
+            // `/scale` makes its writer an owner only where the count had one, and a zero has none.
+            let had_owner = subject.author.take().is_some();
+            subject.is_owned_by_clusternap = !subject.kind.is_scaled() || (had_owner && !turns_off);
+            subject.set(value);
+            if begins_sleep {
+                // KEDA is quick to see a pause end, however slow it is to act.
+                subject.reports_pause = false;
+                subject.stopped_in = sleep;
+                subject.foreign_writes = 0;
+            }
+        });
+        if name == "scaler" && turns_off {
+            self.write("worker", |worker| worker.foreign_writes = 0);
+        }
+        self.check_nothing_is_forgotten();
+    }
+
+    /// The record has been written or deleted.
+    pub fn record_changed(&mut self) {
+        self.count_savings();
+        let before = self.record.take();
+        self.record = self.config_maps.get(RECORD).map(|map| decode(&map.text).unwrap());
+        if let Bug::StoresStage { instead_of, stores } = self.bug
+            && let Some(record) = &mut self.record
+        {
+            record
+                .entries
+                .iter_mut()
+                .filter(|entry| entry.stage == instead_of)
+                .for_each(|entry| entry.stage = stores);
+            self.config_maps.get_mut(RECORD).unwrap().text = record.encode().unwrap();
+        }
+        self.trace(|| self.record.as_ref().map_or("no record".into(), describe));
+        let Some(record) = self.record.clone() else {
+            self.resets += 1;
+            return self.check_nothing_is_forgotten();
+        };
+        let is_new = |id: &String| {
+            before
+                .iter()
+                .flat_map(|it| &it.events)
+                .all(|known| known.event.id != *id)
+        };
+        for event in record.events.iter().map(|pending| &pending.event) {
+            match &event.what {
+                Happening::ScaledBackUp { workloads, .. } if is_new(&event.id) => {
+                    for revert in workloads {
+                        if self.subject(&revert.id.name).foreign_writes == 0 {
+                            self.fail(format!(
+                                "someone was blamed for {}, which nobody scaled back up",
+                                revert.id
+                            ));
+                        }
+                    }
+                }
+                // Past its limit on echoes, ClusterNap gives the count to a person.
+                Happening::Trouble { message } if is_new(&event.id) && message.contains("keeps turning") => {
+                    self.write("api", |api| api.owed = None);
+                }
+                // A ledger takes nothing from a record that is under a lease.
+                Happening::Metered { spans, .. } if record.lease.is_none() => {
+                    let saved = spans.iter().filter(|span| span.tally == Tally::Saved);
+                    let seconds = saved
+                        .map(|span| span.usage.cpu * (span.to - span.from).as_seconds_f64())
+                        .sum();
+                    if self.claimed.insert(event.id.clone(), seconds).is_none() {
+                        let times = spans
+                            .iter()
+                            .map(|it| format!("{} from {} to {}", it.usage.cpu, it.from, it.to));
+                        self.trace(|| format!("metered {}", times.collect::<Vec<_>>().join(", ")));
+                        self.check_savings();
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.check_nothing_is_forgotten();
+    }
+
+    /// Promise 1, at every write: whatever ClusterNap has off is in the stored record, with its original value.
+    pub fn check_nothing_is_forgotten(&mut self) {
+        if self.namespace.is_none() {
+            return;
+        }
+        let entries = self.record.as_ref().map_or(&[][..], |record| &record.entries);
+        let is_remembered = |subject: &Subject| {
+            let Some(owed) = &subject.owed else { return true };
+            let mut own = entries
+                .iter()
+                .filter(|entry| entry.id.name == subject.name && entry.original == *owed);
+            own.any(|entry| entry.stage.is_owed() || subject.is_echoed)
+        };
+        if let Some(subject) = self.subjects.iter().find(|subject| !is_remembered(subject)) {
+            self.fail(format!(
+                "{} is off, and the record does not owe it {:?}",
+                subject.name, subject.owed
+            ));
+        }
+    }
+
+    fn check_savings(&mut self) {
+        let claimed: f64 = self.claimed.values().sum();
+        if claimed > self.claimable {
+            self.fail(format!(
+                "{claimed} core-seconds were claimed, and {} were off",
+                self.claimable
+            ));
+        }
+    }
+
+    /// Promise 7. A workload that runs again counts as saved only while nothing could have shown since when: the time
+    /// of one foreign write is in its `managedFields`, but a second write or a deletion wipes that out.
+    pub fn count_savings(&mut self) {
+        let now = self.now();
+        let seconds = (now - std::mem::replace(&mut self.counted_until, now)).as_seconds_f64();
+        let entries = self.record.as_ref().map_or(&[][..], |record| &record.entries);
+        let is_target_off = self.subject("worker").is_off();
+        for subject in &mut self.subjects {
+            let entry = entries.iter().find(|entry| entry.id.name == subject.name);
+            let meter = entry
+                .and_then(|entry| entry.meter.as_ref())
+                .filter(|meter| meter.tally == Tally::Saved);
+            let cores = meter.map(|meter| meter.usage.cpu);
+            // A scaler's saving is its target's pods.
+            let is_off = subject.owed.is_some() && (subject.kind != Kind::ScaledObject || is_target_off);
+            let owed = entry
+                .filter(|entry| entry.stage.is_owed())
+                .map_or(0.0, |entry| entry.usage.cpu);
+            match cores {
+                _ if is_off => self.claimable += seconds * owed,
+                Some(cores) => subject.unnoticed += seconds * cores,
+                None => subject.unnoticed = 0.0,
+            }
+            if subject.foreign_writes != 1 || self.namespace.is_none() {
+                self.claimable += std::mem::take(&mut subject.unnoticed);
+            }
+        }
+    }
+}
+
+fn describe(record: &Record) -> String {
+    let entries = record
+        .entries
+        .iter()
+        .map(|entry| format!("{}:{:?}", entry.id.name, entry.stage));
+    let lease = if record.lease.is_some() { "leased" } else { "free" };
+    format!(
+        "record of {}, {}, {lease}: {}",
+        record.uid,
+        record.phase,
+        entries.collect::<Vec<_>>().join(" ")
+    )
+}
