@@ -60,6 +60,10 @@ impl Api {
         self.pacing.await_in_turn(work).await
     }
 
+    pub(crate) fn share_of_requests(&self) -> usize {
+        self.pacing.share()
+    }
+
     pub(crate) fn give_up_turn(&self) {
         self.pacing.give_up_turn();
     }

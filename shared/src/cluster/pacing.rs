@@ -19,6 +19,7 @@ pub const PATIENCE: Duration = Duration::from_secs(1);
 const NAMESPACES_AT_ONCE: usize = 32;
 const IN_FLIGHT: usize = 32;
 const SLOW_IN_FLIGHT: usize = 64;
+const MOST_FOR_ONE_NAMESPACE: usize = 8;
 
 struct Pools {
     turns: Arc<Semaphore>,
@@ -67,6 +68,22 @@ impl Pacing {
         }
     }
 
+    fn is_slow(&self) -> bool {
+        self.turn
+            .as_ref()
+            .is_some_and(|turn| turn.is_slow.load(Ordering::Relaxed))
+    }
+
+    /// How many requests the namespace should have under way. With the places shared out evenly, one whose requests
+    /// begin to hang has taken no more than its share.
+    pub fn share(&self) -> usize {
+        let with_a_turn = NAMESPACES_AT_ONCE - self.pools.turns.available_permits();
+        if self.is_slow() || with_a_turn == 0 {
+            return MOST_FOR_ONE_NAMESPACE;
+        }
+        (IN_FLIGHT / with_a_turn).clamp(1, MOST_FOR_ONE_NAMESPACE)
+    }
+
     pub fn give_up_turn(&self) {
         if let Some(turn) = &self.turn {
             turn.permit.lock().unwrap_or_else(PoisonError::into_inner).take();
@@ -88,10 +105,7 @@ impl Pacing {
         cutoff: Option<Instant>,
         request: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let is_slow = self
-            .turn
-            .as_ref()
-            .is_some_and(|turn| turn.is_slow.load(Ordering::Relaxed));
+        let is_slow = self.is_slow();
         let pool = if is_slow { &self.pools.slow } else { &self.pools.prompt };
         let place = match cutoff {
             Some(cutoff) => timeout_at(cutoff, pool.acquire()).await.map_err(|_| Failure::NotSent)?,

@@ -28,6 +28,11 @@ pub fn apply(
         .map(String::from)
         .or_else(|| why_it_may_not_sleep(situation));
     let mut obey = |command: &Command| {
+        // An earlier try has stored it, though its answer was lost. It is too late to refuse it.
+        let stored = record.manual_sleep.as_ref();
+        if command.is_sleep() && stored.is_some_and(|sleep| sleep.by == command.by && sleep.issued == command.issued) {
+            return None;
+        }
         if command.is_sleep() && sleeps_refused.is_some() {
             return sleeps_refused.clone();
         }

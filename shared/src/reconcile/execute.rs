@@ -15,8 +15,9 @@ use super::snapshot::Snapshot;
 use crate::cluster::{Api, Failure};
 use crate::model::Command;
 use crate::model::problem::Problem;
-use crate::plan::Outcome;
+use crate::model::status::State;
 use crate::plan::commands::{self, Refusals};
+use crate::plan::{Outcome, Reading};
 
 /// Rounds that get nothing done before the namespace is left to the next tick.
 const FRUITLESS_ROUNDS: u32 = 4;
@@ -43,15 +44,18 @@ pub async fn execute(reader: &Reader<'_>, snapshot: Snapshot, sight: Sight, comm
         Edit::Commands(commands)
     };
     let mut done = run_rounds(reader, &api, snapshot, sight, edit).boxed().await;
-    let mut refusals = done
-        .refusals
-        .take()
-        .unwrap_or_else(|| vec![Some(why_not_applied(&done)); commands.len()]);
+    let not_applied = || vec![Some(why_not_applied(&done.last)); commands.len()];
+    let mut refusals = done.refusals.clone().unwrap_or_else(not_applied);
+    if done.is_edit_in_doubt {
+        for cause in refusals.iter_mut().flatten() {
+            *cause = format!("the command may or may not have been stored, so check its status: {cause}");
+        }
+    }
 
     // A `sleep` that could turn nothing off has failed. Were it left in the record, a later tick would carry it out.
     let record = done.last.snapshot.record();
     if commands::has_accepted_a_sleep(commands, &refusals)
-        && let Some(cause) = commands::why_nothing_is_off(record, &done.last.sight.seen)
+        && let Some(cause) = why_sleep_failed(&done.last)
         && let Some(failed) = record.manual_sleep.clone()
     {
         let edit = Edit::WithdrawSleep {
@@ -130,21 +134,27 @@ async fn run_rounds(reader: &Reader<'_>, api: &Api, snapshot: Snapshot, sight: S
     }
 }
 
-fn why_not_applied(rounds: &Rounds) -> String {
-    let problem = rounds
-        .last
-        .snapshot
-        .record_problem()
-        .or(rounds.last.problems.last().cloned());
-    let cause = match (problem, rounds.last.end) {
+fn why_not_applied(last: &Round) -> String {
+    match (
+        last.snapshot.record_problem().or(last.problems.last().cloned()),
+        last.end,
+    ) {
         (Some(problem), _) => problem.to_string(),
         (None, End::Stopped) => "time ran out; try again".into(),
         (None, _) => "another run is working on it; try again".into(),
-    };
-    if rounds.is_edit_in_doubt {
-        return format!("the command may or may not have been stored, so check its status: {cause}");
     }
-    cause
+}
+
+fn why_sleep_failed(last: &Round) -> Option<String> {
+    let record = last.snapshot.record();
+    let blocked = last
+        .problems
+        .iter()
+        .find(|problem| matches!(problem, Problem::SleepBlocked(_)));
+    match blocked {
+        Some(problem) if record.phase != State::Asleep => Some(problem.to_string()),
+        _ => commands::why_nothing_is_off(record, &last.sight.seen),
+    }
 }
 
 fn outcome(pass: &Pass<'_>, last: Round, refusals: Refusals, changes: Changes) -> NamespaceOutcome {
@@ -160,7 +170,7 @@ fn outcome(pass: &Pass<'_>, last: Round, refusals: Refusals, changes: Changes) -
     let summary = snapshot.summary(pass, &sight.seen, &problems);
     if !results.is_empty() {
         sight.seen.workloads = Vec::new();
-        sight.reading = crate::plan::Reading::Nothing;
+        sight.reading = Reading::Nothing;
         snapshot.backdrop.taken_at = pass.now();
     }
     let remainder = match end {

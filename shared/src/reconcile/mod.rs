@@ -37,6 +37,7 @@ mod snapshot;
 mod status_rows;
 mod tracker;
 mod waves;
+mod writes;
 
 pub use adopt::Adopter;
 pub use discover::ClusterFinder;

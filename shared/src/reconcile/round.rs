@@ -1,11 +1,9 @@
 //! One attempt at one namespace: decide, store the record, send the writes, and store what came of them.
 
-use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures::future::{join_all, maybe_done};
-use futures::{FutureExt, StreamExt, stream};
+use futures::FutureExt;
+use futures::future::join_all;
 use tokio::time::{Instant, timeout};
 
 use super::decide::{When, decide};
@@ -14,14 +12,14 @@ use super::observe::in_force;
 use super::pass::Pass;
 use super::reader::{Reader, Sight};
 use super::snapshot::Snapshot;
+use super::writes::send_writes;
 use crate::cluster::{Api, ApiError, Failure, PATIENCE, REQUEST_DEADLINE, Stored};
 use crate::model::problem::Problem;
 use crate::model::{Command, Event};
 use crate::plan::commands::{self, Refusals};
-use crate::plan::{self, Action, Outcome, Plan, Verb};
+use crate::plan::{self, Action, Outcome, Plan};
 use crate::record::{LEASE, Lease, ManualSleep, Record};
 
-const WRITES_AT_ONCE: usize = 8;
 /// Covers what two runs may still disagree about the time, once both go by the cluster's clock.
 const LEASE_MARGIN: Duration = Duration::from_secs(5);
 
@@ -246,46 +244,6 @@ async fn take_back(pass: &Pass<'_>, mut round: Round, planned: Stored<Record>, c
         )));
     }
     round
-}
-
-/// One write goes ahead of the rest, so that a namespace whose writes hang is known for slow before it has taken
-/// many places. After a write that gets no answer, no more are started.
-async fn send_writes(api: &Api, mut actions: Vec<Action>, record: &Record) -> Vec<(Action, Outcome)> {
-    let mut failed_before: Vec<_> = record
-        .entries
-        .iter()
-        .filter(|it| it.error.is_some())
-        .map(|it| &it.id)
-        .collect();
-    failed_before.sort();
-    actions.sort_by_key(|action| failed_before.binary_search(&&action.workload.id).is_ok());
-    let is_hanging = AtomicBool::new(false);
-    let mut writes = actions
-        .into_iter()
-        .map(|action| send_write(api, action, &is_hanging).boxed());
-    let Some(first) = writes.next() else { return vec![] };
-    let rest: Vec<_> = writes.collect();
-    let mut first = pin!(maybe_done(first));
-    timeout(PATIENCE, &mut first).await.ok();
-    let rest = stream::iter(rest).buffer_unordered(WRITES_AT_ONCE).collect::<Vec<_>>();
-    let ((), mut results) = futures::join!(&mut first, rest);
-    results.extend(first.take_output());
-    results
-}
-
-async fn send_write(api: &Api, action: Action, is_hanging: &AtomicBool) -> (Action, Outcome) {
-    if is_hanging.load(Ordering::Relaxed) {
-        return (action, Outcome::Stale);
-    }
-    let outcome = api.perform(&action).await;
-    is_hanging.fetch_or(matches!(outcome, Outcome::Unanswered(_)), Ordering::Relaxed);
-    let workload = &action.workload.id;
-    match (&outcome, &action.verb) {
-        (Outcome::Done, Verb::TurnOff { .. }) => tracing::info!(%workload, was = %action.workload.value, "turned off"),
-        (Outcome::Done, Verb::Restore(value)) => tracing::info!(%workload, to = %value, "turned on"),
-        _ => {}
-    }
-    (action, outcome)
 }
 
 /// Stores the outcomes, which ends the lease, and shows what is new in `kubectl get events`.

@@ -101,12 +101,16 @@ fn the_first_format_opens_whole() {
 }
 
 #[test]
-fn a_record_that_watches_for_echoes_opens_whole() {
-    let text = include_str!("../../fixtures/record-v1-echoes.json");
-    let mut record: Record = decode(text).unwrap();
-    let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(json(&record.encode().unwrap()), json(text));
-    assert!(record.is_needed() && !record.owes());
+fn records_with_the_optional_fields_open_whole() {
+    for text in [
+        include_str!("../../fixtures/record-v1-echoes.json"),
+        include_str!("../../fixtures/record-v1-deferral.json"),
+    ] {
+        let mut record: Record = decode(text).unwrap();
+        let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+        assert_eq!(json(&record.encode().unwrap()), json(text));
+        assert!(record.is_needed() && !record.owes());
+    }
 }
 
 #[test]

@@ -27,7 +27,9 @@ pub fn extent(record: &Record, seen: &Seen, survey: &Survey<'_>) -> Option<Exten
     }
     let still_runs = |entry: &Entry| match entry.stage {
         Stage::Waiting | Stage::Stopping | Stage::LeftRunning => true,
-        Stage::Off | Stage::Restoring => !is_asleep(entry) && survey.get(&entry.id).is_some(),
+        Stage::Off | Stage::Restoring => survey
+            .get(&entry.id)
+            .is_some_and(|workload| !is_asleep(entry) || survey.running_target(workload).is_some()),
         Stage::Restored | Stage::Lingering => false,
     };
     let recorded: HashSet<&Ref> = record

@@ -32,6 +32,8 @@ pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, task: Ta
     let report = handle(&reconciler, task, follow).await;
     let world = &mut *lock(&world);
     let record = world.record.as_ref();
+    // A sleep that was stored just as its namespace went is dropped with the rest of that record.
+    let is_gone = report.namespace_is_unknown;
     let has_hold = |by: &String| record.is_some_and(|record| record.holds.contains_key(by));
     let has_sleep = |by: &String| {
         record
@@ -42,7 +44,9 @@ pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, task: Ta
         (Some((Order::Wake { .. }, by)), None) if world.resets == resets && !has_hold(&by) => {
             world.fail(format!("the wake of {by} was accepted, but it has no hold"));
         }
-        (Some((Order::Sleep { .. }, by)), Some(error)) if !error.contains("may or may not") && has_sleep(&by) => {
+        (Some((Order::Sleep { .. }, by)), Some(error))
+            if !error.contains("may or may not") && has_sleep(&by) && !is_gone =>
+        {
             world.fail(format!("the sleep of {by} failed ({error}), but it is stored"));
         }
         (Some((Order::Release, _)), None) => {

@@ -139,7 +139,8 @@ impl World {
 
     /// A single week, chosen with `SEED`, tells its story.
     pub fn trace(&self, line: impl FnOnce() -> String) {
-        static IS_WANTED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("SEED").is_some());
+        static IS_WANTED: LazyLock<bool> =
+            LazyLock::new(|| std::env::var_os("SEED").is_some() && std::env::var_os("WEEKS").is_none());
         if *IS_WANTED && self.violation.is_none() {
             println!("{} {}", self.now().format("%a %T%.3f"), line());
         }
@@ -338,6 +339,7 @@ impl World {
         let now = self.now();
         let seconds = (now - std::mem::replace(&mut self.counted_until, now)).as_seconds_f64();
         let entries = self.record.as_ref().map_or(&[][..], |record| &record.entries);
+        let is_leased = self.record.as_ref().is_some_and(|record| record.lease.is_some());
         let is_target_off = self.subject("worker").is_off();
         for subject in &mut self.subjects {
             let entry = entries.iter().find(|entry| entry.id.name == subject.name);
@@ -351,8 +353,12 @@ impl World {
                 .filter(|entry| entry.stage.is_owed())
                 .map_or(0.0, |entry| entry.usage.cpu);
             match cores {
-                _ if is_off => self.claimable += seconds * owed,
+                _ if is_off => {
+                    self.claimable += seconds * owed.max(subject.owed.as_ref().and_then(Value::as_f64).unwrap_or(0.0))
+                }
                 Some(cores) => subject.unnoticed += seconds * cores,
+                // A plan under a lease can still be taken back, and its meters with it.
+                None if is_leased => {}
                 None => subject.unnoticed = 0.0,
             }
             if subject.foreign_writes != 1 || self.namespace.is_none() {
