@@ -76,6 +76,10 @@ pub fn restore_namespace(world: &mut World, source: Source) {
                 let by_day = subject.owed.take().unwrap_or(subject.value.clone());
                 subject.set(by_day);
             }
+            // KEDA's zero is no part of the manifests either.
+            if !keeps_counts && subject.name == "worker" && subject.is_off() {
+                subject.set(json!(2));
+            }
             subject.uid = uid + 1000;
             subject.generation = 1;
             subject.stopped_in = None;
