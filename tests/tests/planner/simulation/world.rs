@@ -194,6 +194,10 @@ impl World {
             self.write("worker", |worker| {
                 worker.set(json!(if is_paused { 0 } else { worker.replicas().max(2) }));
                 worker.author = None;
+                // A run that listed no scaler has put the target itself to sleep, and KEDA undoes that.
+                if !is_paused && worker.owed.take().is_some() {
+                    worker.foreign_writes += 2;
+                }
             });
             self.write("scaler", |scaler| scaler.reports_pause = is_paused);
         }
