@@ -123,7 +123,9 @@ impl Api {
                 .iter()
                 .partition(|entry| entry["manager"] == MANAGER);
             if ours.is_empty() {
-                return Ok(true);
+                // An earlier try's pass through zero may have landed late, and then the count is not back yet.
+                let is_at_zero = workload.kind.switch.is_scale() && Workload::parse(&workload.kind, &object).is_off();
+                return Ok(!is_at_zero);
             }
             if ours.iter().any(|entry| entry["subresource"] == "scale") {
                 return self.bounce(&Workload::parse(&workload.kind, &object)).await;

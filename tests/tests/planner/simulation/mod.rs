@@ -61,6 +61,11 @@ fn thousands_of_random_weeks_keep_the_promises() {
 }
 
 #[test]
+fn a_late_pass_through_zero_is_not_taken_for_a_restore() {
+    assert_eq!(simulate(58_446..58_447).remove(0).err(), None);
+}
+
+#[test]
 fn planted_bugs_are_caught() {
     for (bug, symptom) in [
         (

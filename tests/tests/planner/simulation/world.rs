@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use chrono::TimeDelta;
 use clusternap_core::model::event::Tally;
 use clusternap_core::model::{Happening, Time};
-use clusternap_core::record::{Record, Stage, decode};
+use clusternap_core::record::{Entry, Record, Stage, decode};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -350,7 +350,12 @@ impl World {
             let meter = entry
                 .and_then(|entry| entry.meter.as_ref())
                 .filter(|meter| meter.tally == Tally::Saved);
-            let cores = meter.map(|meter| meter.usage.cpu);
+            // The write of the record that starts a meter can itself land late.
+            let is_unsettled = |entry: &&Entry| is_leased && entry.stage == Stage::Stopping;
+            let cores = meter
+                .map(|it| it.usage)
+                .or(entry.filter(is_unsettled).map(|it| it.usage))
+                .map(|it| it.cpu);
             // A scaler's saving is its target's pods.
             let is_off = subject.owed.is_some() && (subject.kind != Kind::ScaledObject || is_target_off);
             let owed = entry
