@@ -13,12 +13,12 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .PHONY: demo test conformance lint bench lambdas deploy dist
 
 demo:
-	scripts/install-tools kubernetes
+	scripts/install-tools kubernetes ingress
 	cargo build --locked --workspace
 	exec $${CARGO_TARGET_DIR:-target}/debug/demo
 
 test:
-	scripts/install-tools kubernetes python browser
+	scripts/install-tools kubernetes ingress python browser
 	cfn-lint infra/template.yaml infra/cluster-access.yaml
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace

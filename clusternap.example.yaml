@@ -15,5 +15,9 @@ namespaces:
     schedule: office
     # Reports what would be saved and touches no workload. Remove it once that looks right.
     dryRun: true
+  # Previews sleep two hours after their last deploy, wake or request.
+  - match: {names: ["pr-*"]}
+    idleAfter: 2h
+    dryRun: true
 slack:
   channel: "#platform"

@@ -112,6 +112,9 @@ rules:
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list]}
   # A scheduled sleep waits for running Jobs.
   - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+  # The hosts that the wake page answers for.
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [list]}
   # Safety checks: which pods the API server itself depends on.
   - {apiGroups: [""], resources: [services], verbs: [get]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], verbs: [list]}

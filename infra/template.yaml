@@ -392,7 +392,7 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: {Fn::GetAtt: [Ledger, Arn]}
-                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["status", "clusters", "detail", "advice", "days", "nodes", "history/*", "intervals/*", "requests/*"]}}
+                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["status", "clusters", "detail", "advice", "hosts", "days", "nodes", "history/*", "intervals/*", "requests/*"]}}
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: {Fn::GetAtt: [Ledger, Arn]}

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use chrono::TimeDelta;
-use clap::{Args, Parser, ValueEnum};
+use clap::{ArgGroup, Args, Parser, ValueEnum};
 use clusternap_core::doctor::kube_minor;
 use clusternap_core::import::Dialect;
 use clusternap_core::model::time::parse_duration;
@@ -48,15 +48,14 @@ pub enum Subcommand {
         /// At this time, such as 2027-01-04T20:00:00Z
         #[arg(long, value_name = "TIME")]
         at: Option<String>,
+        #[command(flatten)]
+        namespaces: Namespaces,
     },
-    /// Show what is asleep, what is not, and why
-    Status {
-        /// List every workload of this namespace
-        namespace: Option<String>,
-    },
-    /// Hold a namespace awake
+    /// Show what is asleep, what is not, and why; for named namespaces, with every workload
+    Status(Namespaces),
+    /// Hold namespaces awake
     Wake(WakeArgs),
-    /// Put a namespace to sleep until its next scheduled wake
+    /// Put namespaces to sleep until their next scheduled wake, with whatever was left running
     Sleep(Target),
     /// End your hold, or a manual sleep
     Resume(Target),
@@ -65,6 +64,9 @@ pub enum Subcommand {
         /// Also wake what is asleep
         #[arg(long)]
         wake: bool,
+        /// Unpause after this long
+        #[arg(long = "for", value_parser = some_time, value_name = "DURATION")]
+        length: Option<TimeDelta>,
     },
     /// Follow the schedules again
     Unpause,
@@ -91,9 +93,20 @@ pub enum Subcommand {
 }
 
 #[derive(Args)]
+pub struct Namespaces {
+    /// NAMESPACE or CLUSTER/NAMESPACE, in which * and ? are globs
+    #[arg(value_name = "NAMESPACE")]
+    pub names: Vec<String>,
+    /// Only namespaces with these labels, such as team=shop
+    #[arg(short = 'l', long = "selector", value_name = "LABELS")]
+    pub labels: Option<String>,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("chosen").args(["names", "labels"]).required(true).multiple(true)))]
 pub struct Target {
-    /// NAMESPACE or CLUSTER/NAMESPACE
-    pub namespace: String,
+    #[command(flatten)]
+    pub namespaces: Namespaces,
     /// The holder's name [default: your user name]
     #[arg(long = "as", value_name = "NAME")]
     pub holder: Option<String>,
@@ -106,6 +119,12 @@ pub struct WakeArgs {
     /// For how long
     #[arg(long = "for", default_value = "2h", value_parser = some_time, value_name = "DURATION")]
     pub length: TimeDelta,
+    /// Until this time, such as 18:00 or 2027-01-09T18:00; with no offset it is in the schedule's zone
+    #[arg(long, conflicts_with = "length", value_name = "TIME")]
+    pub until: Option<String>,
+    /// What it is for, which others see beside the hold
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
     /// Return only when it is ready
     #[arg(long)]
     pub wait: bool,
@@ -117,8 +136,11 @@ pub struct WakeArgs {
 #[derive(Args)]
 pub struct ScheduleArgs {
     /// A schedule in the configuration file
-    #[arg(required_unless_present_any = ["awake", "asleep"], conflicts_with_all = ["awake", "asleep", "timezone"])]
+    #[arg(required_unless_present_any = ["awake", "asleep", "namespace"], conflicts_with_all = ["awake", "asleep", "timezone"])]
     pub name: Option<String>,
+    /// This namespace's real week, with its holds, night work and dependents
+    #[arg(short, long, conflicts_with_all = ["name", "awake", "asleep", "timezone"], value_name = "NAMESPACE")]
+    pub namespace: Option<String>,
     /// Windows such as "Mon-Fri 08:00-20:00"
     #[arg(long, num_args = 1.., value_name = "WINDOW", conflicts_with = "asleep")]
     pub awake: Vec<String>,
@@ -137,8 +159,10 @@ pub struct ScheduleArgs {
 
 #[derive(Args)]
 pub struct DoctorArgs {
+    #[command(flatten)]
+    pub namespaces: Namespaces,
     /// Check files, folders or `-` for standard input, and no cluster
-    #[arg(short, long = "file", num_args = 1.., value_name = "PATH")]
+    #[arg(short, long = "file", num_args = 1.., conflicts_with_all = ["names", "labels"], value_name = "PATH")]
     pub files: Vec<PathBuf>,
     /// The Kubernetes version that the files are for, such as 1.30
     #[arg(long, requires = "files", value_parser = kube_minor, value_name = "VERSION")]

@@ -5,6 +5,7 @@ mod commands;
 mod files;
 mod output;
 mod runs;
+mod selection;
 mod session;
 mod summaries;
 mod target;
@@ -52,15 +53,18 @@ async fn run(cli: Cli) -> CommandResult {
     let session = Session::open(&cli);
     match cli.command {
         Subcommand::Run => commands::run::run(&session).await,
-        Subcommand::Plan { at } => commands::plan::plan(&session, at.as_deref()).await,
-        Subcommand::Status { namespace } => commands::status::status(&session, namespace.as_deref()).await,
+        Subcommand::Plan { at, namespaces } => commands::plan::plan(&session, &namespaces, at.as_deref()).await,
+        Subcommand::Status(namespaces) => commands::status::status(&session, &namespaces).await,
         Subcommand::Wake(args) => commands::wake::wake(&session, &args).await,
         Subcommand::Sleep(target) => commands::sleep::sleep(&session, &target).await,
         Subcommand::Resume(target) => commands::resume::resume(&session, &target).await,
-        Subcommand::Pause { wake } => commands::pause::set_pause(&session, Order::Pause { wake }).await,
+        Subcommand::Pause { wake, length } => {
+            let order = Order::pause(wake, length.map(|length| session.clock.now() + length));
+            commands::pause::set_pause(&session, order).await
+        }
         Subcommand::Unpause => commands::pause::set_pause(&session, Order::Unpause).await,
         Subcommand::Release => commands::pause::set_pause(&session, Order::Release).await,
-        Subcommand::Schedule(args) => commands::schedule::show(&session, &args),
+        Subcommand::Schedule(args) => commands::schedule::show(&session, &args).await,
         Subcommand::Check { lambda } => commands::check::check(&session, lambda),
         Subcommand::Doctor(args) => commands::doctor::examine(&session, &args).await,
         Subcommand::Savings(args) => commands::savings::show(&session, &args).await,

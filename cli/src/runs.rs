@@ -37,9 +37,14 @@ pub fn user() -> String {
 }
 
 pub async fn run(reconciler: &mut Reconciler, clusters: &[Cluster], task: &Task, limits: Limits) -> Vec<RunReport> {
+    let work: Vec<(&Cluster, Task)> = clusters.iter().map(|cluster| (cluster, task.clone())).collect();
+    run_each(reconciler, &work, limits).await
+}
+
+pub async fn run_each(reconciler: &mut Reconciler, work: &[(&Cluster, Task)], limits: Limits) -> Vec<RunReport> {
     let (bar, progress) = output::progress_bar();
     reconciler.progress = Some(progress);
-    let reports = join_all(clusters.iter().map(|cluster| reconciler.run(cluster, task, limits))).await;
+    let reports = join_all(work.iter().map(|(cluster, task)| reconciler.run(cluster, task, limits))).await;
     bar.finish_and_clear();
     reports
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clusternap_core::aws::Aws;
-use clusternap_core::config::{Cluster, Config, local_time};
+use clusternap_core::config::{Cluster, Config, instant};
 use clusternap_core::model::{Clock, Time};
 use clusternap_core::reconcile::Reconciler;
 use clusternap_core::schedule::Zone;
@@ -91,19 +91,6 @@ impl Session {
     /// RFC 3339, or a date and time in `zone`. Left out, it is now.
     pub fn time(&self, text: Option<&str>, zone: &Zone) -> Result<Time, CommandError> {
         let Some(text) = text else { return Ok(self.clock.now()) };
-        let with_offset = text.parse().ok().or_else(|| {
-            chrono::DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M%#z")
-                .ok()
-                .map(|time| time.to_utc())
-        });
-        let time = with_offset
-            .map_or_else(
-                || local_time(text, chrono::TimeDelta::zero()).map(|local| zone.instant(local)),
-                Ok,
-            )
-            .map_err(CommandError::Usage)?;
-        Some(time)
-            .filter(|time| (0..32_503_680_000).contains(&time.timestamp()))
-            .ok_or_else(|| CommandError::Usage(format!("`{text}` is not between 1970 and 2999")))
+        instant(text, zone, chrono::TimeDelta::zero()).map_err(CommandError::Usage)
     }
 }

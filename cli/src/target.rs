@@ -1,110 +1,110 @@
-//! Gives a command to the namespace that `wake`, `sleep` or `resume` names.
+//! Gives a command to each namespace that `wake`, `sleep` or `resume` names.
 
 use clusternap_core::config::Cluster;
-use clusternap_core::model::namespace::is_valid_name;
+use clusternap_core::model::command::holder_name;
 use clusternap_core::model::problem::Harm;
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::text::did_you_mean;
-use clusternap_core::model::{Command, Order, Task, Time};
-use clusternap_core::reconcile::{Limits, Reconciler};
-use futures::future::join_all;
+use clusternap_core::model::{Command, Namespace, Order, Task};
+use clusternap_core::reconcile::{Limits, Reconciler, RunReport};
+use clusternap_core::schedule::Zone;
 
 use crate::args::Target;
 use crate::session::{CommandError, Session};
-use crate::{output, runs};
+use crate::{runs, selection};
 
-/// A command that is in its namespace's record.
-pub struct Applied {
-    pub command: Command,
-    /// `None` when the namespace is no longer managed.
-    pub summary: Option<Summary>,
+/// How `give` makes each namespace's command.
+pub struct Wish<'a> {
+    /// From a namespace's name and the zone of its schedule.
+    pub order: &'a dyn Fn(String, &Zone) -> Result<Order, String>,
+    /// Otherwise the namespace need not be read first, and the zone is UTC.
+    pub needs_zone: bool,
+    pub reason: Option<&'a str>,
+    pub limits: Limits,
 }
 
-impl Applied {
+impl<'a> Wish<'a> {
+    pub fn of(order: &'a dyn Fn(String, &Zone) -> Result<Order, String>) -> Self {
+        Self {
+            order,
+            needs_zone: false,
+            reason: None,
+            limits: runs::usual_limits(),
+        }
+    }
+}
+
+pub struct Given {
+    pub holder: String,
+    /// Of the namespaces that were named and are still managed.
+    pub summaries: Vec<Summary>,
+    /// Every namespace was found, and has the command in its record. What failed has been printed.
+    pub is_applied: bool,
+}
+
+impl Given {
     /// A setting that needs a look is worth a word, but the namespace did what was asked. So did one that is held awake.
     pub fn went_well(&self) -> bool {
-        self.summary.as_ref().is_none_or(|summary| {
+        let is_fine = |summary: &Summary| {
             summary.problem_of(Harm::Error).is_none() || (summary.state == State::Awake && !summary.holds.is_empty())
-        })
+        };
+        self.is_applied && self.summaries.iter().all(is_fine)
     }
 }
 
-/// Runs the command and prints the result. `None` when it was not applied, which has been printed too.
-pub async fn give(
-    session: &Session,
-    target: &Target,
-    limits: Limits,
-    order: impl Fn(String, Time) -> Order,
-) -> Result<Option<Applied>, CommandError> {
-    let (cluster, name) = match target.namespace.split_once('/') {
-        Some((cluster, name)) => (Some(cluster), name.to_lowercase()),
-        None => (None, target.namespace.to_lowercase()),
-    };
-    if !is_valid_name(&name) {
-        return Err(CommandError::Usage(format!("`{name}` is not a namespace's name")));
-    }
-    let now = session.clock.now();
-    let command = Command::new(
-        order(name.clone(), now),
-        &target.holder.clone().unwrap_or_else(runs::user),
-        now,
-    );
+/// Runs the commands and prints the result.
+pub async fn give(session: &Session, target: &Target, wish: Wish<'_>) -> Result<Given, CommandError> {
+    let selection = selection::parse(&target.namespaces)?;
     let mut reconciler = session.reconciler();
-    let (mut clusters, _) = session.clusters(&reconciler, cluster).await?;
-    if clusters.len() != 1 {
-        clusters = vec![locate(&reconciler, &clusters, &name).await?];
+    let (clusters, found_every_cluster) = selection::clusters(session, &reconciler, &selection).await?;
+    let found = match (selection.single(), clusters.as_slice()) {
+        // This needs no list of namespaces, so a wake gets through even when that cannot be read.
+        (Some(one), [cluster]) if !wish.needs_zone => {
+            let namespace = Namespace {
+                name: one.name.clone(),
+                ..Namespace::default()
+            };
+            selection::Found {
+                clusters: vec![(cluster.clone(), vec![namespace])],
+                is_complete: true,
+            }
+        }
+        _ => selection::find(&reconciler, &clusters, &selection).await?,
+    };
+    let holder = holder_name(&target.holder.clone().unwrap_or_else(runs::user));
+    let now = session.clock.now();
+    let mut work = Vec::new();
+    for (cluster, namespaces) in &found.clusters {
+        let mut commands = Vec::new();
+        for namespace in namespaces {
+            let zone = session.config.policy(&cluster.name, namespace).zone();
+            let order = (wish.order)(namespace.name.clone(), &zone).map_err(CommandError::Usage)?;
+            commands.push(Command::new(order, &holder, now).because(wish.reason));
+        }
+        work.push((cluster, Task::Commands(commands)));
     }
-    let task = Task::Command(command.clone());
-    let mut reports = runs::run(&mut reconciler, &clusters, &task, limits).await;
-    for (cluster, report) in clusters
-        .iter()
-        .zip(&mut reports)
-        .filter(|(_, report)| report.namespace_is_unknown)
-    {
-        let managed = reconciler.inspector().managed(cluster).await.unwrap_or_default();
-        let hint = did_you_mean(&name, managed.iter().map(String::as_str));
-        report.error = report.error.take().map(|error| error + &hint);
+    let mut reports = runs::run_each(&mut reconciler, &work, wish.limits).await;
+    let mut summaries = Vec::new();
+    for ((cluster, namespaces), report) in found.clusters.iter().zip(&mut reports) {
+        if let [namespace] = namespaces.as_slice()
+            && report.namespace_is_unknown
+        {
+            suggest(&reconciler, cluster, &namespace.name, report).await;
+        }
+        let is_named = |summary: &&Summary| namespaces.iter().any(|it| it.name == summary.name);
+        summaries.extend(report.summaries().filter(is_named).cloned());
     }
-    runs::show(session, &task, &reports);
-    if reports.iter().any(|report| report.error.is_some()) {
-        return Ok(None);
-    }
-    Ok(Some(Applied {
-        command,
-        summary: reports.iter().flat_map(|report| report.summaries()).next().cloned(),
-    }))
+    runs::show(session, &Task::Commands(vec![]), &reports);
+    let is_complete = found.is_complete && (found_every_cluster || selection.single().is_some());
+    Ok(Given {
+        holder,
+        summaries,
+        is_applied: is_complete && reports.iter().all(|report| report.error.is_none()),
+    })
 }
 
-/// The one cluster that manages a namespace of this name.
-async fn locate(reconciler: &Reconciler, clusters: &[Cluster], name: &str) -> Result<Cluster, CommandError> {
-    let inspector = reconciler.inspector();
-    let listed = join_all(clusters.iter().map(|cluster| inspector.managed(cluster))).await;
-    let mut having = Vec::new();
-    for (cluster, names) in clusters.iter().zip(&listed) {
-        match names {
-            Ok(names) if names.iter().any(|it| it == name) => having.push(cluster),
-            Ok(_) => {}
-            Err(cause) => output::warning(&format!("{}: {cause}", cluster.name)),
-        }
-    }
-    match having.as_slice() {
-        [one] => Ok(Cluster::clone(one)),
-        [] if listed.iter().any(Result::is_err) => Err(CommandError::Failed(format!(
-            "{name} is in none of the clusters that could be read"
-        ))),
-        [] => Err(CommandError::Failed(format!(
-            "no managed namespace is named {name}{}",
-            did_you_mean(name, listed.iter().flatten().flatten().map(String::as_str))
-        ))),
-        several => {
-            let choices: Vec<String> = several
-                .iter()
-                .map(|cluster| format!("{}/{name}", cluster.name))
-                .collect();
-            Err(CommandError::Usage(format!(
-                "{name} is in several clusters; write {}",
-                choices.join(" or ")
-            )))
-        }
-    }
+async fn suggest(reconciler: &Reconciler, cluster: &Cluster, name: &str, report: &mut RunReport) {
+    let managed = reconciler.inspector().managed(cluster).await.unwrap_or_default();
+    let hint = did_you_mean(name, managed.iter().map(String::as_str));
+    report.error = report.error.take().map(|error| error + &hint);
 }

@@ -10,6 +10,7 @@ use crate::dispatch::{Dispatch, Work};
 use crate::ledger::{Book, LedgerError};
 use crate::model::command::{Progress, Request};
 use crate::model::namespace::is_valid_name;
+use crate::model::selection::Selection;
 use crate::model::status::Summary;
 use crate::model::text::{nearest, shorten};
 use crate::model::{Clock, Command, Job, Order, Task};
@@ -34,6 +35,16 @@ pub struct Place {
     pub namespace: String,
     /// `None` when the ledger is down.
     pub summary: Option<Summary>,
+}
+
+impl From<Summary> for Place {
+    fn from(summary: Summary) -> Self {
+        Self {
+            cluster: summary.cluster.clone(),
+            namespace: summary.name.clone(),
+            summary: Some(summary),
+        }
+    }
 }
 
 impl std::fmt::Display for Place {
@@ -123,11 +134,7 @@ impl CommandIntake {
             && is_valid_name(&namespace)
             && let Some(Some(posted)) = if_prompt(self.book.status(cluster, &namespace)).await
         {
-            return Ok(Place {
-                cluster: cluster.into(),
-                namespace,
-                summary: Some(posted.summary),
-            });
+            return Ok(posted.summary.into());
         }
         let Some(known) = if_prompt(self.book.statuses(None)).await else {
             return self.find_without_the_ledger(cluster, namespace);
@@ -137,11 +144,7 @@ impl CommandIntake {
         };
         let found: Vec<&Summary> = known.iter().map(|posted| &posted.summary).filter(is_it).collect();
         match found.as_slice() {
-            [one] => Ok(Place {
-                cluster: one.cluster.clone(),
-                namespace,
-                summary: Some(Summary::clone(one)),
-            }),
+            [one] => Ok(Summary::clone(one).into()),
             [] => {
                 let names: Vec<String> = known.iter().map(|posted| full_name(&posted.summary)).collect();
                 let near = nearest(name, names.iter().map(String::as_str));
@@ -163,6 +166,32 @@ impl CommandIntake {
                 )))
             }
         }
+    }
+
+    /// Every namespace of a selection. Any part of it that matches nothing is an error.
+    pub async fn find_namespaces(&self, selection: &Selection) -> Result<Vec<Place>, LookupError> {
+        if let Some(one) = selection.single() {
+            return Ok(vec![self.find_namespace(&one.to_string()).await?]);
+        }
+        let Some(known) = if_prompt(self.book.statuses(None)).await else {
+            let cause = "globs and labels cannot be looked up just now; name each namespace";
+            let exact = selection.exact_names().ok_or(LookupError::LedgerIsDown(cause.into()))?;
+            return exact
+                .iter()
+                .map(|it| self.find_without_the_ledger(it.cluster.as_deref(), it.name.clone()))
+                .collect();
+        };
+        let mut summaries: Vec<Summary> = known.into_iter().map(|posted| posted.summary).collect();
+        summaries.retain(|summary| selection.matches(&summary.cluster, &summary.metadata));
+        let found: Vec<(&str, &str)> = summaries
+            .iter()
+            .map(|it| (it.cluster.as_str(), it.name.as_str()))
+            .collect();
+        selection.check_for_ambiguity(&found).map_err(LookupError::Unknown)?;
+        if let Some(miss) = selection.misses(&found).into_iter().next() {
+            return Err(LookupError::Unknown(miss));
+        }
+        Ok(summaries.into_iter().map(Place::from).collect())
     }
 
     /// A wake must get through with the ledger down, so the name is taken on trust where the file has its cluster.
@@ -249,28 +278,33 @@ impl CommandIntake {
 
     /// The outcome follows in the ledger, and at the command's `reply_to`.
     pub async fn submit(&self, cluster: &str, command: Command) -> Result<(), String> {
-        let request = Request {
-            command: command.clone(),
-            progress: Progress::Pending,
+        self.submit_task(cluster, Task::Command(command)).await
+    }
+
+    /// The same for a task with any number of commands.
+    pub async fn submit_task(&self, cluster: &str, task: Task) -> Result<(), String> {
+        self.put_requests(cluster, &task, &Progress::Pending).await;
+        let job = Job {
+            cluster: cluster.into(),
+            task: task.clone(),
         };
-        if_prompt(self.book.put_request(cluster, &request)).await;
-        let sent = self
-            .dispatch
-            .send(Work::Reconcile(Job {
-                cluster: cluster.into(),
-                task: Task::Command(command),
-            }))
-            .await;
+        let sent = self.dispatch.send(Work::Reconcile(job)).await;
         if let Err(cause) = &sent {
-            if_prompt(self.book.put_request(
-                cluster,
-                &Request {
-                    progress: Progress::Failed(cause.clone()),
-                    ..request
-                },
-            ))
-            .await;
+            self.put_requests(cluster, &task, &Progress::Failed(cause.clone()))
+                .await;
         }
         sent
+    }
+
+    async fn put_requests(&self, cluster: &str, task: &Task, progress: &Progress) {
+        let request = |command: &Command| Request {
+            command: command.clone(),
+            progress: progress.clone(),
+        };
+        let requests: Vec<Request> = task.commands().iter().map(request).collect();
+        if_prompt(futures::future::try_join_all(
+            requests.iter().map(|it| self.book.put_request(cluster, it)),
+        ))
+        .await;
     }
 }

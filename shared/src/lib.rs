@@ -12,6 +12,7 @@ pub mod gitops;
 pub mod import;
 pub mod plan;
 pub mod savings;
+pub mod traffic;
 
 // Layer 2: I/O. The first two are plumbing for the rest, which never import each other.
 pub mod aws;

@@ -11,14 +11,20 @@ use serde::Serialize;
 use crate::args::DoctorArgs;
 use crate::output::{self, BOLD, DIM, paint, plain, state};
 use crate::session::{CommandError, CommandResult, Session};
-use crate::{files, summaries};
+use crate::{files, selection, summaries};
 
 pub async fn examine(session: &Session, args: &DoctorArgs) -> CommandResult {
     session.require_valid_config()?;
     if args.files.is_empty() {
         let reconciler = session.reconciler();
-        let (clusters, is_complete) = session.clusters(&reconciler, None).await?;
-        let inspector = reconciler.inspector();
+        let selection = selection::parse(&args.namespaces)?;
+        let (mut clusters, mut is_complete) = selection::clusters(session, &reconciler, &selection).await?;
+        if !selection.is_everything() {
+            let found = selection::find(&reconciler, &clusters, &selection).await?;
+            is_complete &= found.is_complete;
+            clusters = found.clusters.into_iter().map(|(cluster, _)| cluster).collect();
+        }
+        let inspector = reconciler.inspector().selecting(&selection);
         let results = join_all(clusters.iter().map(|cluster| inspector.doctor(cluster))).await;
         let (found, errors) = summaries::gather(&clusters, results);
         return Ok(show(session, &found, args.strict) && is_complete && errors.is_empty());

@@ -1,5 +1,6 @@
 //! `pause`, `unpause` and `release`, which all set the pause of every cluster.
 
+use clusternap_core::model::time::in_utc;
 use clusternap_core::model::{Command, Order, Task};
 
 use crate::session::{CommandResult, Session};
@@ -9,11 +10,14 @@ pub async fn set_pause(session: &Session, order: Order) -> CommandResult {
     let mut reconciler = session.reconciler();
     let (clusters, is_complete) = session.clusters(&reconciler, None).await?;
     let done = match order {
-        Order::Unpause => "Unpaused: the schedules apply again.",
+        Order::Unpause => "Unpaused: the schedules apply again.".into(),
         Order::Release => {
-            "Released: everything is awake, the records are gone, and ClusterNap stays paused until `unpause`."
+            "Released: everything is awake, the records are gone, and ClusterNap stays paused until `unpause`.".into()
         }
-        _ => "Paused: no new sleeps until `unpause`.",
+        Order::PauseUntil { until, .. } => {
+            format!("Paused: no new sleeps until {}, or until `unpause`.", in_utc(until))
+        }
+        _ => "Paused: no new sleeps until `unpause`.".into(),
     };
     let task = Task::Command(Command::new(order, &runs::user(), session.clock.now()));
     let reports = runs::run(&mut reconciler, &clusters, &task, runs::usual_limits()).await;

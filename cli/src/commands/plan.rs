@@ -5,15 +5,18 @@ use clusternap_core::schedule::Zone;
 use futures::future::join_all;
 use serde_json::json;
 
+use crate::args::Namespaces;
 use crate::output::{self, plain, state};
+use crate::selection;
 use crate::session::{CommandResult, Session};
 use crate::summaries::{EMPTY, gather, report_wrong_clocks, shown};
 
-pub async fn plan(session: &Session, at_text: Option<&str>) -> CommandResult {
+pub async fn plan(session: &Session, namespaces: &Namespaces, at_text: Option<&str>) -> CommandResult {
     let at = session.time(at_text, &Zone::UTC)?;
     let reconciler = session.reconciler();
-    let (clusters, is_complete) = session.clusters(&reconciler, None).await?;
-    let inspector = reconciler.inspector();
+    let selection = selection::parse(namespaces)?;
+    let (clusters, mut is_complete) = selection::clusters(session, &reconciler, &selection).await?;
+    let inspector = reconciler.inspector().selecting(&selection);
     // With no time given, each cluster's own clock says what is now.
     let results = join_all(
         clusters
@@ -24,6 +27,13 @@ pub async fn plan(session: &Session, at_text: Option<&str>) -> CommandResult {
     let (found, errors) = gather(&clusters, results);
     report_wrong_clocks(&inspector, &clusters);
     let previews: Vec<Preview> = found.into_iter().flat_map(|(_, previews)| previews).collect();
+    if errors.is_empty() {
+        let names: Vec<(&str, &str)> = previews
+            .iter()
+            .map(|it| (it.cluster.as_str(), it.name.as_str()))
+            .collect();
+        is_complete &= selection::check_misses(&selection, &names)?;
+    }
     if session.is_json() {
         output::json(&json!({"at": at, "namespaces": previews, "errors": errors}));
     } else if !previews.is_empty() {

@@ -4,12 +4,14 @@ use clusternap_core::model::Order;
 
 use crate::args::Target;
 use crate::session::{CommandResult, Session};
-use crate::{runs, target};
+use crate::target::{self, Wish};
 
 pub async fn resume(session: &Session, target: &Target) -> CommandResult {
-    let applied = target::give(session, target, runs::usual_limits(), |namespace, _| Order::Resume {
-        namespace,
-    })
+    let given = target::give(
+        session,
+        target,
+        Wish::of(&|namespace, _| Ok(Order::Resume { namespace })),
+    )
     .await?;
-    Ok(applied.is_some_and(|applied| applied.went_well()))
+    Ok(given.went_well())
 }

@@ -2,39 +2,24 @@
 
 use chrono::{NaiveTime, TimeDelta};
 use clusternap_core::model::Time;
+use clusternap_core::model::selection::Selection;
 use clusternap_core::model::status::State;
+use clusternap_core::plan::Week;
 use clusternap_core::schedule::{Schedule, Timetable, Window, Zone};
 use serde_json::json;
 
 use crate::args::ScheduleArgs;
 use crate::output::{self, CALM, DIM, GOOD, paint, state};
+use crate::selection;
 use crate::session::{CommandError, CommandResult, Session};
 
-pub fn show(session: &Session, args: &ScheduleArgs) -> CommandResult {
-    let timetable = match &args.name {
-        Some(name) => session.require_valid_config().and_then(|()| {
-            session
-                .config
-                .timetable([name.as_str()].into_iter())
-                .map_err(CommandError::Usage)
-        })?,
-        None => {
-            let listed = args
-                .awake
-                .iter()
-                .chain(&args.asleep)
-                .map(|text| Window::parse_all(text))
-                .collect::<Result<Vec<_>, _>>()
-                .map_err(CommandError::Usage)?;
-            let schedule = Schedule::awake_in(listed.concat(), args.timezone.clone().unwrap_or(Zone::UTC));
-            Timetable::single(
-                "",
-                Schedule {
-                    inverted: args.awake.is_empty(),
-                    ..schedule
-                },
-            )
-        }
+pub async fn show(session: &Session, args: &ScheduleArgs) -> CommandResult {
+    let Week { timetable, notes } = match &args.namespace {
+        Some(name) => real_week(session, name, args).await?,
+        None => Week {
+            timetable: written(session, args)?,
+            notes: vec![],
+        },
     };
     let zone = timetable.zone();
     let from = session.time(args.from.as_deref(), &zone)?;
@@ -45,10 +30,18 @@ pub fn show(session: &Session, args: &ScheduleArgs) -> CommandResult {
         State::Asleep
     };
     if session.is_json() {
-        output::json(&json!({"timezone": zone.to_string(), "from": from, "state": now, "transitions": transitions}));
+        output::json(
+            &json!({"timezone": zone.to_string(), "from": from, "state": now, "transitions": transitions, "notes": notes}),
+        );
         return Ok(true);
     }
     grid(&timetable, from, args.days.min(14));
+    if !notes.is_empty() {
+        output::line("");
+    }
+    for note in &notes {
+        output::line(output::plain(format!("{note}.")));
+    }
     output::line(format!(
         "\nAt {} in {zone} it is {}.{}",
         zone.show(from),
@@ -68,6 +61,47 @@ pub fn show(session: &Session, args: &ScheduleArgs) -> CommandResult {
     });
     output::table(&["LOCAL TIME", "UTC", "BECOMES"], rows);
     Ok(true)
+}
+
+async fn real_week(session: &Session, name: &str, args: &ScheduleArgs) -> Result<Week, CommandError> {
+    session.require_valid_config()?;
+    let selection = Selection::parse([name], None).map_err(CommandError::Usage)?;
+    let one = selection.single().ok_or(CommandError::Usage(
+        "--namespace takes one namespace, and no glob".into(),
+    ))?;
+    let reconciler = session.reconciler();
+    let (clusters, _) = selection::clusters(session, &reconciler, &selection).await?;
+    let found = selection::find(&reconciler, &clusters, &selection).await?;
+    let (cluster, _) = found
+        .clusters
+        .first()
+        .ok_or(CommandError::Failed(format!("{one} was not found")))?;
+    // The schedule's zone is not known yet, and the grid begins at midnight, so this errs on the wide side.
+    let from = session.time(args.from.as_deref(), &Zone::UTC)?;
+    let range = from - TimeDelta::days(2)..from + TimeDelta::days(i64::from(args.days) + 1);
+    reconciler
+        .inspector()
+        .week(cluster, &one.name, range)
+        .await
+        .map_err(CommandError::Failed)
+}
+
+/// The schedule that the arguments name or spell out.
+fn written(session: &Session, args: &ScheduleArgs) -> Result<Timetable, CommandError> {
+    if let Some(name) = &args.name {
+        session.require_valid_config()?;
+        return session
+            .config
+            .timetable([name.as_str()].into_iter())
+            .map_err(CommandError::Usage);
+    }
+    let mut windows = Vec::new();
+    for text in args.awake.iter().chain(&args.asleep) {
+        windows.extend(Window::parse_all(text).map_err(CommandError::Usage)?);
+    }
+    let mut schedule = Schedule::awake_in(windows, args.timezone.clone().unwrap_or(Zone::UTC));
+    schedule.inverted = args.awake.is_empty();
+    Ok(Timetable::single("", schedule))
 }
 
 /// A row a day and a cell each half hour.

@@ -1,16 +1,25 @@
-//! `sleep`: puts a namespace to sleep until its next scheduled wake.
+//! `sleep`: puts namespaces to sleep until their next scheduled wake.
 
 use clusternap_core::model::Order;
+use clusternap_core::model::status::State;
 
 use crate::args::Target;
+use crate::output;
 use crate::session::{CommandResult, Session};
-use crate::{runs, target};
+use crate::target::{self, Wish};
 
 pub async fn sleep(session: &Session, target: &Target) -> CommandResult {
     session.require_valid_config()?;
-    let applied = target::give(session, target, runs::usual_limits(), |namespace, _| Order::Sleep {
-        namespace,
-    })
+    let given = target::give(
+        session,
+        target,
+        Wish::of(&|namespace, _| Ok(Order::Sleep { namespace })),
+    )
     .await?;
-    Ok(applied.is_some_and(|applied| applied.went_well()))
+    for summary in given.summaries.iter().filter(|it| it.state != State::Asleep) {
+        if given.is_applied && !summary.holds.is_empty() {
+            output::warning(&format!("{} stays awake for now ({})", summary.name, summary.reason));
+        }
+    }
+    Ok(given.went_well())
 }

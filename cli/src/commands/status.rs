@@ -5,17 +5,17 @@ use clusternap_core::model::text::count;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
+use crate::args::Namespaces;
 use crate::output::{self, CAUTION, paint, plain, state};
-use crate::session::{CommandError, CommandResult, Session};
+use crate::selection;
+use crate::session::{CommandResult, Session};
 use crate::summaries::{EMPTY, gather, namespace_table, report_problems, report_wrong_clocks, shown};
 
-pub async fn status(session: &Session, only: Option<&str>) -> CommandResult {
+pub async fn status(session: &Session, namespaces: &Namespaces) -> CommandResult {
+    let selection = selection::parse(namespaces)?;
     let reconciler = session.reconciler();
-    let (cluster, only) = only
-        .and_then(|name| name.split_once('/'))
-        .map_or((None, only), |(cluster, name)| (Some(cluster), Some(name)));
-    let (clusters, is_complete) = session.clusters(&reconciler, cluster).await?;
-    let inspector = reconciler.inspector();
+    let (clusters, mut is_complete) = selection::clusters(session, &reconciler, &selection).await?;
+    let inspector = reconciler.inspector().selecting(&selection);
     let (found, errors) = gather(
         &clusters,
         join_all(clusters.iter().map(|it| inspector.status(it))).await,
@@ -25,14 +25,14 @@ pub async fn status(session: &Session, only: Option<&str>) -> CommandResult {
         .iter()
         .filter_map(|(cluster, (_, by))| Some((cluster, by.as_ref()?)))
         .collect();
-    let statuses: Vec<&NamespaceStatus> = found
-        .iter()
-        .flat_map(|(_, (all, _))| all)
-        .filter(|status| only.is_none_or(|name| status.summary.name == name))
-        .collect();
+    let statuses: Vec<&NamespaceStatus> = found.iter().flat_map(|(_, (all, _))| all).collect();
     let found_nothing = statuses.is_empty() && errors.is_empty();
-    if found_nothing && let Some(name) = only {
-        return Err(CommandError::Failed(format!("no managed namespace is named {name}")));
+    if errors.is_empty() {
+        let names: Vec<(&str, &str)> = statuses
+            .iter()
+            .map(|it| (it.summary.cluster.as_str(), it.summary.name.as_str()))
+            .collect();
+        is_complete &= selection::check_misses(&selection, &names)?;
     }
     if session.is_json() {
         let paused: Vec<Value> = pauses
@@ -45,7 +45,9 @@ pub async fn status(session: &Session, only: Option<&str>) -> CommandResult {
             output::line(paint(CAUTION, format!("{cluster} is paused by {by}: no new sleeps")));
         }
         namespace_table(statuses.iter().map(|status| &status.summary));
-        workload_table(&statuses, |workload| only.is_some() || needs_explaining(workload));
+        workload_table(&statuses, |workload| {
+            !selection.is_everything() || needs_explaining(workload)
+        });
         if found_nothing {
             output::line(EMPTY);
         }

@@ -1,12 +1,15 @@
-//! `wake`: holds a namespace awake.
+//! `wake`: holds namespaces awake.
 
+use clusternap_core::config::end_of_hold;
+use clusternap_core::model::Order;
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::time::in_utc;
-use clusternap_core::model::{Order, Time};
+use clusternap_core::schedule::Zone;
 
 use crate::args::WakeArgs;
 use crate::session::{CommandError, CommandResult, Session};
-use crate::{output, runs, target};
+use crate::target::{self, Wish};
+use crate::{output, runs};
 
 pub async fn wake(session: &Session, args: &WakeArgs) -> CommandResult {
     let limits = if args.wait {
@@ -14,40 +17,50 @@ pub async fn wake(session: &Session, args: &WakeArgs) -> CommandResult {
     } else {
         runs::usual_limits()
     };
-    let order = |namespace: String, now: Time| Order::Wake {
-        namespace,
-        until: now + args.length,
+    let order = |namespace: String, zone: &Zone| {
+        let now = session.clock.now();
+        let until = match &args.until {
+            Some(text) => end_of_hold(text, zone, now)?,
+            None => now + args.length,
+        };
+        Ok(Order::Wake { namespace, until })
     };
-    let Some(applied) = target::give(session, &args.target, limits, order).await? else {
-        return Ok(false);
+    let wish = Wish {
+        order: &order,
+        needs_zone: args.until.is_some(),
+        reason: args.reason.as_deref(),
+        limits,
     };
-    let Some(summary) = &applied.summary else {
-        return Ok(true);
-    };
-    let name = &summary.name;
-    if summary.state == State::Asleep {
-        return Err(CommandError::Failed(format!(
-            "{name} stays asleep ({})",
-            summary.reason
-        )));
+    let given = target::give(session, &args.target, wish).await?;
+    let mut failures = Vec::new();
+    for summary in &given.summaries {
+        let name = &summary.name;
+        let own_hold = summary.holds.iter().find(|hold| hold.by == given.holder);
+        if own_hold.is_none() && !given.is_applied {
+            continue;
+        }
+        if summary.state == State::Asleep {
+            failures.push(format!("{name} stays asleep ({})", summary.reason));
+            continue;
+        }
+        if let Some(hold) = own_hold.or(summary.holds.first())
+            && !session.is_json()
+        {
+            output::line(output::plain(format!(
+                "{name} is held until {} by {}.",
+                in_utc(hold.until),
+                hold.by
+            )));
+        }
+        if args.wait && !summary.ready {
+            failures.push(format!("{name} is not ready: {}", why_not_ready(summary)));
+        }
     }
-    let own_hold = summary.holds.iter().find(|hold| hold.by == applied.command.by);
-    if let Some(hold) = own_hold.or(summary.holds.first())
-        && !session.is_json()
-    {
-        output::line(output::plain(format!(
-            "{name} is held until {} by {}.",
-            in_utc(hold.until),
-            hold.by
-        )));
+    if failures.is_empty() {
+        Ok(given.went_well())
+    } else {
+        Err(CommandError::Failed(failures.join("; ")))
     }
-    if args.wait && !summary.ready {
-        return Err(CommandError::Failed(format!(
-            "{name} is not ready: {}",
-            why_not_ready(summary)
-        )));
-    }
-    Ok(applied.went_well())
 }
 
 fn why_not_ready(summary: &Summary) -> String {

@@ -1,6 +1,6 @@
 //! Who may see the dashboard. Every page takes a `Visitor`, which only this module makes.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -34,8 +34,6 @@ pub struct SignIn {
     pub client_id: String,
     pub client_secret: Secret,
     session_key: Secret,
-    /// The dashboard's address, when a proxy hides it.
-    public_url: Option<Url>,
 }
 
 impl Auth {
@@ -60,7 +58,6 @@ impl Auth {
             client_id: setting("CLUSTERNAP_SLACK_CLIENT_ID")?,
             client_secret: Secret::from_env("CLUSTERNAP_SLACK_CLIENT_SECRET", aws),
             session_key,
-            public_url: setting("CLUSTERNAP_DASHBOARD_URL").and_then(|url| url.parse().ok()),
         }))
     }
 }
@@ -72,7 +69,7 @@ pub fn closed() -> ErrorPage {
     )
 }
 
-fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
+pub fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
@@ -87,6 +84,23 @@ fn loopback_origin(headers: &HeaderMap) -> Option<Url> {
     (is_loopback && url.username().is_empty()).then_some(url)
 }
 
+/// The dashboard's own address.
+pub fn own_origin(headers: &HeaderMap) -> Option<Url> {
+    // Set when a proxy hides it.
+    static PUBLIC: LazyLock<Option<Url>> = LazyLock::new(|| setting("CLUSTERNAP_DASHBOARD_URL")?.parse().ok());
+    PUBLIC
+        .clone()
+        .or_else(|| loopback_origin(headers))
+        .or_else(|| Url::parse(&format!("https://{}", text(headers, header::HOST)?)).ok())
+}
+
+/// Whether a browser says that the request comes from another site's page.
+pub fn is_foreign(headers: &HeaderMap, origin: Option<Url>) -> bool {
+    let is_other = |given: &str| origin.is_none_or(|own| own.origin().ascii_serialization() != given);
+    text(headers, header::ORIGIN).is_some_and(is_other)
+        || text(headers, "sec-fetch-site").is_some_and(|site| site != "same-origin")
+}
+
 #[derive(Serialize, Deserialize)]
 struct Sealed<T> {
     /// The signature covers only a cookie's value, so its purpose goes inside.
@@ -97,10 +111,7 @@ struct Sealed<T> {
 
 impl SignIn {
     pub fn origin(&self, headers: &HeaderMap) -> Option<Url> {
-        self.public_url
-            .clone()
-            .or_else(|| loopback_origin(headers))
-            .or_else(|| Url::parse(&format!("https://{}", text(headers, header::HOST)?)).ok())
+        own_origin(headers)
     }
 
     pub(crate) async fn jar(&self, headers: &HeaderMap) -> Result<SignedCookieJar, ErrorPage> {
@@ -155,6 +166,11 @@ pub struct Visitor {
 }
 
 impl Visitor {
+    /// Their Slack ID, so that a hold placed here can be ended there.
+    pub fn holder(&self) -> &str {
+        self.member.as_ref().map_or(&self.name, |(id, _)| id)
+    }
+
     pub fn check_csrf(&self, token: &str) -> Result<(), ErrorPage> {
         if same(token, &self.csrf) {
             Ok(())
@@ -203,10 +219,7 @@ impl FromRequestParts<Arc<Site>> for Visitor {
                 (visitor, sign_in.origin(headers))
             }
         };
-        let is_foreign = text(headers, header::ORIGIN)
-            .is_some_and(|given| origin.is_none_or(|own| own.origin().ascii_serialization() != given))
-            || text(headers, "sec-fetch-site").is_some_and(|site| site != "same-origin");
-        if parts.method == Method::POST && is_foreign {
+        if parts.method == Method::POST && is_foreign(headers, origin) {
             return Err(forbid("A request from another site was refused."));
         }
         Ok(visitor)

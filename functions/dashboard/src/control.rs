@@ -39,13 +39,13 @@ pub fn render(summary: &Summary, requests: &[Request], visitor: &Visitor, now: T
     } else {
         ("sleep", "Sleep")
     };
-    let is_mine = |by: &str| by == visitor.member.as_ref().map_or(&visitor.name, |(id, _)| id);
+
     let place = format!("{}/{}", summary.cluster, summary.name);
     html! {
         form.control method="post" action={ (link_to(summary)) "/control" } data-name=(place) data-progress=[shown.as_ref().map(|(class, _)| class)] {
             input type="hidden" name="csrf" value=(visitor.csrf);
             @if let Some((class, text)) = &shown { span.progress.(class) { (text) } }
-            @if summary.holds.iter().any(|hold| is_mine(&hold.by)) {
+            @if summary.holds.iter().any(|hold| hold.by == visitor.holder()) {
                 button.quiet name="verb" value="resume" aria-label={ "End my hold on " (place) } { "Resume" }
             }
             @if summary.schedule.is_some() && !summary.dry_run || summary.state == State::Asleep {
@@ -68,14 +68,7 @@ pub async fn locate(site: &Site, (cluster, namespace): &(String, String)) -> Res
             format!("No managed namespace is named {cluster}/{namespace}."),
         )
     })?;
-    Ok((
-        Place {
-            cluster: cluster.clone(),
-            namespace: namespace.clone(),
-            summary: Some(summary.clone()),
-        },
-        summary,
-    ))
+    Ok((summary.clone().into(), summary))
 }
 
 pub async fn show(
@@ -120,17 +113,20 @@ pub async fn press(
             ));
         }
     };
+    give(&site, &visitor, &place, order).await?;
+    Ok(Redirect::to(&link_to(&summary)))
+}
+
+pub async fn give(site: &Site, visitor: &Visitor, place: &Place, order: Order) -> Result<(), ErrorPage> {
     if let Some((user, _)) = &visitor.member {
-        intake
-            .authorize(user, Some(&place), &order)
+        site.intake
+            .authorize(user, Some(place), &order)
             .await
             .map_err(|cause| ErrorPage(StatusCode::FORBIDDEN, format!("Sorry, {cause}.")))?;
     }
-    // Their Slack ID, so that a hold placed here can be ended there.
-    let command = Command::new(order, visitor.member.as_ref().map_or(&visitor.name, |(id, _)| id), now);
-    intake
+    let command = Command::new(order, visitor.holder(), site.intake.clock.now());
+    site.intake
         .submit(&place.cluster, command)
         .await
-        .map_err(|cause| ErrorPage(StatusCode::SERVICE_UNAVAILABLE, cause))?;
-    Ok(Redirect::to(&link_to(&summary)))
+        .map_err(|cause| ErrorPage(StatusCode::SERVICE_UNAVAILABLE, cause))
 }

@@ -9,7 +9,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use crate::auth::Visitor;
 
-fn document(title: &str, body: Markup) -> Markup {
+pub fn document(title: &str, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -79,7 +79,7 @@ pub fn page(title: &str, visitor: &Visitor, heartbeats: &[Heartbeat], now: Time,
 fn banners(heartbeat: &Heartbeat, now: Time) -> Markup {
     html! {
         @if let Some(by) = &heartbeat.paused_by {
-            p.banner.caution { strong { "Paused." } " " (by) " paused " (heartbeat.cluster) ", so nothing new sleeps there until " code { "clusternap unpause" } "." }
+            p.banner.caution { strong { "Paused." } " " (by) " paused " (heartbeat.cluster) ", so nothing new sleeps there until " @if let Some(until) = heartbeat.paused_until { (in_utc(until)) ", or " } code { "clusternap unpause" } "." }
         }
         @if let Some(seconds) = heartbeat.clock_skew {
             p.banner.caution { strong { "Wrong clock." } " ClusterNap's clock and that of " (heartbeat.cluster) " differ by " (seconds.unsigned_abs()) " s. Sleeps and wakes go by the cluster's." }

@@ -7,6 +7,7 @@ mod control;
 mod layout;
 mod pages;
 mod sign_in;
+mod wake_page;
 
 use std::sync::Arc;
 
@@ -64,6 +65,8 @@ pub fn router(intake: CommandIntake, auth: Auth) -> Router {
             "/namespaces/{cluster}/{namespace}/control",
             get(control::show).post(control::press),
         )
+        .route("/asleep", get(wake_page::fallback))
+        .route("/asleep/wake", get(wake_page::show).post(wake_page::press))
         .route("/savings", get(pages::savings))
         .route("/savings.csv", get(pages::savings_csv))
         .route("/auth/login", get(sign_in::start))
@@ -76,6 +79,10 @@ pub fn router(intake: CommandIntake, auth: Auth) -> Router {
         .route(
             "/assets/live.js",
             asset("text/javascript; charset=utf-8", include_str!("../assets/live.js")),
+        )
+        .route(
+            "/assets/waking.js",
+            asset("text/javascript; charset=utf-8", include_str!("../assets/waking.js")),
         )
         .route(
             "/assets/moon.svg",

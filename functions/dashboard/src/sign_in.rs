@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::Form;
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Redirect;
 use axum_extra::extract::SignedCookieJar;
@@ -36,6 +36,9 @@ const SESSION_LIFE: TimeDelta = TimeDelta::hours(12);
 struct Attempt {
     state: String,
     nonce: String,
+    /// The path to return to.
+    #[serde(default)]
+    next: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -156,8 +159,15 @@ impl<'a> Provider<'a> {
     }
 }
 
+/// Anything else could lead to another site, or would not fit in a cookie.
+fn is_own_path(next: &str) -> bool {
+    let is_plain = next.len() <= 2500 && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    is_plain && next.starts_with('/') && !next.starts_with("//")
+}
+
 pub async fn start(
     State(site): State<Arc<Site>>,
+    Query(mut query): Query<HashMap<String, String>>,
     headers: HeaderMap,
 ) -> Result<(SignedCookieJar, Redirect), ErrorPage> {
     let provider = Provider::discover(&site, &headers).await?;
@@ -175,6 +185,7 @@ pub async fn start(
     let attempt = Attempt {
         state: state.into_secret(),
         nonce: nonce.secret().clone(),
+        next: query.remove("next").filter(|next| is_own_path(next)),
     };
     let cookie = provider
         .settings
@@ -234,7 +245,7 @@ pub async fn finish(
     Ok((
         jar.remove(Cookie::build(ATTEMPT).path("/"))
             .add(settings.seal(&headers, SESSION, visitor, now + SESSION_LIFE)),
-        Redirect::to("/"),
+        Redirect::to(attempt.next.as_deref().unwrap_or("/")),
     ))
 }
 

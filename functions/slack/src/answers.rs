@@ -1,7 +1,8 @@
 //! Answers `/nap` from the ledger, inside Slack's three seconds.
 
-use clusternap_core::intake::CommandIntake;
+use clusternap_core::intake::{CommandIntake, Place};
 use clusternap_core::ledger::LedgerError;
+use clusternap_core::model::event::some_of;
 use clusternap_core::model::reason::Verdict;
 use clusternap_core::model::status::{Heartbeat, State, Summary, WorkloadState};
 use clusternap_core::model::text::count;
@@ -11,27 +12,37 @@ use clusternap_core::savings::{Grouping, Period};
 use crate::blocks::{Message, code, escape, when};
 use crate::messages;
 use crate::orders::Caller;
-use crate::slash::Slash;
+use crate::slash::{End, Slash, selection};
 
 const PATIENCE: std::time::Duration = std::time::Duration::from_millis(1500);
 
 const HELP: &str = "`/nap status [NS]` shows what is asleep
-`/nap wake NS [2h]` keeps a namespace awake
+`/nap wake NS [2h | --until 18:00] [--reason TEXT]` keeps a namespace awake
 `/nap sleep NS` puts it to sleep until its next scheduled wake
 `/nap resume NS` ends your wake, or a manual sleep
 `/nap why NS` explains its state, and what still runs
 `/nap savings` shows this month's estimate
-`/nap pause [wake]` and `/nap unpause` are the emergency stop, in every cluster";
+`/nap pause [wake] [--for 2h]` and `/nap unpause` are the emergency stop, in every cluster";
+
+fn acknowledge(doing: &str) -> Message {
+    Message::new(&format!("{doing}. The outcome follows here."))
+}
 
 pub async fn answer(intake: &CommandIntake, caller: &Caller, slash: Slash) -> Result<Message, String> {
-    let acknowledge = |doing: String| Message::new(&format!("{doing}. The outcome follows here."));
     match slash {
         Slash::Help => Ok(
             Message::new("*ClusterNap* puts namespaces to sleep outside working hours.")
                 .section(HELP)
-                .note("NS is a namespace, or CLUSTER/NAMESPACE."),
+                .note("NS is one namespace or more, as NAME, CLUSTER/NAME, a glob such as `pr-*`, or `-l team=shop`."),
         ),
-        Slash::Status(None) => promptly(overview(intake)).await,
+        Slash::Status(None) => {
+            let statuses = promptly(intake.book.statuses(None)).await?;
+            promptly(overview(
+                intake,
+                statuses.into_iter().map(|posted| posted.summary).collect(),
+            ))
+            .await
+        }
         Slash::Status(Some(name)) => explain(intake, &name, Depth::Status).await,
         Slash::Why(name) => explain(intake, &name, Depth::WithFixes).await,
         Slash::Savings => {
@@ -46,46 +57,72 @@ pub async fn answer(intake: &CommandIntake, caller: &Caller, slash: Slash) -> Re
                 .await?,
             ))
         }
-        Slash::Wake(name, length) => {
-            let place = intake.find_namespace(&name).await?;
-            let until = caller.wake(intake, &place, length).await?;
-            Ok(acknowledge(format!("Waking {} until {}", code(&place), when(until))))
+        Slash::Wake(namespaces, length) => wake(intake, caller, &namespaces, &End::After(length), None).await,
+        Slash::Hold {
+            namespaces,
+            end,
+            reason,
+        } => wake(intake, caller, &namespaces, &end, reason.as_deref()).await,
+        Slash::Sleep(namespaces) => {
+            let places = give(intake, caller, &namespaces, |namespace| Order::Sleep { namespace }).await?;
+            Ok(acknowledge(&format!("Putting {places} to sleep")))
         }
-        Slash::Sleep(name) => {
-            let place = intake.find_namespace(&name).await?;
+        Slash::Resume(namespaces) => {
+            let places = give(intake, caller, &namespaces, |namespace| Order::Resume { namespace }).await?;
+            Ok(acknowledge(&format!("Returning {places} to its schedule")))
+        }
+        Slash::Pause { wake } => {
+            caller.give_everywhere(intake, Order::Pause { wake }).await?;
+            Ok(acknowledge("Pausing every cluster"))
+        }
+        Slash::PauseFor { wake, length } => {
+            let until = caller.issued + length;
             caller
-                .give(
-                    intake,
-                    Some(&place),
-                    Order::Sleep {
-                        namespace: place.namespace.clone(),
-                    },
-                )
+                .give_everywhere(intake, Order::PauseUntil { wake, until })
                 .await?;
-            Ok(acknowledge(format!("Putting {} to sleep", code(&place))))
+            Ok(acknowledge(&format!("Pausing every cluster until {}", when(until))))
         }
-        Slash::Resume(name) => {
-            let place = intake.find_namespace(&name).await?;
-            caller
-                .give(
-                    intake,
-                    Some(&place),
-                    Order::Resume {
-                        namespace: place.namespace.clone(),
-                    },
-                )
-                .await?;
-            Ok(acknowledge(format!("Returning {} to its schedule", code(&place))))
+        Slash::Unpause => {
+            caller.give_everywhere(intake, Order::Unpause).await?;
+            Ok(acknowledge("Unpausing every cluster"))
         }
-        Slash::Pause { wake } => caller
-            .give(intake, None, Order::Pause { wake })
-            .await
-            .map(|()| acknowledge("Pausing every cluster".into())),
-        Slash::Unpause => caller
-            .give(intake, None, Order::Unpause)
-            .await
-            .map(|()| acknowledge("Unpausing every cluster".into())),
     }
+}
+
+async fn find(intake: &CommandIntake, namespaces: &str) -> Result<Vec<Place>, String> {
+    Ok(intake.find_namespaces(&selection(namespaces)?).await?)
+}
+
+async fn wake(
+    intake: &CommandIntake,
+    caller: &Caller,
+    namespaces: &str,
+    end: &End,
+    reason: Option<&str>,
+) -> Result<Message, String> {
+    let places = find(intake, namespaces).await?;
+    let until = caller.wake(intake, &places, end, reason).await?;
+    Ok(acknowledge(&format!(
+        "Waking {} until {}",
+        some_of(places.iter().map(code)),
+        when(until)
+    )))
+}
+
+/// Returns the namespaces, as they are shown.
+async fn give(
+    intake: &CommandIntake,
+    caller: &Caller,
+    namespaces: &str,
+    order: fn(String) -> Order,
+) -> Result<String, String> {
+    let places = find(intake, namespaces).await?;
+    let orders = places
+        .iter()
+        .map(|place| (place, order(place.namespace.clone())))
+        .collect();
+    caller.give(intake, orders, None).await?;
+    Ok(some_of(places.iter().map(code)))
 }
 
 async fn promptly<T>(read: impl Future<Output = Result<T, LedgerError>>) -> Result<T, String> {
@@ -122,10 +159,13 @@ fn line(summary: &Summary) -> String {
 }
 
 fn cluster_notes(heartbeat: &Heartbeat, now: Time) -> impl Iterator<Item = String> + use<> {
-    let paused = heartbeat
-        .paused_by
-        .as_ref()
-        .map(|by| format!("{} is paused by {}", code(&heartbeat.cluster), escape(by)));
+    let paused = heartbeat.paused_by.as_ref().map(|by| {
+        let until = heartbeat
+            .paused_until
+            .map(|until| format!(" until {}", when(until)))
+            .unwrap_or_default();
+        format!("{} is paused by {}{until}", code(&heartbeat.cluster), escape(by))
+    });
     let stale = heartbeat.is_stale(now).then(|| {
         format!(
             "{} is stale: last seen {}",
@@ -140,18 +180,15 @@ fn cluster_notes(heartbeat: &Heartbeat, now: Time) -> impl Iterator<Item = Strin
     paused.into_iter().chain(stale).chain(failing)
 }
 
-async fn overview(intake: &CommandIntake) -> Result<Message, LedgerError> {
-    let (mut statuses, heartbeats) = futures::try_join!(intake.book.statuses(None), intake.book.heartbeats())?;
+async fn overview(intake: &CommandIntake, mut statuses: Vec<Summary>) -> Result<Message, LedgerError> {
+    let heartbeats = intake.book.heartbeats().await?;
     if statuses.is_empty() {
         return Ok(Message::new(
             "No namespace is opted in yet. Annotate one with `clusternap/schedule`.",
         ));
     }
-    statuses.sort_by_key(|posted| (posted.summary.problem.is_none(), posted.summary.left_running == 0));
-    let asleep = statuses
-        .iter()
-        .filter(|posted| posted.summary.state == State::Asleep)
-        .count();
+    statuses.sort_by_key(|summary| (summary.problem.is_none(), summary.left_running == 0));
+    let asleep = statuses.iter().filter(|summary| summary.state == State::Asleep).count();
     Ok(
         Message::new(&format!("{asleep} of {} asleep", count(statuses.len(), "namespace")))
             .list(
@@ -160,7 +197,7 @@ async fn overview(intake: &CommandIntake) -> Result<Message, LedgerError> {
                     .flat_map(|heartbeat| cluster_notes(heartbeat, intake.clock.now())),
                 10,
             )
-            .list(statuses.iter().map(|posted| line(&posted.summary)), 40),
+            .list(statuses.iter().map(line), 40),
     )
 }
 
@@ -170,12 +207,24 @@ enum Depth {
     WithFixes,
 }
 
-async fn explain(intake: &CommandIntake, name: &str, depth: Depth) -> Result<Message, String> {
-    let summary = intake
-        .find_namespace(name)
+/// Of several namespaces, each gets a line.
+async fn explain(intake: &CommandIntake, namespaces: &str, depth: Depth) -> Result<Message, String> {
+    let summaries: Option<Vec<Summary>> = find(intake, namespaces)
         .await?
-        .summary
-        .ok_or("the ledger cannot be read just now; `/nap wake` still works")?;
+        .into_iter()
+        .map(|place| place.summary)
+        .collect();
+    let summaries = summaries.ok_or("the ledger cannot be read just now; `/nap wake` still works")?;
+    let summary = match summaries.as_slice() {
+        [one] => one,
+        _ if depth == Depth::Status => return promptly(overview(intake, summaries)).await,
+        _ => {
+            let lines = summaries
+                .iter()
+                .map(|it| format!("{} ({})", line(it), escape(&it.reason)));
+            return Ok(Message::new(&count(summaries.len(), "namespace")).list(lines, 40));
+        }
+    };
     let book = &intake.book;
     let cluster = &summary.cluster;
     let name = &summary.name;
@@ -212,7 +261,7 @@ async fn explain(intake: &CommandIntake, name: &str, depth: Depth) -> Result<Mes
             escape(&it.reason)
         )
     });
-    let mut message = Message::new(&line(&summary))
+    let mut message = Message::new(&line(summary))
         .section(&format!("Why: {}.{schedule}", escape(&summary.reason)))
         .list(
             summary
@@ -229,10 +278,14 @@ async fn explain(intake: &CommandIntake, name: &str, depth: Depth) -> Result<Mes
             3,
         )
         .list(
-            summary
-                .holds
-                .iter()
-                .map(|hold| format!("Held by {} until {}", escape(&hold.by), when(hold.until))),
+            summary.holds.iter().map(|hold| {
+                format!(
+                    "Held by {} until {}{}",
+                    escape(&hold.by),
+                    when(hold.until),
+                    escape(&hold.purpose())
+                )
+            }),
             10,
         )
         .list(workloads.chain(leftovers), 25);

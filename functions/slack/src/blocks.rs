@@ -54,6 +54,12 @@ impl Message {
         Self::new(&escape(text))
     }
 
+    /// The outcome of a command, which has a line for each of its namespaces.
+    pub fn reply(text: &str) -> Self {
+        let (first, more) = text.split_once('\n').unwrap_or((text, ""));
+        Self::plain(first).list(more.lines().map(escape), 100)
+    }
+
     pub fn section(mut self, text: &str) -> Self {
         self.blocks
             .extend((!text.is_empty()).then(|| json!({"type": "section", "text": markup(text)})));

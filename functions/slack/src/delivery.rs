@@ -40,7 +40,7 @@ pub async fn deliver(intake: &CommandIntake, delivery: Delivery, time: Duration)
         if let Topic::Reply(text) = &notice.topic {
             intake
                 .slack
-                .respond(&notice.to, &Message::plain(text).ephemeral())
+                .respond(&notice.to, &Message::reply(text).ephemeral())
                 .await
                 .unwrap_or_else(|error| tracing::warn!(%error, "a reply was lost"));
         }
@@ -147,7 +147,7 @@ async fn compose(intake: &CommandIntake, notices: &[&Notice]) -> Result<Option<M
     let now = intake.clock.now();
     let namespace = notice.namespace.as_deref().unwrap_or_default();
     Ok(match &notice.topic {
-        Topic::Reply(text) => (now - notice.at < REPLY_LIFE).then(|| Message::plain(text)),
+        Topic::Reply(text) => (now - notice.at < REPLY_LIFE).then(|| Message::reply(text)),
         Topic::HeadsUp(at) => (now < *at).then(|| messages::heads_up(notice, *at)),
         Topic::Digest(end) => {
             let report = book

@@ -1,9 +1,17 @@
 //! Turns a slash command or a button into a command for the reconciler.
 
+use std::collections::BTreeMap;
+
 use chrono::TimeDelta;
+use clusternap_core::config::end_of_hold;
 use clusternap_core::intake::{ClusterNames, CommandIntake, Place};
 use clusternap_core::model::command::DEFAULT_HOLD;
-use clusternap_core::model::{Command, Notice, Order, Time};
+use clusternap_core::model::{Command, Notice, Order, Task, Time};
+
+use crate::slash::End;
+
+/// Their requests must be stored within Slack's three seconds.
+const MOST_NAMESPACES: usize = 100;
 
 pub struct Caller {
     pub user: String,
@@ -13,54 +21,111 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// `place` is `None` for an order to every cluster.
-    pub async fn give(&self, intake: &CommandIntake, place: Option<&Place>, order: Order) -> Result<(), String> {
-        intake.authorize(&self.user, place, &order).await?;
-        let command = Command {
+    fn command(&self, order: Order) -> Command {
+        Command {
             id: self.id.clone(),
             reply_to: self.reply_to.clone(),
             ..Command::new(order, &self.user, self.issued)
-        };
-        let ClusterNames {
-            names: clusters,
-            is_complete,
-        } = match place {
-            Some(place) => ClusterNames {
-                names: vec![place.cluster.clone()],
-                is_complete: true,
-            },
-            None => intake.cluster_names().await,
-        };
-        let results =
-            futures::future::join_all(clusters.iter().map(|cluster| intake.submit(cluster, command.clone()))).await;
-        let mut failures: Vec<String> = clusters
-            .iter()
-            .zip(results)
-            .filter_map(|(cluster, result)| Some(format!("{cluster}: {}", result.err()?)))
-            .collect();
-        if !is_complete {
-            failures.push("the clusters that are found by tag, which cannot be listed just now; give it again".into());
-        }
-        if failures.is_empty() {
-            Ok(())
-        } else {
-            Err(format!("it could not be passed on to {}", failures.join("; ")))
         }
     }
 
-    /// With no `length`, for the default or as long as is allowed.
-    pub async fn wake(&self, intake: &CommandIntake, place: &Place, length: Option<TimeDelta>) -> Result<Time, String> {
-        let until = self.issued + length.unwrap_or(DEFAULT_HOLD.min(intake.max_wake(place)));
-        self.give(
-            intake,
-            Some(place),
-            Order::Wake {
-                namespace: place.namespace.clone(),
-                until,
-            },
-        )
-        .await
-        .map(|()| until)
+    pub async fn give_everywhere(&self, intake: &CommandIntake, order: Order) -> Result<(), String> {
+        intake.authorize(&self.user, None, &order).await?;
+        let ClusterNames { names, is_complete } = intake.cluster_names().await;
+        let tasks = names
+            .iter()
+            .map(|cluster| (cluster.as_str(), Task::Command(self.command(order.clone()))));
+        let mut failures = submit(intake, tasks.collect()).await;
+        if !is_complete {
+            failures.push("the clusters that are found by tag, which cannot be listed just now; give it again".into());
+        }
+        passed_on(&failures)
+    }
+
+    /// If the caller may not give one of the orders, none is given.
+    pub async fn give(
+        &self,
+        intake: &CommandIntake,
+        orders: Vec<(&Place, Order)>,
+        reason: Option<&str>,
+    ) -> Result<(), String> {
+        if orders.len() > MOST_NAMESPACES {
+            return Err(format!(
+                "that is {} namespaces, past the limit of {MOST_NAMESPACES} here; `clusternap` has none",
+                orders.len()
+            ));
+        }
+        // One after another, so that Slack is asked for a user group only once.
+        for (place, order) in &orders {
+            let allowed = intake.authorize(&self.user, Some(place), order).await;
+            allowed.map_err(|cause| {
+                if orders.len() > 1 {
+                    format!("for {place}, {cause}")
+                } else {
+                    cause
+                }
+            })?;
+        }
+        let mut by_cluster: BTreeMap<&str, Vec<Command>> = BTreeMap::new();
+        for (position, (place, order)) in orders.into_iter().enumerate() {
+            let command = self.command(order).because(reason).in_batch(&self.id, position);
+            by_cluster.entry(&place.cluster).or_default().push(command);
+        }
+        let task = |(cluster, commands): (_, Vec<Command>)| match commands.as_slice() {
+            [one] => (cluster, Task::Command(one.clone())),
+            _ => (cluster, Task::Commands(commands)),
+        };
+        let tasks = by_cluster.into_iter().map(task).collect();
+        passed_on(&submit(intake, tasks).await)
+    }
+
+    /// Returns when the first of the holds ends. With no length, each is for the default or as long as is allowed.
+    pub async fn wake(
+        &self,
+        intake: &CommandIntake,
+        places: &[Place],
+        end: &End,
+        reason: Option<&str>,
+    ) -> Result<Time, String> {
+        let mut orders = Vec::new();
+        let mut first_end = Time::MAX_UTC;
+        for place in places {
+            let until = match (end, &place.summary) {
+                (End::After(length), _) => self.issued + length.unwrap_or(DEFAULT_HOLD.min(intake.max_wake(place))),
+                (End::At(text), Some(summary)) => end_of_hold(
+                    text,
+                    &intake.config.policy(&place.cluster, &summary.metadata).zone(),
+                    self.issued,
+                )?,
+                (End::At(_), None) => return Err("its time zone cannot be looked up just now; give a length".into()),
+            };
+            first_end = first_end.min(until);
+            orders.push((
+                place,
+                Order::Wake {
+                    namespace: place.namespace.clone(),
+                    until,
+                },
+            ));
+        }
+        self.give(intake, orders, reason).await.map(|()| first_end)
+    }
+}
+
+/// Returns the failures, each with its cluster.
+async fn submit(intake: &CommandIntake, tasks: Vec<(&str, Task)>) -> Vec<String> {
+    let mut sending = Vec::new();
+    for (cluster, task) in tasks {
+        sending.push(async move { Some(format!("{cluster}: {}", intake.submit_task(cluster, task).await.err()?)) });
+    }
+    futures::future::join_all(sending).await.into_iter().flatten().collect()
+}
+
+fn passed_on(failures: &[String]) -> Result<(), String> {
+    if failures.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("it could not be passed on to {}", failures.join("; ")))
     }
 }
 
@@ -87,8 +152,6 @@ pub async fn press(intake: &CommandIntake, caller: &Caller, value: &str) -> Resu
     let (name, length, from) = read().ok_or("this button is not one of ClusterNap's")?;
     let place = intake.find_namespace(name).await?;
     let length = length + (from - caller.issued).max(TimeDelta::zero());
-    caller
-        .wake(intake, &place, Some(length.min(intake.max_wake(&place))))
-        .await
-        .map(drop)
+    let end = End::After(Some(length.min(intake.max_wake(&place))));
+    caller.wake(intake, &[place], &end, None).await.map(drop)
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use chrono::TimeDelta;
+use clusternap_core::model::selection::Selection;
 use clusternap_core::model::text::{did_you_mean, shorten};
 use clusternap_core::model::time::{format_duration, parse_duration};
 
@@ -11,74 +12,210 @@ const VERBS: [&str; 9] = [
     "status", "wake", "sleep", "resume", "why", "savings", "pause", "unpause", "help",
 ];
 
+const QUOTES: [char; 4] = ['`', '"', '“', '”'];
+
+/// Where a variant has namespaces, they are text for `selection`: names and globs, and then `-l LABELS`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Slash {
     Status(Option<String>),
     Wake(String, Option<TimeDelta>),
+    /// A wake with `--until` or `--reason`.
+    Hold {
+        namespaces: String,
+        end: End,
+        reason: Option<String>,
+    },
     Sleep(String),
     Resume(String),
     Why(String),
     Savings,
-    Pause { wake: bool },
+    Pause {
+        wake: bool,
+    },
+    PauseFor {
+        wake: bool,
+        length: TimeDelta,
+    },
     Unpause,
     Help,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum End {
+    After(Option<TimeDelta>),
+    /// As it was typed, because its zone is the namespace's.
+    At(String),
+}
+
+pub(crate) fn selection(namespaces: &str) -> Result<Selection, String> {
+    let words: Vec<&str> = namespaces.split(' ').map(|word| word.trim_matches('`')).collect();
+    match words.as_slice() {
+        [names @ .., "-l", labels] => Selection::parse(names.iter().copied(), Some(labels)),
+        names => Selection::parse(names.iter().copied(), None),
+    }
+}
+
+/// Names get pasted with Slack's formatting around them. A star on each side is bold type, unless it is in backticks.
+fn unformat(word: &str) -> String {
+    let bare = word.trim_matches(QUOTES);
+    if bare.len() < 3 || !bare.starts_with('*') || !bare.ends_with('*') {
+        bare.into()
+    } else if word.starts_with('`') {
+        format!("`{bare}`")
+    } else {
+        bare.trim_matches(|c| c == '*' || QUOTES.contains(&c)).into()
+    }
+}
+
+/// The name of an option. Some keyboards make one long dash of two.
+fn option(word: &str) -> Option<String> {
+    word.starts_with(['-', '—'])
+        .then(|| word.trim_start_matches(['-', '—']).to_lowercase())
+}
+
+fn begins_a_length(word: &str) -> bool {
+    word.eq_ignore_ascii_case("for") || (word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains('-'))
+}
+
+fn length(words: &[String]) -> Result<TimeDelta, String> {
+    let seconds = parse_duration(words.join(" ").to_lowercase().trim_start_matches("for"))?.num_seconds();
+    if seconds == 0 {
+        return Err("that needs some length; `resume` ends a wake, and `unpause` a pause".into());
+    }
+    Ok(TimeDelta::seconds(seconds))
+}
+
+/// What follows a verb that takes namespaces.
+#[derive(Default)]
+struct Arguments {
+    names: Vec<String>,
+    labels: Option<String>,
+    length: Option<TimeDelta>,
+    until: Option<String>,
+    reason: Option<String>,
+}
+
+impl Arguments {
+    fn read(verb: &str, mut words: &[String]) -> Result<Self, String> {
+        let mut read = Self::default();
+        let is_wake = verb == "wake";
+        while let [word, rest @ ..] = words {
+            // An option's value goes on until the next option.
+            let (value, after) = rest.split_at(rest.iter().position(|it| option(it).is_some()).unwrap_or(rest.len()));
+            match (option(word).as_deref(), value) {
+                (Some("l" | "selector"), [labels, ..]) => {
+                    read.labels = Some(labels.clone());
+                    words = &rest[1..];
+                }
+                (Some("reason"), _) if is_wake && !rest.is_empty() => {
+                    read.reason = Some(rest.join(" "));
+                    break;
+                }
+                (Some("until"), [_, ..]) if is_wake => {
+                    read.until = Some(value.join(" "));
+                    words = after;
+                }
+                (Some("for"), [_, ..]) if is_wake => {
+                    read.length = Some(length(value)?);
+                    words = after;
+                }
+                (Some(_), _) => {
+                    return Err(format!(
+                        "`{}` is no option of `{verb}`, or lacks its value; `/nap help` lists them",
+                        shorten(word, 40)
+                    ));
+                }
+                (None, _) if is_wake && read.namespaces().is_some() && begins_a_length(word) => {
+                    read.length = Some(length(&words[..=value.len()])?);
+                    words = after;
+                }
+                (None, _) => {
+                    read.names.push(word.clone());
+                    words = rest;
+                }
+            }
+        }
+        Ok(read)
+    }
+
+    fn namespaces(&self) -> Option<String> {
+        let labels = self.labels.iter().map(|labels| format!("-l {labels}"));
+        let words: Vec<String> = self.names.iter().cloned().chain(labels).collect();
+        (!words.is_empty()).then(|| words.join(" "))
+    }
+}
+
+fn about_namespaces(verb: &str, words: &[String]) -> Result<Slash, String> {
+    let read = Arguments::read(verb, words)?;
+    let namespaces = match read.namespaces() {
+        Some(namespaces) => namespaces,
+        None if verb == "status" => return Ok(Slash::Status(None)),
+        None => {
+            return Err(format!(
+                "`{verb}` takes one namespace or more, as in `/nap {verb} shop-dev`"
+            ));
+        }
+    };
+    Ok(match (verb, read.length, read.until, read.reason) {
+        ("status", ..) => Slash::Status(Some(namespaces)),
+        ("sleep", ..) => Slash::Sleep(namespaces),
+        ("resume", ..) => Slash::Resume(namespaces),
+        ("why", ..) => Slash::Why(namespaces),
+        (_, Some(_), Some(_), _) => return Err("a wake takes a length or `--until`, not both".into()),
+        (_, length, None, None) => Slash::Wake(namespaces, length),
+        (_, length, until, reason) => Slash::Hold {
+            namespaces,
+            end: until.map_or(End::After(length), End::At),
+            reason,
+        },
+    })
+}
+
+fn pause(words: &[String]) -> Result<Slash, String> {
+    let (wakes, others): (Vec<String>, Vec<String>) = words
+        .iter()
+        .map(|word| word.trim_start_matches(['-', '—']).to_lowercase())
+        .partition(|word| word == "wake");
+    let wake = !wakes.is_empty();
+    match others.first() {
+        None => Ok(Slash::Pause { wake }),
+        Some(word) if begins_a_length(word) => Ok(Slash::PauseFor {
+            wake,
+            length: length(&others)?,
+        }),
+        Some(_) => Err("`pause` covers every cluster and takes no namespace".into()),
+    }
 }
 
 impl FromStr for Slash {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // Names get pasted with Slack's formatting around them.
-        let words: Vec<&str> = text
+        // A verb is no glob, so a star before it begins bold type that ends with the line.
+        let in_bold = text.trim().strip_prefix('*').and_then(|rest| rest.strip_suffix('*'));
+        let words: Vec<String> = in_bold
+            .unwrap_or(text)
             .split_whitespace()
-            .map(|word| word.trim_matches(['`', '*', '"', '“', '”']))
+            .map(unformat)
             .filter(|word| !word.is_empty())
             .collect();
         let Some((verb, rest)) = words.split_first() else {
             return Ok(Self::Help);
         };
-        let verb = verb.to_lowercase();
-        Ok(match (verb.as_str(), rest) {
-            ("status", []) => Self::Status(None),
-            ("status", [name]) => Self::Status(Some(name.to_string())),
-            ("wake", [name]) => Self::Wake(name.to_string(), None),
-            ("wake", [name, length @ ..]) => {
-                let length = parse_duration(
-                    length
-                        .join(" ")
-                        .to_lowercase()
-                        .trim_start_matches(['-', '—'])
-                        .trim_start_matches("for"),
-                )?;
-                if length < TimeDelta::seconds(1) {
-                    return Err("a wake needs some length; `resume` ends one".into());
-                }
-                Self::Wake(name.to_string(), Some(TimeDelta::seconds(length.num_seconds())))
-            }
-            ("sleep", [name]) => Self::Sleep(name.to_string()),
-            ("resume", [name]) => Self::Resume(name.to_string()),
-            ("why", [name]) => Self::Why(name.to_string()),
-            ("savings", []) => Self::Savings,
-            ("pause", []) => Self::Pause { wake: false },
-            ("pause", [flag]) if flag.trim_start_matches(['-', '—']).eq_ignore_ascii_case("wake") => {
-                Self::Pause { wake: true }
-            }
-            ("unpause", []) => Self::Unpause,
-            ("help", _) => Self::Help,
-            ("status" | "wake" | "sleep" | "resume" | "why", _) => {
-                return Err(format!("`{verb}` takes one namespace, as in `/nap {verb} shop-dev`"));
-            }
-            ("savings" | "pause" | "unpause", _) => {
-                return Err(format!("`{verb}` covers every cluster and takes no namespace"));
-            }
-            _ => {
-                return Err(format!(
-                    "`{}` is not a command; `/nap help` lists them{}",
-                    shorten(&verb, 40),
-                    did_you_mean(&verb, VERBS)
-                ));
-            }
-        })
+        let verb = verb.trim_matches('*').to_lowercase();
+        match (verb.as_str(), rest) {
+            ("status" | "wake" | "sleep" | "resume" | "why", _) => about_namespaces(&verb, rest),
+            ("pause", _) => pause(rest),
+            ("savings", []) => Ok(Self::Savings),
+            ("unpause", []) => Ok(Self::Unpause),
+            ("help", _) => Ok(Self::Help),
+            ("savings" | "unpause", _) => Err(format!("`{verb}` covers every cluster and takes no namespace")),
+            _ => Err(format!(
+                "`{}` is not a command; `/nap help` lists them{}",
+                shorten(&verb, 40),
+                did_you_mean(&verb, VERBS)
+            )),
+        }
     }
 }
 
@@ -89,11 +226,25 @@ impl fmt::Display for Slash {
             Self::Status(Some(name)) => write!(f, "status {name}"),
             Self::Wake(name, None) => write!(f, "wake {name}"),
             Self::Wake(name, Some(length)) => write!(f, "wake {name} {}", format_duration(*length)),
+            Self::Hold {
+                namespaces,
+                end,
+                reason,
+            } => {
+                match end {
+                    End::After(length) => Self::Wake(namespaces.clone(), *length).fmt(f)?,
+                    End::At(time) => write!(f, "wake {namespaces} --until {time}")?,
+                }
+                reason.iter().try_for_each(|reason| write!(f, " --reason {reason}"))
+            }
             Self::Sleep(name) => write!(f, "sleep {name}"),
             Self::Resume(name) => write!(f, "resume {name}"),
             Self::Why(name) => write!(f, "why {name}"),
             Self::Savings => f.write_str("savings"),
             Self::Pause { wake } => f.write_str(if *wake { "pause wake" } else { "pause" }),
+            Self::PauseFor { wake, length } => {
+                write!(f, "{} --for {}", Self::Pause { wake: *wake }, format_duration(*length))
+            }
             Self::Unpause => f.write_str("unpause"),
             Self::Help => f.write_str("help"),
         }
@@ -111,6 +262,16 @@ mod tests {
             (" WAKE  `dev/shop`\u{a0}for 2 Hours", "wake dev/shop 2h"),
             ("wake shop --for 90m", "wake shop 1h 30m"),
             ("pause --wake", "pause wake"),
+            ("pause for 90m —wake", "pause wake --for 1h 30m"),
+            (
+                "wake -l team=shop pr-* *shop* `*api*` 2048-game 2h",
+                "wake pr-* shop `*api*` 2048-game -l team=shop 2h",
+            ),
+            ("*sleep shop*", "sleep shop"),
+            (
+                "wake shop --until 2027-01-09 18:00 --reason a demo - for sales",
+                "wake shop --until 2027-01-09 18:00 --reason a demo - for sales",
+            ),
         ] {
             assert_eq!(text.parse::<Slash>().unwrap().to_string(), expected);
         }
@@ -119,6 +280,8 @@ mod tests {
             ("wake", "one namespace"),
             ("wake shop 2", "a unit"),
             ("pause shop", "every cluster"),
+            ("sleep shop --until 18:00", "no option of `sleep`"),
+            ("wake shop 2h --until 18:00", "not both"),
         ] {
             assert!(text.parse::<Slash>().unwrap_err().contains(cause), "{text}");
         }

@@ -62,7 +62,10 @@ pub fn router(intake: CommandIntake, secrets: Secrets) -> Router {
     Router::new()
         .route("/webhook/argocd/{cluster}", post(argocd))
         .route("/webhook/flux/{cluster}", post(flux))
-        .route("/wake/{cluster}/{namespace}", post(ci::wake).get(ci::readiness))
+        .route(
+            "/wake/{cluster}/{namespace}",
+            post(ci::wake).get(ci::readiness).delete(ci::end_hold),
+        )
         .with_state(Arc::new(Service {
             intake,
             secrets,

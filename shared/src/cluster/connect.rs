@@ -11,12 +11,14 @@ use super::api::Api;
 use super::eks::EksAccess;
 use super::error::{Failure, REQUEST_DEADLINE};
 use super::link::{Link, Transport};
+use super::prometheus::Prometheus;
 use crate::config::clusters::{self, Cluster, Endpoint};
 use crate::model::text::with_causes;
 use crate::model::{Clock, Time};
 
 pub struct Connector {
     pub eks: Arc<EksAccess>,
+    pub(crate) prometheus: Prometheus,
     clock: Clock,
     /// Stands in for every cluster.
     transport: Option<Arc<dyn Transport>>,
@@ -27,6 +29,7 @@ impl Connector {
     pub fn new(eks: EksAccess, clock: Clock) -> Self {
         Self {
             eks: Arc::new(eks),
+            prometheus: Prometheus::default(),
             clock,
             transport: None,
             links: Mutex::default(),

@@ -209,7 +209,7 @@ impl Api {
     }
 }
 
-fn only<'a>(namespaces: &HashSet<&'a str>) -> Option<&'a str> {
+pub(super) fn only<'a>(namespaces: &HashSet<&'a str>) -> Option<&'a str> {
     if namespaces.len() == 1 {
         namespaces.iter().next().copied()
     } else {

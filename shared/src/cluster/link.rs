@@ -38,8 +38,10 @@ impl Link {
 
     pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, Failure> {
         let sent = self.clock.unmoved();
+        // A Service behind the API server dates its answers by a clock of its own.
+        let is_proxied = request.uri().path().contains("/services/") && request.uri().path().contains("/proxy/");
         let response = self.transport.send(request).await?;
-        if let Some(date) = date_of(&response) {
+        if !is_proxied && let Some(date) = date_of(&response) {
             let mut skew = self.skew.lock().unwrap_or_else(PoisonError::into_inner);
             *skew = skew.after_answer(sent, date, self.clock.unmoved());
         }

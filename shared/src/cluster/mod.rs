@@ -11,8 +11,10 @@ mod link;
 mod pacing;
 mod paths;
 mod peers;
+mod prometheus;
 mod records;
 mod rights;
+mod routes;
 mod switches;
 
 pub use api::Api;

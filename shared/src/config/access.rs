@@ -73,7 +73,7 @@ impl Config {
             }
         }
         Ok(match order {
-            Order::Wake { .. } | Order::Resume { .. } => Requirement {
+            Order::Wake { .. } | Order::Resume { .. } | Order::EndHold { .. } => Requirement {
                 key: "access.wake",
                 lists: rules
                     .into_iter()

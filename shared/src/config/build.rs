@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
+use chrono::{NaiveDate, NaiveTime, TimeDelta};
 use serde_saphyr::Spanned;
 use wildmatch::WildMatch;
 
+use super::exceptions::{LocalException, date, local_time};
 use super::file::{self, List, Text, items};
-use super::{Access, CalendarFile, Cluster, Config, Rule, Slack, valid_channel};
+use super::policy::{dependencies, idle_length};
+use super::{Access, CalendarFile, Cluster, Config, Rule, Slack, Traffic, valid_channel};
 use crate::model::text::{did_you_mean, read_file};
 use crate::model::time::parse_duration;
 use crate::schedule::calendar::Calendar;
-use crate::schedule::{Exception, Schedule, Window, Zone};
+use crate::schedule::{Schedule, Window, Zone};
 
 const CALENDAR_LIMIT_MIB: u64 = 4;
 
@@ -36,6 +38,11 @@ pub fn build(file: file::File, folder: &Path, config: &mut Config) -> Result<(),
         None if config.discover.is_empty() => vec![Cluster::ambient()],
         None => vec![],
     };
+    config.exceptions = file.exceptions.iter().map(exception).collect::<Result<_, _>>()?;
+    if let Some(raw) = file.traffic {
+        let line = raw.referenced.line();
+        config.traffic = Some(Traffic::build(raw.value).map_err(|cause| (line, cause))?);
+    }
     for (name, raw) in &file.schedules {
         let schedule = schedule(raw, folder, &mut config.calendars)?;
         config.schedules.insert(name.clone(), Arc::new(schedule));
@@ -150,7 +157,7 @@ fn schedule(
         exceptions: value
             .exceptions
             .iter()
-            .map(|raw| exception(raw, &zone))
+            .map(|raw| exception(raw).map(|it| it.in_zone(&zone)))
             .collect::<Result<_, _>>()?,
         wake_early: value.wake_early.as_ref().map_or(Ok(TimeDelta::zero()), at_most_a_day)?,
         zone,
@@ -204,30 +211,13 @@ fn holidays(
     Ok(sets)
 }
 
-/// Year first only: `01/02/2027` is two different days.
-fn date(text: &str) -> Option<NaiveDate> {
-    let text = text.replace(['/', '.'], "-");
-    if text.find('-') == Some(4) {
-        text.parse().ok()
-    } else {
-        None
-    }
-}
-
-/// A local date with an optional time. A date alone is its midnight, plus `whole_day`.
-pub fn local_time(text: &str, whole_day: TimeDelta) -> Result<NaiveDateTime, String> {
-    let parsed = match text.trim().split_once([' ', 'T']) {
-        None => date(text.trim()).map(|day| day.and_time(NaiveTime::MIN) + whole_day),
-        Some((day, "24:00")) => date(day).map(|day| day.and_time(NaiveTime::MIN) + TimeDelta::days(1)),
-        Some((day, time)) => date(day)
-            .zip(time.trim().parse().ok())
-            .map(|(day, time)| day.and_time(time)),
-    };
-    parsed.ok_or_else(|| format!("`{text}` is not a date like 2027-01-09, or a date and time like 2027-01-09 18:00"))
-}
-
-fn exception(raw: &Spanned<file::Exception>, zone: &Zone) -> Result<Exception, Fault> {
-    let file::Exception { state, from, to } = &raw.value;
+fn exception(raw: &Spanned<file::Exception>) -> Result<LocalException, Fault> {
+    let file::Exception {
+        state,
+        from,
+        to,
+        timezone,
+    } = &raw.value;
     let awake = match state.value.trim().to_lowercase().as_str() {
         "awake" => true,
         "asleep" => false,
@@ -241,9 +231,10 @@ fn exception(raw: &Spanned<file::Exception>, zone: &Zone) -> Result<Exception, F
     if end <= start {
         return Err(fault(raw, "this exception ends before it starts"));
     }
-    Ok(Exception {
+    Ok(LocalException {
         awake,
-        during: zone.instant(start)..zone.instant(end),
+        during: start..end,
+        zone: timezone.as_ref().map(|name| parse(name, str::parse)).transpose()?,
     })
 }
 
@@ -297,6 +288,17 @@ fn rule(raw: &Spanned<file::Rule>, config: &Config) -> Result<Rule, Fault> {
             .as_ref()
             .map(|text| parse(text, parse_duration))
             .transpose()?,
+        idle_after: raw
+            .value
+            .idle_after
+            .as_ref()
+            .map(|text| parse(text, idle_length))
+            .transpose()?,
+        depends_on: match &raw.value.depends_on {
+            Some(list) => dependencies(items(list).map(|(name, _)| name)).map_err(|cause| fault(list, cause))?,
+            None => vec![],
+        },
+        wake_on_visit: raw.value.wake_on_visit,
         dry_run: *dry_run,
         exclude: *exclude,
         access: access(&raw.value.access)?,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::traffic::Traffic;
 use super::{Config, file};
 use crate::model::Labels;
 use crate::model::manifest::{Fields, documents};
@@ -50,6 +51,7 @@ pub struct Cluster {
     pub endpoint: Endpoint,
     pub argocd: Option<ArgoLocation>,
     pub max_waking: Option<usize>,
+    pub traffic: Option<Traffic>,
     /// It was found by tag and no longer has the tag, so it only wakes.
     pub retired: bool,
 }
@@ -85,6 +87,7 @@ impl Cluster {
             endpoint,
             argocd: None,
             max_waking: None,
+            traffic: None,
             retired: false,
         }
     }
@@ -121,6 +124,7 @@ impl Cluster {
         Ok(Self {
             argocd: raw.argocd,
             max_waking: raw.max_waking,
+            traffic: raw.traffic.map(Traffic::build).transpose()?,
             ..Self::new(&name, endpoint)
         })
     }

@@ -17,6 +17,8 @@ pub type Text = Spanned<String>;
 pub struct File {
     pub installation: Option<String>,
     pub schedules: BTreeMap<String, Spanned<Schedule>>,
+    pub exceptions: Vec<Spanned<Exception>>,
+    pub traffic: Option<Spanned<Traffic>>,
     pub clusters: Option<Spanned<Vec<Spanned<Cluster>>>>,
     pub discover: Vec<Discovery>,
     pub namespaces: Vec<Spanned<Rule>>,
@@ -44,6 +46,17 @@ pub struct Exception {
     pub state: Text,
     pub from: Text,
     pub to: Option<Text>,
+    pub timezone: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Traffic {
+    pub preset: Option<String>,
+    pub query: Option<String>,
+    pub ignore: Option<String>,
+    pub url: Option<String>,
+    pub service: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -54,6 +67,7 @@ pub struct Cluster {
     pub kubeconfig: Option<Kubeconfig>,
     pub argocd: Option<ArgoLocation>,
     pub max_waking: Option<usize>,
+    pub traffic: Option<Traffic>,
 }
 
 #[derive(Deserialize)]
@@ -64,6 +78,10 @@ pub struct Rule {
     pub schedule: Option<List>,
     pub slack_channel: Option<String>,
     pub wait_for_jobs: Option<Text>,
+    pub idle_after: Option<Text>,
+    pub depends_on: Option<List>,
+    #[serde(default)]
+    pub wake_on_visit: bool,
     #[serde(default)]
     pub dry_run: bool,
     #[serde(default)]

@@ -3,21 +3,25 @@
 pub mod access;
 mod build;
 pub mod clusters;
+mod exceptions;
 mod file;
 pub mod policy;
 #[cfg(test)]
 mod tests;
+pub mod traffic;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 pub use access::Access;
-pub use build::local_time;
+
 use chrono::{NaiveDate, TimeDelta};
 pub use clusters::{Cluster, Discovery, Endpoint};
+pub use exceptions::{LocalException, end_of_hold, instant, local_time};
 pub use policy::{Policy, Scope};
 use serde::{Deserialize, Serialize};
+pub use traffic::Traffic;
 use wildmatch::WildMatch;
 
 use crate::model::Time;
@@ -34,6 +38,10 @@ pub struct Config {
     pub installation: String,
     pub schedules: BTreeMap<String, Arc<Schedule>>,
     pub calendars: BTreeMap<String, CalendarFile>,
+    /// These apply to every schedule.
+    pub exceptions: Vec<LocalException>,
+    /// For the clusters that have none of their own.
+    pub traffic: Option<Traffic>,
     pub clusters: Vec<Cluster>,
     pub discover: Vec<Discovery>,
     pub rules: Vec<Rule>,
@@ -60,6 +68,9 @@ pub struct Rule {
     timetable: Option<Timetable>,
     channel: Option<String>,
     wait_for_jobs: Option<TimeDelta>,
+    idle_after: Option<TimeDelta>,
+    depends_on: Vec<String>,
+    wake_on_visit: bool,
     dry_run: bool,
     exclude: bool,
     access: Access,
@@ -192,8 +203,20 @@ impl Config {
         }
         Ok(Timetable {
             name: names.join(", "),
-            schedules,
+            schedules: schedules.into_iter().map(|it| self.with_exceptions(it)).collect(),
         })
+    }
+
+    fn with_exceptions(&self, mut schedule: Arc<Schedule>) -> Arc<Schedule> {
+        for exception in &self.exceptions {
+            let exception = exception.in_zone(&schedule.zone);
+            Arc::make_mut(&mut schedule).exceptions.push(exception);
+        }
+        schedule
+    }
+
+    pub(crate) fn traffic_of<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a Traffic> {
+        cluster.traffic.as_ref().or(self.traffic.as_ref())
     }
 
     /// What is valid but deserves a look.

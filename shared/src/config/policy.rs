@@ -1,16 +1,21 @@
 //! What the file and a namespace's annotations say about that namespace.
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
 use wildmatch::WildMatch;
 
 use super::{Config, Rule, valid_channel};
 use crate::model::Namespace;
-use crate::model::namespace::{EXCLUDE, PEER_EXCLUDE, SCHEDULE, SLACK_CHANNEL, exclusion};
-use crate::model::text::{did_you_mean, fingerprint, nearest};
-use crate::schedule::Timetable;
+use crate::model::namespace::{
+    DEPENDS_ON, EXCLUDE, IDLE_AFTER, PEER_EXCLUDE, SCHEDULE, SLACK_CHANNEL, exclusion, is_valid_name,
+};
+use crate::model::text::{did_you_mean, fingerprint, nearest, shorten};
+use crate::model::time::parse_duration;
+use crate::schedule::{Schedule, Timetable, Window, Zone};
 
 const DEFAULT_WAIT_FOR_JOBS: TimeDelta = TimeDelta::hours(1);
-const KNOWN_ANNOTATIONS: [&str; 3] = [SCHEDULE, EXCLUDE, SLACK_CHANNEL];
+const KNOWN_ANNOTATIONS: [&str; 5] = [SCHEDULE, EXCLUDE, SLACK_CHANNEL, IDLE_AFTER, DEPENDS_ON];
 
 #[derive(Clone, Debug)]
 pub enum Scope {
@@ -32,6 +37,11 @@ pub struct Policy {
     pub warning: Option<String>,
     /// The longest that a scheduled sleep waits for running Jobs and first installs.
     pub wait_for_jobs: TimeDelta,
+    /// How long it stays awake after its last activity.
+    pub idle_after: Option<TimeDelta>,
+    /// The wake page needs no sign-in.
+    pub wake_on_visit: bool,
+    pub depends_on: Vec<String>,
     /// A fingerprint of the annotations that decide whether it sleeps, which every installation reads alike.
     pub annotations: String,
 }
@@ -44,6 +54,9 @@ impl Policy {
             channel: None,
             warning: None,
             wait_for_jobs: DEFAULT_WAIT_FOR_JOBS,
+            idle_after: None,
+            wake_on_visit: false,
+            depends_on: vec![],
             annotations: String::new(),
         }
     }
@@ -53,6 +66,11 @@ impl Policy {
             Scope::Scheduled(timetable) => Some(timetable),
             _ => None,
         }
+    }
+
+    /// The zone in which its people mean their times.
+    pub fn zone(&self) -> Zone {
+        self.timetable().map_or(Zone::UTC, Timetable::zone)
     }
 }
 
@@ -85,14 +103,21 @@ impl Config {
             .clone()
             .and_then(Result::err)
             .map(|cause| format!("annotation {SLACK_CHANNEL}: {cause}"));
+        let idle_after = idle_after(namespace, rule);
+        let (depends_on, bad_dependency) = depends_on(namespace, rule);
         Policy {
-            scope: self.scope(namespace, rule),
+            scope: self.scope(namespace, rule, &idle_after),
+            idle_after: idle_after.unwrap_or_default(),
+            wake_on_visit: rule.is_some_and(|rule| rule.wake_on_visit),
+            depends_on,
             dry_run: rule.is_some_and(|rule| rule.dry_run),
             channel: annotated
                 .and_then(Result::ok)
                 .or_else(|| rule?.channel.clone())
                 .or_else(|| self.slack.channel.clone()),
-            warning: bad_channel.or_else(|| unknown_annotations(namespace).next().map(describe_unknown)),
+            warning: bad_dependency
+                .or(bad_channel)
+                .or_else(|| unknown_annotations(namespace).next().map(describe_unknown)),
             wait_for_jobs: rule
                 .and_then(|rule| rule.wait_for_jobs)
                 .unwrap_or(DEFAULT_WAIT_FOR_JOBS),
@@ -100,10 +125,15 @@ impl Config {
         }
     }
 
-    fn scope(&self, namespace: &Namespace, rule: Option<&Rule>) -> Scope {
+    fn scope(
+        &self,
+        namespace: &Namespace,
+        rule: Option<&Rule>,
+        idle_after: &Result<Option<TimeDelta>, String>,
+    ) -> Scope {
         let annotation = namespace.annotations.get(SCHEDULE).map(|text| text.trim());
         let from_file = rule.and_then(|rule| rule.timetable.clone());
-        if annotation.is_none() && from_file.is_none() && self.error.is_none() {
+        if annotation.is_none() && from_file.is_none() && *idle_after == Ok(None) && self.error.is_none() {
             return Scope::Unmanaged;
         }
         if let Some(key) = exclusion(&namespace.annotations) {
@@ -122,8 +152,14 @@ impl Config {
         if let Some(key) = unknown_annotations(namespace).find(|key| is_slip_for_exclude(key)) {
             return Scope::Broken(describe_unknown(key));
         }
-        let Some(text) = annotation else {
-            return from_file.map_or(Scope::Unmanaged, Scope::Scheduled);
+        if let Err(cause) = idle_after {
+            return Scope::Broken(cause.clone());
+        }
+        let text = match (annotation, from_file) {
+            (Some(text), _) => text,
+            (None, Some(timetable)) => return Scope::Scheduled(timetable),
+            // Only its activity keeps it awake.
+            (None, None) => return Scope::Scheduled(self.never_awake()),
         };
         let is_list =
             text.contains(',') && !text.contains(':') && text.split(',').all(|name| !name.trim().contains(' '));
@@ -137,12 +173,72 @@ impl Config {
             Scope::Scheduled,
         )
     }
+
+    fn never_awake(&self) -> Timetable {
+        let schedule = Schedule::awake_in(vec![Window::NEVER], Zone::UTC);
+        Timetable {
+            name: "when used".into(),
+            schedules: vec![self.with_exceptions(schedule.into())],
+        }
+    }
+}
+
+pub(super) fn idle_length(text: &str) -> Result<TimeDelta, String> {
+    let length = parse_duration(text)?;
+    if length.is_zero() {
+        return Err("it must be longer than nothing".into());
+    }
+    Ok(length)
+}
+
+fn idle_after(namespace: &Namespace, rule: Option<&Rule>) -> Result<Option<TimeDelta>, String> {
+    match namespace.annotations.get(IDLE_AFTER) {
+        Some(text) => idle_length(text)
+            .map(Some)
+            .map_err(|cause| format!("annotation {IDLE_AFTER}: {cause}")),
+        None => Ok(rule.and_then(|rule| rule.idle_after)),
+    }
+}
+
+/// Namespaces' names, of which an item may hold several. An annotation is often written like a YAML list.
+fn names_in<'a>(items: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let words = items.flat_map(|item| item.split(|c: char| c.is_whitespace() || ",;[]\"'".contains(c)));
+    let names: BTreeSet<String> = words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
+    names.into_iter().collect()
+}
+
+pub(super) fn dependencies<'a>(items: impl Iterator<Item = &'a str>) -> Result<Vec<String>, String> {
+    let names = names_in(items);
+    match names.iter().find(|name| !is_valid_name(name)) {
+        Some(name) => Err(format!(
+            "`{}` is not the name of a namespace in the same cluster",
+            shorten(name, 100)
+        )),
+        None => Ok(names),
+    }
+}
+
+/// The annotation adds to the rule. A slip in it is a warning, and the other names still count.
+fn depends_on(namespace: &Namespace, rule: Option<&Rule>) -> (Vec<String>, Option<String>) {
+    let annotated = namespace.annotations.get(DEPENDS_ON).map(String::as_str);
+    let warning = dependencies(annotated.into_iter())
+        .err()
+        .map(|cause| format!("annotation {DEPENDS_ON}: {cause}"));
+    // A rule for `staging*` may well name `staging-data`, which is no cycle of that namespace's making.
+    let from_rule = rule
+        .iter()
+        .flat_map(|rule| &rule.depends_on)
+        .filter(|name| **name != namespace.name);
+    let mut names = names_in(from_rule.map(String::as_str).chain(annotated));
+    names.retain(|name| is_valid_name(name));
+    (names, warning)
 }
 
 fn deciding_annotations(namespace: &Namespace) -> String {
     let schedule = namespace.annotations.get(SCHEDULE).map_or("", |text| text.trim());
+    let idle_after = namespace.annotations.get(IDLE_AFTER).map_or("", |text| text.trim());
     fingerprint(format!(
-        "{schedule}\n{}",
+        "{schedule}\n{}{idle_after}",
         exclusion(&namespace.annotations).unwrap_or_default()
     ))
 }

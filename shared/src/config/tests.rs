@@ -260,3 +260,99 @@ fn warns_when_a_calendar_runs_out_within_sixty_days() {
         ["days.ics runs out on 2027-03-10; export a newer calendar"]
     );
 }
+
+#[test]
+fn idle_after_opts_in_and_the_annotations_add_to_the_rule() {
+    let config = parse("namespaces: [{match: {names: ['pr-*']}, idleAfter: 2h, dependsOn: [Data, pr-db]}]");
+    for (name, annotation, expected) in [
+        ("pr-1", ("slack-channel", "a"), "when used, Some(120), data pr-db"),
+        ("pr-db", ("idle-after", " 45M\n"), "when used, Some(45), data"),
+        (
+            "pr-1",
+            ("depends-on", "[\"auth\", 'data']"),
+            "when used, Some(120), auth data pr-db",
+        ),
+        ("other", ("depends-on", "data"), "unmanaged, None, data"),
+        (
+            "other",
+            ("idle-after", "0s"),
+            "annotation clusternap/idle-after: it must be longer than nothing, None, ",
+        ),
+    ] {
+        let namespace = namespace(name, &[], &[(&format!("clusternap/{}", annotation.0), annotation.1)]);
+        let policy = config.policy("dev", &namespace);
+        let minutes = policy.idle_after.map(|length| length.num_minutes());
+        assert_eq!(
+            format!(
+                "{}, {minutes:?}, {}",
+                scope(&config, &namespace),
+                policy.depends_on.join(" ")
+            ),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_slip_in_the_settings_for_idle_sleep_is_named() {
+    for (text, cause) in [
+        ("traffic: {preset: traefik}", "one of `url` and `service`"),
+        ("traffic: {preset: treafik, url: 'http://p'}", "did you mean `traefik`"),
+        ("traffic: {preset: traefik, url: 'u:secret@p'}", "must be the address"),
+        (
+            "traffic: {preset: traefik, service: m/../p:1}",
+            "not a Service and its port",
+        ),
+        (
+            "traffic: {preset: traefik, service: 'm/p:1', ignore: 'a|'}",
+            "matches every User-Agent",
+        ),
+        ("traffic: {query: 'rate(a[5m])', service: 'm/p:1'}", "needs $window"),
+        ("namespaces: [{match: {names: a}, idleAfter: 2}]", "a number and a unit"),
+        (
+            "namespaces: [{match: {names: a}, dependsOn: dev/data}]",
+            "in the same cluster",
+        ),
+        (
+            "exceptions: [{state: awake, from: 2027-01-09, timezone: Berlin}]",
+            "Europe/Berlin",
+        ),
+    ] {
+        let error = parse(text).error.unwrap().to_string();
+        assert!(error.contains(cause) && !error.contains("secret"), "{text}: {error}");
+    }
+}
+
+#[test]
+fn a_top_level_exception_applies_in_each_schedules_own_zone() {
+    let config = parse(&format!("{FILE}exceptions: [{{state: awake, from: 2027-02-06}}]"));
+    for (annotation, begins) in [
+        (("clusternap/slack-channel", "a"), "2027-02-05T23:00"),
+        (("clusternap/schedule", "never Asia/Tokyo"), "2027-02-05T15:00"),
+    ] {
+        let policy = config.policy("dev", &namespace("team-a", &[("env", "dev")], &[annotation]));
+        let sleeps = policy
+            .timetable()
+            .unwrap()
+            .asleep(at("2027-02-05T00:00")..at("2027-02-07T00:00"));
+        assert_eq!(sleeps.last().unwrap().start, at(begins) + TimeDelta::days(1));
+    }
+}
+
+#[test]
+fn a_hold_ends_at_the_next_such_time_or_with_the_day() {
+    let berlin = "Europe/Berlin".parse().unwrap();
+    for (text, expected) in [
+        ("18:00", "2027-01-04T17:00"),
+        ("9:30", "2027-01-05T08:30"),
+        ("2027-01-09", "2027-01-09T23:00"),
+        ("2027-01-09 18:00", "2027-01-09T17:00"),
+        ("2027-01-09T18:00Z", "2027-01-09T18:00"),
+    ] {
+        assert_eq!(
+            end_of_hold(text, &berlin, at("2027-01-04T12:00")),
+            Ok(at(expected)),
+            "{text}"
+        );
+    }
+}

@@ -1,10 +1,10 @@
 //! A CronJob that misses a run while suspended starts it as soon as it is resumed.
 
 use chrono::TimeDelta;
-use croner::parser::CronParser;
 
 use super::{Finding, Severity, place};
 use crate::model::{Time, Workload};
+use crate::schedule::cron::Cron;
 use crate::schedule::{Timetable, Zone};
 
 /// Long enough to meet a monthly job.
@@ -12,13 +12,9 @@ const LOOK_AHEAD: TimeDelta = TimeDelta::days(35);
 
 /// The first time that a cron expression fires during a sleep.
 pub fn first_run_asleep(expression: &str, zone: &Zone, timetable: &Timetable, now: Time) -> Option<Time> {
-    let cron = CronParser::builder()
-        .sloppy_ranges(true)
-        .build()
-        .parse(expression)
-        .ok()?;
+    let cron = Cron::new(expression, zone.clone()).ok()?;
     timetable.asleep(now..now + LOOK_AHEAD).into_iter().find_map(|sleep| {
-        let next = zone.instant(cron.find_next_occurrence(&zone.local(sleep.start), true).ok()?);
+        let next = cron.first_from(sleep.start)?;
         (next < sleep.end).then_some(next)
     })
 }

@@ -21,6 +21,11 @@ const REQUEST_LIFE: TimeDelta = TimeDelta::minutes(35);
 /// Every key sorts between these.
 const FIRST: &str = " ";
 pub(super) const LAST: &str = "~";
+pub(super) const HOSTS: &str = "hosts";
+
+pub(super) fn host_key(host: &str, cluster: &str, namespace: &str) -> String {
+    format!("{host}/{cluster}/{namespace}")
+}
 
 /// A namespace's status as it was last written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -193,6 +198,10 @@ impl Book {
 
     /// For a namespace that is no longer managed. Its history and savings stay.
     pub async fn forget(&self, cluster: &str, namespace: &str) -> Result<(), LedgerError> {
+        // A host that is left behind leads to no status, which is harmless.
+        for route in self.detail(cluster, namespace).await.unwrap_or_default().routes {
+            self.0.delete(HOSTS, &host_key(&route.host, cluster, namespace)).await?;
+        }
         for partition in ["advice", "detail", "status"] {
             self.0.delete(partition, &format!("{cluster}/{namespace}")).await?;
         }

@@ -2,6 +2,7 @@
 
 mod book;
 mod dynamo;
+mod hosts;
 mod outbox;
 mod savings;
 mod sqlite;

@@ -13,19 +13,46 @@ pub const DEFAULT_HOLD: chrono::TimeDelta = chrono::TimeDelta::hours(2);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "verb", rename_all = "camelCase")]
 pub enum Order {
-    Wake { namespace: String, until: Time },
-    Sleep { namespace: String },
-    Resume { namespace: String },
-    Pause { wake: bool },
+    Wake {
+        namespace: String,
+        until: Time,
+    },
+    Sleep {
+        namespace: String,
+    },
+    Resume {
+        namespace: String,
+    },
+    /// Unlike `Resume`, it leaves a manual sleep as it is.
+    EndHold {
+        namespace: String,
+    },
+    Pause {
+        wake: bool,
+    },
+    PauseUntil {
+        wake: bool,
+        until: Time,
+    },
     Unpause,
     Release,
 }
 
 impl Order {
+    pub fn pause(wake: bool, until: Option<Time>) -> Self {
+        match until {
+            Some(until) => Self::PauseUntil { wake, until },
+            None => Self::Pause { wake },
+        }
+    }
+
     pub fn namespace(&self) -> Option<&str> {
         match self {
-            Self::Wake { namespace, .. } | Self::Sleep { namespace } | Self::Resume { namespace } => Some(namespace),
-            Self::Pause { .. } | Self::Unpause | Self::Release => None,
+            Self::Wake { namespace, .. }
+            | Self::Sleep { namespace }
+            | Self::Resume { namespace }
+            | Self::EndHold { namespace } => Some(namespace),
+            Self::Pause { .. } | Self::PauseUntil { .. } | Self::Unpause | Self::Release => None,
         }
     }
 }
@@ -43,6 +70,9 @@ pub struct Command {
     /// Slack's `response_url`. It lets anyone post, so it is never logged or stored in a cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to: Option<String>,
+    /// What a hold is for, in its holder's words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 impl Command {
@@ -53,7 +83,28 @@ impl Command {
             by: holder_name(by),
             order,
             reply_to: None,
+            reason: None,
         }
+    }
+
+    pub fn because(self, reason: Option<&str>) -> Self {
+        let reason = reason.map(|text| shorten(&printable(&text.trim().replace('\n', " ")), 200));
+        Self {
+            reason: reason.filter(|text| !text.is_empty()),
+            ..self
+        }
+    }
+
+    /// One of several that were given together, and that get one reply.
+    pub fn in_batch(self, batch: &str, position: usize) -> Self {
+        Self {
+            id: format!("{batch}#{position}"),
+            ..self
+        }
+    }
+
+    pub(crate) fn batch(&self) -> Option<&str> {
+        self.id.split_once('#').map(|(batch, _)| batch)
     }
 
     /// The same command by a clock that is `by` ahead. A hold keeps its length.
@@ -61,7 +112,7 @@ impl Command {
         let shift = |time: Time| time.checked_add_signed(by).unwrap_or(time);
         let mut shifted = self.clone();
         shifted.issued = shift(self.issued);
-        if let Order::Wake { until, .. } = &mut shifted.order {
+        if let Order::Wake { until, .. } | Order::PauseUntil { until, .. } = &mut shifted.order {
             *until = shift(*until);
         }
         shifted
@@ -69,6 +120,10 @@ impl Command {
 
     pub(crate) fn is_sleep(&self) -> bool {
         matches!(self.order, Order::Sleep { .. })
+    }
+
+    pub fn is_wake(&self) -> bool {
+        matches!(self.order, Order::Wake { .. })
     }
 }
 
@@ -92,8 +147,20 @@ pub enum Task {
         not_before: Time,
     },
     Command(Command),
+    /// Commands for several namespaces, which one run applies.
+    Commands(Vec<Command>),
     /// Find clusters by tag and tick each. The job's cluster is unused.
     Discover,
+}
+
+impl Task {
+    pub(crate) fn commands(&self) -> &[Command] {
+        match self {
+            Self::Command(command) => std::slice::from_ref(command),
+            Self::Commands(commands) => commands,
+            Self::Tick | Self::Hint { .. } | Self::Discover => &[],
+        }
+    }
 }
 
 /// The reconciler function's event.

@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod event;
+pub mod holder;
 pub mod kind;
 pub mod manifest;
 pub mod namespace;
@@ -11,11 +12,14 @@ pub mod ownership;
 pub mod problem;
 pub mod reason;
 pub mod resources;
+pub mod route;
+pub mod selection;
 pub mod selector;
 pub(crate) mod skew;
 pub mod status;
 pub mod text;
 pub mod time;
+pub mod timeline;
 pub mod workload;
 
 pub use command::{Command, Job, Order, Task};

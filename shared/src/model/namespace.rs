@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Labels;
 use super::manifest::Fields;
+use super::{Labels, Time};
 
 /// Where the sleep records live.
 pub const HOME: &str = "clusternap";
@@ -13,6 +13,9 @@ pub const SCHEDULE: &str = "clusternap/schedule";
 pub const EXCLUDE: &str = "clusternap/exclude";
 pub const SLACK_CHANNEL: &str = "clusternap/slack-channel";
 pub const WAKE_ORDER: &str = "clusternap/wake-order";
+pub const IDLE_AFTER: &str = "clusternap/idle-after";
+pub const DEPENDS_ON: &str = "clusternap/depends-on";
+pub const WAKE_FOR: &str = "clusternap/wake-for";
 pub const PEER_EXCLUDE: &str = "downscaler/exclude";
 pub const PEER_ORIGINAL: &str = "downscaler/original-replicas";
 
@@ -38,6 +41,8 @@ pub struct Namespace {
     /// Only those that ClusterNap reads.
     pub annotations: Labels,
     pub terminating: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created: Option<Time>,
 }
 
 impl Namespace {
@@ -54,7 +59,15 @@ impl Namespace {
             labels: object.pairs("/metadata/labels"),
             annotations,
             terminating: !object.field("/metadata/deletionTimestamp").is_null(),
+            created: object.text("/metadata/creationTimestamp").parse().ok(),
         }
+    }
+
+    /// Whether its annotations alone would opt it in.
+    pub(crate) fn is_annotated(&self) -> bool {
+        [SCHEDULE, IDLE_AFTER]
+            .iter()
+            .any(|key| self.annotations.contains_key(*key))
     }
 
     pub fn is_protected(&self) -> bool {

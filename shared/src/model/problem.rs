@@ -46,6 +46,14 @@ pub(crate) enum Problem {
     BrokenSchedule(String),
     #[error("{0}")]
     BadAnnotation(String),
+    #[error("it depends on {0}, which does not exist")]
+    MissingDependency(String),
+    #[error("its dependencies form a cycle, so these wake together: {}", .0.join(" → "))]
+    DependencyCycle(Vec<String>),
+    #[error("it depends on {namespace}, which is not ready: {cause}")]
+    DependencyFailed { namespace: String, cause: String },
+    #[error("the wake page may not know its hosts, which cannot be listed: {0}")]
+    HostsUnlisted(String),
 }
 
 /// Every count is given, up to a number that still fits a Slack message. The history has the rest.
@@ -81,6 +89,10 @@ impl Problem {
             Self::Unlisted { .. } => ("unlisted", Harm::Error),
             Self::BrokenSchedule(_) => (Self::BROKEN_SCHEDULE, Harm::Warning),
             Self::BadAnnotation(_) => ("bad-annotation", Harm::Warning),
+            Self::MissingDependency(_) => ("missing-dependency", Harm::Warning),
+            Self::DependencyCycle(_) => ("dependency-cycle", Harm::Warning),
+            Self::DependencyFailed { .. } => ("dependency-failed", Harm::Alarm),
+            Self::HostsUnlisted(_) => ("hosts-unlisted", Harm::Warning),
         };
         ProblemStatus {
             code: code.into(),

@@ -12,6 +12,8 @@ use super::{Ref, Time};
 pub enum Skip {
     #[error("excluded by the annotation {0}")]
     Excluded(String),
+    #[error("it has the annotation clusternap/wake-for, so the namespace wakes for its runs")]
+    WakesTheNamespace,
     #[error("controlled by {0}, which would scale it back up")]
     Owned(Ref),
     #[error("it is being deleted")]

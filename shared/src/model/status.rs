@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::event::Meter;
 use super::problem::{Harm, Problem, ProblemStatus};
+use super::route::Route;
 use super::{Namespace, Ref, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,6 +89,21 @@ pub struct Leftover {
 pub struct HoldStatus {
     pub by: String,
     pub until: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Activity, a CronJob or another namespace holds it, and may well go on to hold it for longer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub automatic: bool,
+}
+
+impl HoldStatus {
+    /// Words to put after the holder and the end: ` (the demo)`, or nothing.
+    pub fn purpose(&self) -> String {
+        self.reason
+            .as_ref()
+            .map(|reason| format!(" ({reason})"))
+            .unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +131,11 @@ pub struct Summary {
     pub next: Option<Transition>,
     pub schedule: Option<String>,
     pub dry_run: bool,
+    /// Such as `2h`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_after: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
     pub holds: Vec<HoldStatus>,
     /// The message of the worst of `problems`.
     pub problem: Option<String>,
@@ -187,6 +208,8 @@ impl Summary {
 pub struct Detail {
     pub workloads: Vec<WorkloadStatus>,
     pub still_running: Vec<Leftover>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<Route>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -208,6 +231,8 @@ pub struct Heartbeat {
     pub error: Option<String>,
     pub failed_ticks: u32,
     pub paused_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused_until: Option<Time>,
     pub nodes: Option<u64>,
     /// Namespaces in which something is off.
     pub sleeping: usize,

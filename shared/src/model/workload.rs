@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::kind::{self, Kind, StatusFormat, StopSign, Switch, split_api_version};
 use super::manifest::{Fields, scalar};
-use super::namespace::WAKE_ORDER;
+use super::namespace::{WAKE_FOR, WAKE_ORDER};
 use super::operator::{self, OperatorReport};
 use super::ownership::{LAST_APPLIED, Ownership};
 use super::text::fingerprint;
+use super::timeline::Timeline;
 use super::{Labels, Resources};
 
 /// Names a workload within its namespace. Not its UID, which `replace --force` changes.
@@ -97,6 +98,7 @@ pub struct Workload {
     pub template_from: Option<Ref>,
     pub cron: Option<CronSpec>,
     pub ownership: Ownership,
+    pub timeline: Timeline,
 }
 
 impl Workload {
@@ -151,6 +153,7 @@ impl Workload {
             template_from: None,
             cron: None,
             ownership: Ownership::parse(object, &path),
+            timeline: Timeline::parse(object),
         };
         workload.read_particulars(object);
         workload
@@ -269,6 +272,11 @@ impl Workload {
         }
         changed.value = value;
         changed
+    }
+
+    /// Whether it is a CronJob whose namespace is to wake for its runs.
+    pub(crate) fn wakes_its_namespace(&self) -> bool {
+        self.cron.is_some() && self.annotations.contains_key(WAKE_FOR)
     }
 
     /// What all its pods request together.

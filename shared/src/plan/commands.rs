@@ -6,7 +6,7 @@ use super::situation::Situation;
 use crate::config::Scope;
 use crate::model::status::State;
 use crate::model::{Command, Time};
-use crate::record::Record;
+use crate::record::{ManualSleep, Record};
 
 /// For each command, in their order, why it was not applied.
 pub type Refusals = Vec<Option<String>>;
@@ -62,6 +62,16 @@ pub fn has_accepted_a_sleep(commands: &[Command], refusals: &Refusals) -> bool {
         .any(|(command, refusal)| command.is_sleep() && refusal.is_none())
 }
 
+/// Whether `after` has a `sleep` that is new, and is no repeat of one that was carried out before.
+pub fn has_a_new_sleep(before: &Record, after: &Record, commands: &[Command]) -> bool {
+    let is_given = |sleep: &ManualSleep| {
+        commands
+            .iter()
+            .any(|it| it.is_sleep() && it.by == sleep.by && it.issued == sleep.issued)
+    };
+    after.manual_sleep != before.manual_sleep && after.manual_sleep.as_ref().is_some_and(is_given)
+}
+
 pub fn refuse_sleeps(commands: &[Command], refusals: &mut Refusals, cause: &str) {
     for (_, refusal) in commands.iter().zip(refusals).filter(|(command, _)| command.is_sleep()) {
         refusal.get_or_insert_with(|| cause.into());
@@ -70,7 +80,7 @@ pub fn refuse_sleeps(commands: &[Command], refusals: &mut Refusals, cause: &str)
 
 /// Why a `sleep` fails before any write is sent.
 pub fn why_plan_fails_to_sleep(plan: &Plan, seen: &Seen) -> Option<String> {
-    if plan.record.phase != State::Asleep {
+    if plan.record.phase != State::Asleep || plan.blocked.is_some() {
         return plan.blocked.clone();
     }
     why_nothing_is_off(&plan.record, seen)

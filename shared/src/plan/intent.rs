@@ -55,13 +55,13 @@ pub fn intent(record: &Record, situation: &Situation<'_>) -> Intent {
         return because(Goal::Awake { at_once: true }, Reason::Releasing);
     }
     if pause.paused && (pause.wake || !is_asleep) {
-        return awake(Reason::Paused { by: &pause.by });
+        return awake(Reason::Paused {
+            by: &pause.by,
+            until: pause.until,
+        });
     }
     if let Some(hold) = record.live_holds(now).first() {
-        return awake(Reason::Held {
-            by: &hold.by,
-            until: hold.until,
-        });
+        return awake(Reason::Held(hold));
     }
     let stay = Goal::Stay { until: record.wake_at };
     let is_due = record.wake_at.is_some_and(|wake| wake <= now);
@@ -93,8 +93,16 @@ fn by_schedule(record: &Record, situation: &Situation<'_>, timetable: &Timetable
     let (until, reason) = match manual {
         Some((end, reason)) if now < end => (Some(end), reason),
         _ if timetable.is_awake(now) => return awake(Reason::Schedule),
-        _ => (timetable.next(now, State::Awake), Reason::Schedule),
+        _ => {
+            let reason = match (&record.manual_sleep, situation.policy.idle_after) {
+                (Some(sleep), Some(_)) if ended_its_activity(record, now) => Reason::ManualSleep { by: &sleep.by },
+                (_, Some(length)) => Reason::Idle(length),
+                (_, None) => Reason::Schedule,
+            };
+            (timetable.next(now, State::Awake), reason)
+        }
     };
+    let until = until.into_iter().chain(record.next_need(now)).min();
     if situation.policy.dry_run {
         because(Goal::Pretend, Reason::DryRun)
     } else if situation.pause.paused {
@@ -104,6 +112,14 @@ fn by_schedule(record: &Record, situation: &Situation<'_>, timetable: &Timetable
     } else {
         because(Goal::Asleep { until }, reason)
     }
+}
+
+/// Whether activity would keep it awake now, but for a person's `sleep`.
+fn ended_its_activity(record: &Record, now: Time) -> bool {
+    record
+        .needs
+        .iter()
+        .any(|need| need.holder.is_activity() && now < need.until)
 }
 
 /// Whether there is waking to do that no schedule could call off. Only that is done when the namespaces cannot be read.

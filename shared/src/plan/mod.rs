@@ -1,6 +1,6 @@
 //! The planner. From a record, the time and what was seen, it decides the next record and the writes to make.
 //!
-//! `intent` says what should be true, `needs` what must be read for that, and `planner` makes the plan, moving each
+//! `holders` brings the holds up to date, `intent` says what should be true, `needs` what must be read for that, and `planner` makes the plan, moving each
 //! entry through `transition`. The record is stored before the writes are sent, and `settle` folds their outcomes in.
 
 mod action;
@@ -8,6 +8,7 @@ pub(crate) mod commands;
 pub(crate) mod deferral;
 mod draft;
 mod echo;
+pub(crate) mod holders;
 mod installations;
 mod intent;
 mod limits;
@@ -31,12 +32,13 @@ mod transition;
 mod wake;
 
 pub use action::{Action, Outcome, Plan, Verb};
+pub use holders::week::Week;
 pub(crate) use intent::wakes_whatever_its_schedule;
 pub use intent::{Goal, Intent, intent};
 pub use limits::{LINGER, MOST_WORKLOADS, OVERDUE, QUEUE_PATIENCE, READY_PATIENCE, TIER_PATIENCE};
 pub use needs::{has_scale_back_up, recorded_kinds};
 pub use planner::plan;
-pub(crate) use planner::{plan_with_jobs, record_for_successor};
+pub(crate) use planner::{Circumstances, plan_in, record_for_successor};
 pub use seen::{Reading, Seen};
 pub(crate) use settle::problems_beyond_the_record;
 pub use settle::settle;

@@ -12,17 +12,27 @@ use crate::model::status::State;
 use crate::model::{Happening, Ref, Time};
 use crate::record::{Entry, Record, Stage};
 
-/// The plan for a namespace in which no Job is known to run.
-pub fn plan(record: &Record, situation: &Situation<'_>, intent: &Intent, seen: &Seen) -> Plan {
-    plan_with_jobs(record, situation, intent, seen, &Observed::NotRead)
+/// What bears on a sleep, besides the workloads.
+#[derive(Default)]
+pub(crate) struct Circumstances {
+    pub jobs: Observed<Vec<Ref>>,
+    /// Why the namespace is not known to be idle.
+    pub doubt: Option<String>,
+    /// A person has just told it to sleep.
+    pub is_told_to_sleep: bool,
 }
 
-pub(crate) fn plan_with_jobs(
+/// The plan for a namespace in which no Job is known to run.
+pub fn plan(record: &Record, situation: &Situation<'_>, intent: &Intent, seen: &Seen) -> Plan {
+    plan_in(record, situation, intent, seen, &Circumstances::default())
+}
+
+pub(crate) fn plan_in(
     record: &Record,
     situation: &Situation<'_>,
     intent: &Intent,
     seen: &Seen,
-    jobs: &Observed<Vec<Ref>>,
+    circumstances: &Circumstances,
 ) -> Plan {
     let mut draft = Draft::new(record.clone(), situation, seen);
     if situation.gone {
@@ -38,8 +48,17 @@ pub(crate) fn plan_with_jobs(
         Goal::Pretend if record.phase != State::Awake || !record.entries.is_empty() => {
             wake::plan(&mut draft, "dry run", Pace::ByTiers);
         }
+        Goal::Pretend if circumstances.doubt.is_some() => {
+            draft.blocked.clone_from(&circumstances.doubt);
+            draft.end_projection();
+        }
         Goal::Pretend => sleep::pretend(&mut draft),
-        Goal::Asleep { until } if intent.begins_sleep(record) => begin_or_wait(&mut draft, record, intent, until, jobs),
+        Goal::Asleep { until } if intent.begins_sleep(record) => {
+            begin_or_wait(&mut draft, record, intent, until, circumstances)
+        }
+        Goal::Asleep { until } | Goal::Stay { until } if circumstances.is_told_to_sleep => {
+            sleep::sweep(&mut draft, &intent.why, until)
+        }
         Goal::Asleep { until } => sleep::go_on(&mut draft, until),
         Goal::Stay { until } => sleep::stay(&mut draft, until),
     }
@@ -54,9 +73,11 @@ fn begin_or_wait(
     before: &Record,
     intent: &Intent,
     until: Option<Time>,
-    jobs: &Observed<Vec<Ref>>,
+    Circumstances { jobs, doubt, .. }: &Circumstances,
 ) {
-    if let Some(deferral) = deferral::defer(before, draft.situation, intent, draft.seen, jobs) {
+    if doubt.is_some() {
+        draft.blocked.clone_from(doubt);
+    } else if let Some(deferral) = deferral::defer(before, draft.situation, intent, draft.seen, jobs) {
         draft.record.deferral = Some(deferral);
         if let Observed::Failed(cause) = jobs {
             draft.blocked = Some(format!("its sleep waits, because its Jobs cannot be listed: {cause}"));
@@ -88,6 +109,10 @@ fn abandon(draft: &mut Draft<'_>) -> Vec<Entry> {
     record.overruled = None;
     record.trouble = None;
     record.holds.clear();
+    record.reasons.clear();
+    record.needs.clear();
+    record.templates = None;
+    record.awaits.clear();
     record.evidence.clear();
     record.unread.clear();
     entries

@@ -17,6 +17,7 @@ pub fn progress_of_applied(command: &Command, cluster: &str, summary: Option<&Su
     let Some(name) = command.order.namespace() else {
         return Progress::Done(match command.order {
             Order::Unpause => format!("{cluster} follows its schedules again"),
+            Order::PauseUntil { until, .. } => format!("{cluster} is paused until {}: no new sleeps", in_utc(until)),
             _ => format!("{cluster} is paused: no new sleeps"),
         });
     };
@@ -28,9 +29,9 @@ pub fn progress_of_applied(command: &Command, cluster: &str, summary: Option<&Su
         .next
         .map(|next| format!(" until {}", in_utc(next.at)))
         .unwrap_or_default();
-    let is_wake = matches!(command.order, Order::Wake { .. });
     match summary.state {
-        State::Asleep if !is_wake => {
+        _ if matches!(command.order, Order::EndHold { .. }) => Progress::Done(format!("the hold on {place} has ended")),
+        State::Asleep if !command.is_wake() => {
             let shortfall = summary
                 .shortfall()
                 .map(|words| format!(" ({words})"))

@@ -1,7 +1,10 @@
 //! Why a namespace should be awake or asleep.
 
+use chrono::TimeDelta;
+
 use crate::model::Time;
-use crate::model::time::in_utc;
+use crate::model::status::HoldStatus;
+use crate::model::time::{format_duration, in_utc};
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Reason<'a> {
@@ -9,10 +12,12 @@ pub enum Reason<'a> {
     Gone,
     #[error("its record is being removed")]
     Releasing,
-    #[error("paused by {by}")]
-    Paused { by: &'a str },
-    #[error("kept awake by {by} until {}", in_utc(*until))]
-    Held { by: &'a str, until: Time },
+    #[error("paused by {by}{}", until.map(|until| format!(" until {}", in_utc(until))).unwrap_or_default())]
+    Paused { by: &'a str, until: Option<Time> },
+    #[error("kept awake by {} until {}{}", .0.by, in_utc(.0.until), .0.purpose())]
+    Held(&'a HoldStatus),
+    #[error("idle for {}", format_duration(*.0))]
+    Idle(TimeDelta),
     #[error("its recorded wake time has passed")]
     WakeTimePassed,
     #[error("its recorded wake time stands")]

@@ -113,10 +113,15 @@ fn strike_from_history(record: &mut Record, left_on: &HashSet<&Ref>) {
     if left_on.is_empty() {
         return;
     }
+    let sleeps = record
+        .events
+        .iter()
+        .filter(|it| matches!(it.event.what, Happening::Slept { .. }));
+    let latest = sleeps.map(|pending| pending.event.at).max().max(record.since);
     for pending in record
         .events
         .iter_mut()
-        .filter(|pending| Some(pending.event.at) == record.since)
+        .filter(|pending| Some(pending.event.at) == latest)
     {
         if let Happening::Slept { workloads, .. } = &mut pending.event.what {
             workloads.retain(|workload| !left_on.contains(&workload.id));

@@ -91,6 +91,30 @@ pub fn begin(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
         draft.record.evidence.retain(|id, _| present.contains(id));
     }
     go_on(draft, until);
+    note_sleep(draft, why, until);
+}
+
+/// A person's `sleep` during a sleep, which turns off what was left running. Whatever starts it again is left alone.
+pub fn sweep(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
+    if let Some(obstacle) = obstacle(draft.seen) {
+        draft.blocked = Some(obstacle.to_string());
+        return watch(draft, until, Writes::NothingMoreOff);
+    }
+    // A scaler is turned off in its target's place.
+    let running = draft
+        .seen
+        .workloads
+        .iter()
+        .filter(|it| !it.is_off() && draft.survey.scaler(it).is_none());
+    let running: HashSet<&Ref> = running.map(|workload| &workload.id).collect();
+    enrol(draft, |id| running.contains(id));
+    watch(draft, until, Writes::MayTurnOff);
+    if draft.record.entries_in(Stage::Stopping).next().is_some() {
+        note_sleep(draft, why, until);
+    }
+}
+
+fn note_sleep(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
     let taken = draft
         .record
         .entries

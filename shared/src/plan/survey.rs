@@ -159,4 +159,5 @@ fn excluded(workload: &Workload) -> Option<Skip> {
         .map(String::from)
         .or_else(|| workload.annotations.keys().find(is_misspelt).cloned());
     key.map(Skip::Excluded)
+        .or_else(|| workload.wakes_its_namespace().then_some(Skip::WakesTheNamespace))
 }

@@ -30,12 +30,13 @@ pub fn plan(draft: &mut Draft<'_>, why: &str, pace: Pace) {
         draft.record.backends.clear();
         draft.record.note(draft.now, Happening::Woke { why: why.into() });
     }
+    draft.waiting |= pace == Pace::ByTiers && draft.record.awaits.iter().any(|it| it.failure.is_none());
     let entries = std::mem::take(&mut draft.record.entries);
     let reviewed: Vec<Advanced> = entries.into_iter().filter_map(|entry| review(draft, entry)).collect();
     let open_tier = open_tier(draft, &reviewed, pace);
     for Advanced { mut entry, step, .. } in reviewed {
         match (draft.survey.get(&entry.id), step) {
-            (Some(_), Step::Restore) if entry.tier > open_tier => draft.waiting = true,
+            (Some(_), Step::Restore) if Some(entry.tier) > open_tier => draft.waiting = true,
             (Some(workload), Step::Restore) => steps::restore(draft, &mut entry, workload),
             (Some(workload), _) if is_untidy(workload) => steps::disown(draft, &mut entry, workload),
             _ => {}
@@ -70,16 +71,25 @@ fn review(draft: &mut Draft<'_>, mut entry: Entry) -> Option<Advanced> {
     }
 }
 
-/// The last tier that may be restored now: the first that is not ready yet.
-fn open_tier(draft: &Draft<'_>, reviewed: &[Advanced], pace: Pace) -> i32 {
+/// The last tier that may be restored now: the first that is not ready yet. The namespaces that it depends on come
+/// before them all.
+fn open_tier(draft: &Draft<'_>, reviewed: &[Advanced], pace: Pace) -> Option<i32> {
     if pace == Pace::AtOnce || draft.record.phase != State::Waking || time_spent(draft) >= TIER_PATIENCE {
-        return i32::MAX;
+        return Some(i32::MAX);
+    }
+    if draft
+        .record
+        .awaits
+        .iter()
+        .any(|it| !it.is_mutual && it.failure.is_none())
+    {
+        return None;
     }
     let coming = reviewed
         .iter()
         .map(|advanced| &advanced.entry)
         .filter(|entry| holds_up_later_tiers(draft, entry));
-    coming.map(|entry| entry.tier).min().unwrap_or(i32::MAX)
+    Some(coming.map(|entry| entry.tier).min().unwrap_or(i32::MAX))
 }
 
 /// A workload that cannot be written, or that starts no pods, holds up nothing.

@@ -44,8 +44,12 @@ pub fn event(summary: &Summary, event: &Event) -> Option<Notice> {
     about(summary, &event.id, event.at, Topic::Event(event.what.clone()))
 }
 
-/// The sleep that is near enough to be announced.
+/// The sleep that is near enough to be announced. One that activity or another namespace may put off is not.
 pub fn coming_sleep(summary: &Summary, config: &Config, now: Time) -> Option<Time> {
+    let ends_an_automatic_hold = |at: Time| summary.holds.iter().any(|hold| hold.automatic && hold.until == at);
+    if summary.idle_after.is_some() || summary.next.is_some_and(|next| ends_an_automatic_hold(next.at)) {
+        return None;
+    }
     let next = summary
         .next
         .filter(|next| next.to == State::Asleep && !summary.dry_run)?;

@@ -60,7 +60,11 @@ fn read_failed(reader: &Reader<'_>, what: &str, cause: &str) -> Finding {
 }
 
 /// With a finding for each read that failed.
-pub async fn read_surroundings(reader: &Reader<'_>, workloads: &[&Workload]) -> (Surroundings, Vec<Finding>) {
+pub async fn read_surroundings(
+    reader: &Reader<'_>,
+    snapshots: &[Snapshot],
+    workloads: &[&Workload],
+) -> (Surroundings, Vec<Finding>) {
     let api = &reader.pass.api;
     let mut around = Surroundings::default();
     let mut findings = Vec::new();
@@ -75,6 +79,26 @@ pub async fn read_surroundings(reader: &Reader<'_>, workloads: &[&Workload]) -> 
     match hpas {
         Ok(hpas) => around.hpas = hpas,
         Err(error) => findings.push(read_failed(reader, "the HPAs", &error.to_string())),
+    }
+    if let Some(snapshot) = snapshots.first()
+        && let Err(error) = reader.exposure(snapshot).await
+    {
+        let loss = "the wake page does not know any host";
+        findings.push(optional_read_failed(
+            reader,
+            "Ingresses and HTTPRoutes",
+            &error.to_string(),
+            loss,
+        ));
+    }
+    if let Some(snapshot) = snapshots.iter().find(|snapshot| snapshot.policy.idle_after.is_some())
+        && let Err(cause) = reader.last_request(snapshot).await
+    {
+        findings.push(read_failed(
+            reader,
+            "the requests, so nothing sleeps for idleness",
+            &cause,
+        ));
     }
     if workloads
         .iter()

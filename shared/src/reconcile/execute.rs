@@ -173,8 +173,9 @@ fn outcome(pass: &Pass<'_>, last: Round, refusals: Refusals, changes: Changes) -
         sight.reading = Reading::Nothing;
         snapshot.backdrop.taken_at = pass.now();
     }
+    let frees_its_dependencies = snapshot.links.holds_others && snapshot.record().phase == State::Asleep;
     let remainder = match end {
-        End::Finished if waiting => Remainder::AnotherLook,
+        End::Finished if waiting || frees_its_dependencies => Remainder::AnotherLook,
         End::Finished => Remainder::Nothing,
         End::Hanging => Remainder::Hanging,
         End::Leased | End::Conflict | End::Outdated | End::Stopped => Remainder::Unfinished,

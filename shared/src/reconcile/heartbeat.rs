@@ -6,6 +6,7 @@ use super::pass::{Environment, Pass};
 use super::snapshot::Backdrop;
 use crate::ledger::{Book, LedgerError, WHOLE_CLUSTER};
 use crate::model::status::Heartbeat;
+use crate::model::time::in_utc;
 use crate::model::{Event, Happening};
 
 /// One failed tick is a blip.
@@ -22,14 +23,15 @@ pub async fn after_pass(
     let pause = &backdrop.pause;
     let paused_by = pause.paused.then(|| pause.by.clone());
     if paused_by != before.paused_by && pause.version > 0 {
-        let did = if pause.paused {
-            "paused the cluster"
-        } else {
-            "unpaused the cluster"
+        let did = match (pause.paused, pause.until) {
+            (true, None) => "paused the cluster".into(),
+            (true, Some(until)) => format!("paused the cluster until {}", in_utc(until)),
+            (false, None) => "unpaused the cluster".into(),
+            (false, Some(_)) => "had paused the cluster until now".into(),
         };
         let what = Happening::Commanded {
             by: pause.by.clone(),
-            did: did.into(),
+            did,
         };
         book.put_event(cluster, WHOLE_CLUSTER, &Event::new(pause.issued.min(pass.now()), what))
             .await?;
@@ -37,6 +39,7 @@ pub async fn after_pass(
     Ok(Heartbeat {
         cluster: cluster.clone(),
         paused_by,
+        paused_until: if pause.paused { pause.until } else { None },
         removed: false,
         ..before.clone()
     })

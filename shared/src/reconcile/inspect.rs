@@ -1,5 +1,7 @@
 //! Looks without touching: `status`, `plan` and `doctor`.
 
+use std::collections::HashMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use chrono::TimeDelta;
@@ -7,20 +9,23 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::decide::{When, decide};
+use super::decide::decide;
 use super::examine::{examine_access, examine_namespace, read_surroundings};
 use super::inventory::{Inventory, take_inventory};
 use super::observe::{ClusterView, observe};
-use super::pass::{Environment, Pass, Purpose};
+use super::pass::{Environment, Pass, Purpose, When};
 use super::reader::{Reader, Sight};
 use super::snapshot::Snapshot;
 use crate::config::Cluster;
 use crate::doctor::{self, Finding, Severity};
+use crate::model::kind::{Runs, Traits};
 use crate::model::problem::Problem;
+use crate::model::selection::Selection;
 use crate::model::status::{NamespaceStatus, State, WorkloadState, WorkloadStatus};
-use crate::model::{Ref, Time, Workload};
-use crate::plan::{self, Action, Goal, Intent, Plan, Reading, Seen, Verb};
+use crate::model::{Namespace, Ref, Time, Workload};
+use crate::plan::{self, Action, Goal, Intent, Plan, Reading, Seen, Verb, Week};
 use crate::record::{Record, Stage};
+use crate::schedule::Zone;
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
@@ -52,13 +57,30 @@ pub struct Preview {
 
 pub struct Inspector<'a> {
     env: Environment<'a>,
+    selection: Selection,
 }
 
 impl<'a> Inspector<'a> {
     pub(super) fn new(env: Environment<'a>) -> Self {
         Self {
             env: Environment { book: None, ..env },
+            selection: Selection::default(),
         }
+    }
+
+    /// Looks only at these namespaces.
+    pub fn selecting(self, selection: &Selection) -> Self {
+        Self {
+            selection: selection.clone(),
+            ..self
+        }
+    }
+
+    async fn observe_managed(&self, pass: &Pass<'_>) -> Result<ClusterView, String> {
+        let mut view = observe_all(pass).await?;
+        view.snapshots
+            .retain(|it| it.is_shown() && self.selection.matches(&pass.cluster.name, &it.namespace));
+        Ok(view)
     }
 
     fn pass(&self, cluster: &'a Cluster) -> Pass<'a> {
@@ -72,12 +94,55 @@ impl<'a> Inspector<'a> {
 
     /// The names of the namespaces that take commands.
     pub async fn managed(&self, cluster: &'a Cluster) -> Result<Vec<String>, String> {
-        let view = observe_managed(&self.pass(cluster)).await?;
-        Ok(view
-            .snapshots
+        Ok(self
+            .namespaces(cluster)
+            .await?
             .into_iter()
-            .map(|snapshot| snapshot.namespace.name)
+            .map(|namespace| namespace.name)
             .collect())
+    }
+
+    pub async fn namespaces(&self, cluster: &'a Cluster) -> Result<Vec<Namespace>, String> {
+        let view = self.observe_managed(&self.pass(cluster)).await?;
+        Ok(view.snapshots.into_iter().map(|snapshot| snapshot.namespace).collect())
+    }
+
+    /// When a namespace is to be awake, as far as that is known today. Its CronJobs are followed through `range`.
+    pub async fn week(&self, cluster: &'a Cluster, name: &str, range: Range<Time>) -> Result<Week, String> {
+        let pass = self.pass(cluster);
+        let mut snapshots = observe_all(&pass).await?.snapshots;
+        let position = snapshots.iter().position(|it| it.name() == name);
+        let own = snapshots.swap_remove(position.ok_or_else(|| format!("no managed namespace is named {name}"))?);
+        let dependents = own.links.dependents.clone();
+        snapshots.retain(|it| dependents.contains_key(it.name()));
+        snapshots.insert(0, own);
+        let records: Vec<&Record> = snapshots.iter().map(Snapshot::record).collect();
+        let sights = Reader::new(&pass, &snapshots)
+            .workloads(&records, Reading::Everything)
+            .await;
+        let mut weeks = HashMap::new();
+        for (snapshot, Sight { seen, .. }) in snapshots.iter().zip(sights) {
+            if let Some((kind, cause)) = seen
+                .unreadable
+                .iter()
+                .find(|(kind, _)| Traits::of(kind).runs == Runs::Jobs)
+            {
+                return Err(format!(
+                    "cannot list the {kind} objects of {}: {cause}",
+                    snapshot.name()
+                ));
+            }
+            weeks.insert(
+                snapshot.name(),
+                Week::of(snapshot.record(), &snapshot.situation(&pass, pass.now()), &seen, &range),
+            );
+        }
+        let unmanaged = || Week::always(Zone::UTC, "it has no schedule");
+        let mut week = weeks.remove(name).unwrap_or_else(unmanaged);
+        for dependent in dependents.keys() {
+            week.add_dependent(dependent, weeks.remove(dependent.as_str()).unwrap_or_else(unmanaged));
+        }
+        Ok(week)
     }
 
     /// With who paused the cluster, if anyone has.
@@ -85,17 +150,16 @@ impl<'a> Inspector<'a> {
         let pass = self.pass(cluster);
         let ClusterView {
             snapshots, backdrop, ..
-        } = observe_managed(&pass).await?;
+        } = self.observe_managed(&pass).await?;
         let reader = Reader::new(&pass, &snapshots);
         let inventories = read_everything(&reader, &snapshots).await;
         let mut statuses = Vec::new();
-        for (snapshot, mut inventory) in snapshots.into_iter().zip(inventories) {
+        for (mut snapshot, mut inventory) in snapshots.into_iter().zip(inventories) {
             let (record, seen) = as_seen(&reader, &snapshot, inventory.seen.into_owned()).await;
             inventory.seen = std::borrow::Cow::Owned(seen);
             let detail = Some(inventory.detail(&record));
-            let summary = snapshot
-                .supposing(record)
-                .summary(&pass, &inventory.seen, &inventory.problems());
+            snapshot.suppose(record);
+            let summary = snapshot.summary(&pass, &inventory.seen, &inventory.problems());
             statuses.push(NamespaceStatus { summary, detail });
         }
         Ok((statuses, backdrop.pause.paused.then(|| backdrop.pause.by.clone())))
@@ -103,14 +167,17 @@ impl<'a> Inspector<'a> {
 
     /// What a run would do at that time, or now.
     pub async fn preview(&self, cluster: &'a Cluster, at: Option<Time>) -> Result<Vec<Preview>, String> {
-        let pass = self.pass(cluster);
-        let snapshots = observe_managed(&pass).await?.snapshots;
+        let pass = Pass {
+            preview_at: Some(at.map_or(When::Now, When::At)),
+            ..self.pass(cluster)
+        };
+        let snapshots = self.observe_managed(&pass).await?.snapshots;
         let reader = Reader::new(&pass, &snapshots);
         let inventories = read_everything(&reader, &snapshots).await;
-        let at = at.unwrap_or(pass.now());
+
         let mut previews = Vec::new();
         for (snapshot, inventory) in snapshots.into_iter().zip(inventories) {
-            previews.push(preview(&reader, snapshot, inventory.seen.into_owned(), at).await);
+            previews.push(preview(&reader, snapshot, inventory.seen.into_owned()).await);
         }
         Ok(previews)
     }
@@ -119,7 +186,7 @@ impl<'a> Inspector<'a> {
         let pass = self.pass(cluster);
         let ClusterView {
             snapshots, backdrop, ..
-        } = observe_managed(&pass).await?;
+        } = self.observe_managed(&pass).await?;
         let reader = Reader::new(&pass, &snapshots);
         let mut inventories = read_everything(&reader, &snapshots).await;
         // A sleep has saved its safety checks, but the next one will read them afresh.
@@ -139,9 +206,9 @@ impl<'a> Inspector<'a> {
             workloads: vec![],
             findings,
         };
-        let (surroundings, failed_reads) = read_surroundings(&reader, &workloads).await;
+        let (surroundings, failed_reads) = read_surroundings(&reader, &snapshots, &workloads).await;
         report.findings.extend(failed_reads);
-        if snapshots.is_empty() {
+        if snapshots.is_empty() && self.selection.is_everything() {
             let message = format!(
                 "{}: no namespace is opted in; annotate one with clusternap/schedule, or add a rule under `namespaces`",
                 cluster.name
@@ -166,9 +233,8 @@ impl<'a> Inspector<'a> {
     }
 }
 
-async fn observe_managed(pass: &Pass<'_>) -> Result<ClusterView, String> {
-    let mut view = observe(pass, None, &[]).await.map_err(|error| error.to_string())?;
-    view.snapshots.retain(Snapshot::is_shown);
+async fn observe_all(pass: &Pass<'_>) -> Result<ClusterView, String> {
+    let view = observe(pass, None, &[]).await.map_err(|error| error.to_string())?;
     match view.blind {
         Some(cause) => Err(cause),
         None => Ok(view),
@@ -206,11 +272,11 @@ async fn as_seen(reader: &Reader<'_>, snapshot: &Snapshot, mut seen: Seen) -> (R
         reader,
         snapshot,
         record,
+        &[],
         Sight {
             seen,
             reading: Reading::Everything,
         },
-        When::Now,
     )
     .await;
     (
@@ -223,8 +289,9 @@ async fn as_seen(reader: &Reader<'_>, snapshot: &Snapshot, mut seen: Seen) -> (R
     )
 }
 
-async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Seen, at: Time) -> Preview {
+async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Seen) -> Preview {
     let pass = reader.pass;
+    let at = pass.planned_time();
     let from = snapshot.record().phase;
     let dry_run = snapshot.policy.dry_run;
     // It shows what a dry run would do, were it not one.
@@ -239,9 +306,9 @@ async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Seen, at: Ti
         seen,
         reading: Reading::Everything,
     };
-    let (plan, Sight { seen, .. }) = decide(reader, &snapshot, snapshot.record(), sight, When::At(at)).await;
+    let (plan, Sight { seen, .. }) = decide(reader, &snapshot, snapshot.record(), &[], sight).await;
     let situation = snapshot.situation(pass, at);
-    let intent = plan::intent(snapshot.record(), &situation);
+    let intent = plan::intent(&plan.record, &situation);
     let sleeps = plan.record.phase == State::Asleep;
     let mut skipped = if sleeps {
         plan::status::workloads(&plan.record, &seen)

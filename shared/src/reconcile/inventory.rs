@@ -28,6 +28,7 @@ impl Inventory<'_> {
         Detail {
             workloads,
             still_running,
+            routes: vec![],
         }
     }
 

@@ -7,13 +7,14 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::fresh::Moment;
+use super::links::link;
 use super::pass::{Pass, Purpose};
 use super::snapshot::{Backdrop, Presence, Snapshot};
-use crate::cluster::{Api, ApiError, Home, MOST_NAMESPACES, Stored};
+use crate::cluster::{Api, ApiError, Failure, Home, MOST_NAMESPACES, Stored};
 use crate::config::Scope;
-use crate::model::namespace::SCHEDULE;
+
 use crate::model::status::State;
-use crate::model::{Command, Namespace, Order, Time};
+use crate::model::{Command, Namespace, Time};
 use crate::plan;
 use crate::record::{Pause, Record};
 
@@ -27,16 +28,72 @@ pub struct ClusterView {
     pub blind: Option<String>,
 }
 
-/// Observes all namespaces, or `only` some. `commands` are for the one that is named, if any.
+/// Observes all namespaces, or `only` some. `commands` are for those that are named, if any.
 pub async fn observe(pass: &Pass<'_>, only: Option<&[String]>, commands: &[Command]) -> Result<ClusterView, ApiError> {
+    // A cap on wakes needs every record.
+    let mut view = match only {
+        Some([name]) if pass.cluster.max_waking.is_none() => look(pass, Some(name)).await?,
+        _ => look(pass, None).await?,
+    };
+    let may_let_it_sleep = commands.iter().any(|command| !command.is_wake());
+    if !view.backdrop.is_whole
+        && view
+            .snapshots
+            .iter()
+            .any(|it| may_let_it_sleep || needs_the_others(pass, it))
+    {
+        view = look(pass, None).await?;
+    }
+    let ClusterView {
+        snapshots,
+        backdrop,
+        blind,
+    } = &mut view;
+    snapshots.retain(|it| it.stored.version.is_some() || is_opted_in(pass, it, commands));
+    queue(pass, backdrop, snapshots);
+    if let Some(only) = only {
+        let mut wanted: HashSet<String> = only.iter().cloned().collect();
+        // Dependencies follow in the next pass, once the commands that call for them are stored.
+        if commands.is_empty() {
+            let named = snapshots.iter().filter(|it| wanted.contains(it.name()));
+            wanted.extend(named.flat_map(|it| it.links.dependencies.clone()).collect::<Vec<_>>());
+        }
+        snapshots.retain(|snapshot| wanted.contains(snapshot.name()));
+    }
+    // A hint is about a scale-back-up, an echo or a deploy that wakes. A namespace that is fully awake has none.
+    if pass.purpose == Purpose::Hint {
+        snapshots.retain(|it| it.record().phase != State::Awake || !it.record().entries.is_empty() || it.is_linked());
+    }
+    if blind.is_some() {
+        let is_told_to_wake = |name: &str| {
+            commands
+                .iter()
+                .any(|it| it.is_wake() && it.order.namespace() == Some(name))
+        };
+        snapshots.retain(|it| {
+            is_told_to_wake(it.name())
+                || plan::wakes_whatever_its_schedule(it.record(), &it.situation(pass, pass.now()))
+        });
+    }
+    Ok(view)
+}
+
+/// Before a namespace sleeps, it must be known that no other depends on it.
+fn needs_the_others(pass: &Pass<'_>, snapshot: &Snapshot) -> bool {
+    snapshot.is_linked() || snapshot.intent(pass).begins_sleep(snapshot.record())
+}
+
+/// A snapshot of one namespace, or of each, be it managed or not.
+async fn look(pass: &Pass<'_>, only: Option<&String>) -> Result<ClusterView, ApiError> {
     let moment = Moment::now();
     let (read, last_look) = futures::join!(read_cluster(pass, only), last_look(pass));
     let (Home { mut records, pause }, namespaces) = read?;
     let backdrop = Backdrop {
-        pause: in_force(pause),
+        pause: in_force(pause, pass),
         last_look,
         taken_at: pass.now(),
         moment,
+        is_whole: only.is_none(),
     };
     let snapshot = |name: &str, presence: Presence, stored: Option<Stored<Record>>| {
         Snapshot::new(pass, name, presence, stored, backdrop.clone())
@@ -45,10 +102,7 @@ pub async fn observe(pass: &Pass<'_>, only: Option<&[String]>, commands: &[Comma
     let mut snapshots = Vec::new();
     for namespace in namespaces.unwrap_or_default() {
         let name = namespace.name.clone();
-        let found = snapshot(&name, Presence::Found(namespace), records.remove(&name));
-        if found.stored.version.is_some() || is_opted_in(pass, &found, commands) {
-            snapshots.push(found);
-        }
+        snapshots.push(snapshot(&name, Presence::Found(namespace), records.remove(&name)));
     }
     for (name, stored) in records {
         snapshots.push(snapshot(
@@ -57,20 +111,9 @@ pub async fn observe(pass: &Pass<'_>, only: Option<&[String]>, commands: &[Comma
             Some(stored),
         ));
     }
-    queue(pass, &backdrop, &mut snapshots);
-    if let Some(only) = only {
-        let named: HashSet<&str> = only.iter().map(String::as_str).collect();
-        snapshots.retain(|snapshot| named.contains(snapshot.name()));
-    }
-    // A hint is about a scale-back-up or an echo, and a namespace that is fully awake can have neither.
-    if pass.purpose == Purpose::Hint {
-        snapshots.retain(|it| it.record().phase != State::Awake || !it.record().entries.is_empty());
-    }
-    let is_told_to_wake = commands
-        .iter()
-        .any(|command| matches!(command.order, Order::Wake { .. }));
-    if blind.is_some() && !is_told_to_wake {
-        snapshots.retain(|it| plan::wakes_whatever_its_schedule(it.record(), &it.situation(pass, pass.now())));
+    // With the file broken, its `dependsOn` rules are unknown, and the links that are stored stand.
+    if only.is_none() && blind.is_none() && pass.env.config.error.is_none() {
+        link(pass, &mut snapshots);
     }
     Ok(ClusterView {
         snapshots,
@@ -88,39 +131,55 @@ pub async fn observe_again(pass: &Pass<'_>, api: &Api, before: &Snapshot) -> Res
         .await?
         .map_or(Presence::Gone, Presence::Found);
     let backdrop = Backdrop {
-        pause: in_force(pause),
+        pause: in_force(pause, pass),
         taken_at: pass.now(),
         moment,
         ..before.backdrop.clone()
     };
     let mut snapshot = Snapshot::new(pass, before.name(), presence, stored, backdrop);
+    let is_known_to_stand_alone =
+        before.backdrop.is_whole && before.links.dependents.is_empty() && !snapshot.is_linked();
+    if !is_known_to_stand_alone && needs_the_others(pass, &snapshot) {
+        let whole = api.await_in_turn(look(pass, None)).await?;
+        if let Some(cause) = whole.blind {
+            return Err(ApiError {
+                request: "its dependencies".into(),
+                failure: Failure::Transport(cause),
+            });
+        }
+        snapshot = whole
+            .snapshots
+            .into_iter()
+            .find(|it| it.name() == before.name())
+            .unwrap_or(snapshot);
+    }
     snapshot.is_queued = before.is_queued;
     Ok(snapshot)
 }
 
 /// A pause that cannot be decoded may be someone's emergency stop, so it counts as one.
-pub fn in_force(stored: Stored<Pause>) -> Arc<Pause> {
-    Arc::new(stored.value.unwrap_or_else(|error| Pause {
+pub fn in_force(stored: Stored<Pause>, pass: &Pass<'_>) -> Arc<Pause> {
+    let pause = stored.value.unwrap_or_else(|error| Pause {
         paused: true,
         by: format!("a pause that cannot be read, as {error}"),
         ..Pause::default()
-    }))
+    });
+    Arc::new(pause.at(pass.planned_time()))
 }
 
 /// The records are read first: one that is newer than the list of namespaces would look orphaned.
 async fn read_cluster(
     pass: &Pass<'_>,
-    only: Option<&[String]>,
+    only: Option<&String>,
 ) -> Result<(Home, Result<Vec<Namespace>, String>), ApiError> {
     let api = &pass.api;
     let (home, namespaces) = match only {
-        // A cap on wakes needs every record.
-        Some([name]) if pass.cluster.max_waking.is_none() => {
+        Some(name) => {
             let (record, pause) = futures::try_join!(api.record(name), api.pause())?;
             let records = record.map(|record| (name.clone(), record)).into_iter().collect();
             (Home { records, pause }, api.namespace(name).await.map(Vec::from_iter))
         }
-        _ => (api.home().await?, api.namespaces().await),
+        None => (api.home().await?, api.namespaces().await),
     };
     let namespaces = match namespaces {
         Ok(all) if all.len() > MOST_NAMESPACES => Err(format!(
@@ -141,7 +200,7 @@ async fn last_look(pass: &Pass<'_>) -> Option<Time> {
 }
 
 fn is_opted_in(pass: &Pass<'_>, snapshot: &Snapshot, commands: &[Command]) -> bool {
-    let is_annotated = snapshot.namespace.annotations.contains_key(SCHEDULE);
+    let is_annotated = snapshot.namespace.is_annotated();
     match snapshot.policy.scope {
         _ if snapshot.is_gone => false,
         Scope::Scheduled(_) => true,

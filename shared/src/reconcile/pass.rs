@@ -34,6 +34,13 @@ pub enum Purpose {
     Release,
 }
 
+/// The time that a preview is for.
+#[derive(Clone, Copy)]
+pub enum When {
+    Now,
+    At(Time),
+}
+
 pub struct Pass<'a> {
     pub env: Environment<'a>,
     pub cluster: &'a Cluster,
@@ -45,6 +52,8 @@ pub struct Pass<'a> {
     /// For the write that ends a lease, which is worth making even then.
     pub late_api: Api,
     pub cutoff: Instant,
+    /// Set when the pass only shows what a run would do.
+    pub preview_at: Option<When>,
 }
 
 impl<'a> Pass<'a> {
@@ -58,6 +67,15 @@ impl<'a> Pass<'a> {
             api: late_api.until(cutoff),
             late_api,
             cutoff,
+            preview_at: None,
+        }
+    }
+
+    /// Now, unless the pass is a preview of another time.
+    pub fn planned_time(&self) -> Time {
+        match self.preview_at {
+            Some(When::At(time)) => time,
+            Some(When::Now) | None => self.now(),
         }
     }
 

@@ -24,7 +24,7 @@ pub async fn store_pause(pass: &Pass<'_>, command: &Command) -> Result<(), Strin
         let command = stamped.get_or_insert_with(|| pass.in_cluster_time(command));
         pause.correct_future_stamp(command, pass.now());
         let Some(next) = pause.after(command) else {
-            let is_as_asked = pause.paused != (command.order == Order::Unpause);
+            let is_as_asked = pause.clone().at(pass.now()).paused != (command.order == Order::Unpause);
             return if is_as_asked {
                 Ok(())
             } else {

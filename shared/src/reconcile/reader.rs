@@ -1,8 +1,9 @@
-//! Reads workloads, safety checks, Jobs and GitOps objects. What several namespaces need is read once for them all.
+//! Reads workloads, safety checks, Jobs, routes and GitOps objects. What several namespaces need is read once for them all.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use futures::FutureExt;
 use futures::future::join_all;
 use tokio::sync::OnceCell;
@@ -14,10 +15,13 @@ use crate::cluster::{ApiError, Callees, Groups, Stored};
 use crate::gitops::GitOps;
 use crate::model::kind::split_api_version;
 use crate::model::observed::Observed;
+use crate::model::route::Exposure;
 use crate::model::workload::link;
-use crate::model::{Kind, Ref, Workload};
+use crate::model::{Kind, Ref, Time, Workload};
+use crate::plan::holders::activity;
 use crate::plan::{self, Reading, Seen};
 use crate::record::{Backend, Pause, Record};
+use crate::traffic::{self, Requests};
 
 #[derive(Default)]
 pub struct Kinds {
@@ -51,10 +55,18 @@ pub struct Reader<'a> {
     jobs: Fresh<Result<HashMap<String, Vec<Ref>>, ApiError>>,
     gitops: Fresh<GitOps>,
     pause: Fresh<Result<Stored<Pause>, ApiError>>,
+    exposures: OnceCell<Result<HashMap<String, Exposure>, ApiError>>,
+    /// The `idleAfter` of each namespace whose requests are wanted.
+    idle_lengths: BTreeSet<TimeDelta>,
+    requests: Fresh<Result<(Time, Requests), String>>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(pass: &'a Pass<'a>, snapshots: &[Snapshot]) -> Self {
+        let is_due = |it: &&Snapshot| {
+            it.policy.idle_after.is_some()
+                && activity::needs_requests(it.record(), &it.situation(pass, pass.now()), &it.intent(pass))
+        };
         Self {
             pass,
             namespaces: snapshots.iter().map(|snapshot| snapshot.name().into()).collect(),
@@ -64,6 +76,13 @@ impl<'a> Reader<'a> {
             jobs: Fresh::default(),
             gitops: Fresh::default(),
             pause: Fresh::default(),
+            exposures: OnceCell::new(),
+            idle_lengths: snapshots
+                .iter()
+                .filter(is_due)
+                .filter_map(|it| it.policy.idle_after)
+                .collect(),
+            requests: Fresh::default(),
         }
     }
 
@@ -242,6 +261,60 @@ impl<'a> Reader<'a> {
             .as_ref()
             .map(|jobs| jobs.get(snapshot.name()).cloned().unwrap_or_default())
             .into()
+    }
+
+    pub async fn exposure(&self, snapshot: &Snapshot) -> Result<Exposure, ApiError> {
+        let list = async {
+            let namespaces: HashSet<&str> = self.namespaces.iter().map(String::as_str).collect();
+            self.pass
+                .api
+                .exposures(self.groups().await.map_err(Clone::clone)?, &namespaces)
+                .await
+        };
+        let all = self
+            .exposures
+            .get_or_init(|| list.boxed())
+            .await
+            .as_ref()
+            .map_err(Clone::clone)?;
+        Ok(all.get(snapshot.name()).cloned().unwrap_or_default())
+    }
+
+    /// When the namespace last had a request, if that was lately. With no query configured, it has had none.
+    pub async fn last_request(&self, snapshot: &Snapshot) -> Result<Option<Time>, String> {
+        let Pass { env, cluster, api, .. } = self.pass;
+        let (Some(traffic), Some(length)) = (env.config.traffic_of(cluster), snapshot.policy.idle_after) else {
+            return Ok(None);
+        };
+        let ask = async |lengths: &BTreeSet<TimeDelta>| {
+            let query = traffic::query(&traffic.metric, lengths.iter().copied());
+            let answer = env
+                .connector
+                .prometheus
+                .query(api, &traffic.source, &query)
+                .boxed()
+                .await;
+            let requests = answer.and_then(|answer| Requests::read(&traffic.metric, &answer));
+            Ok((
+                self.pass.now(),
+                requests.map_err(|cause| format!("Prometheus at {:?}: {cause}", traffic.source))?,
+            ))
+        };
+        // A namespace may have become due since the pass began.
+        let answer = if self.idle_lengths.contains(&length) {
+            self.requests
+                .get(snapshot.backdrop.moment, ask(&self.idle_lengths))
+                .await
+        } else {
+            Arc::new(ask(&BTreeSet::from([length])).await)
+        };
+        let (asked_at, requests) = answer.as_ref().as_ref()?;
+        let mut backends = None;
+        if requests.needs_backends() {
+            backends = self.exposure(snapshot).await.ok().map(|exposure| exposure.backends);
+        }
+        let age = requests.age_of_last(snapshot.name(), length, backends.as_ref());
+        Ok(age.and_then(|age| asked_at.checked_sub_signed(age)))
     }
 
     pub async fn pause(&self, since: Moment) -> Result<Stored<Pause>, ApiError> {

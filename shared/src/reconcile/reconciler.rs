@@ -88,7 +88,7 @@ impl Reconciler {
                 ..RunReport::of(&job.cluster)
             };
         }
-        if let Task::Command(command) = &job.task
+        if let Some(command) = job.task.commands().first()
             && let Some(cause) = why_too_late(command, self.clock.now())
         {
             return self.turn_down(job, cause).boxed().await;
@@ -112,7 +112,7 @@ impl Reconciler {
             cluster,
             purpose: Purpose::Tick,
             only: None,
-            commands: &[],
+            commands: task.commands(),
             limits,
             inbox: None,
         };
@@ -130,15 +130,18 @@ impl Reconciler {
                     Purpose::Command
                 };
                 run.only = command.order.namespace().map(|namespace| vec![namespace.into()]);
-                run.commands = std::slice::from_ref(command);
+            }
+            Task::Commands(commands) => {
+                run.purpose = Purpose::Command;
+                run.only = Some(
+                    commands
+                        .iter()
+                        .filter_map(|it| it.order.namespace().map(String::from))
+                        .collect(),
+                );
             }
         }
-        let result = run.run().await;
-        if run.commands.is_empty() {
-            result.report
-        } else {
-            result.report_for(0)
-        }
+        run.run().await.report_for_all()
     }
 
     /// Has the command applied, by this call or by one that got the namespace's turn first.
@@ -186,15 +189,10 @@ impl Reconciler {
             env: self.env(),
             is_tick: job.task == Task::Tick,
         };
-        let warning = match &job.task {
-            Task::Command(command) => {
-                let refusals = vec![report.error.clone()];
-                tracker
-                    .follow_up(std::slice::from_ref(command), &refusals, &report)
-                    .await
-            }
-            _ => tracker.follow_up(&[], &vec![], &report).await,
-        };
+        let commands = job.task.commands();
+        let warning = tracker
+            .follow_up(commands, &vec![report.error.clone(); commands.len()], &report)
+            .await;
         report.warn(warning);
         report
     }

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use futures::future::join_all;
 use tokio::time::{Instant, timeout};
 
-use super::decide::{When, decide};
+use super::decide::decide;
 use super::fresh::Moment;
 use super::observe::in_force;
 use super::pass::Pass;
@@ -198,12 +198,12 @@ async fn edit_and_decide(
     if let Edit::WithdrawSleep { failed, earlier } = edit {
         record.withdraw_sleep(failed, earlier, situation.now);
     }
-    let (plan, sight) = decide(reader, snapshot, &record, sight, When::Now).await;
+    let (plan, sight) = decide(reader, snapshot, &record, given, sight).await;
     if commands::has_accepted_a_sleep(given, &refusals)
         && let Some(cause) = commands::why_plan_fails_to_sleep(&plan, &sight.seen)
     {
         let (record, refusals) = commands::apply(snapshot.record(), &situation, given, Some(&cause));
-        let (plan, sight) = decide(reader, snapshot, &record, sight, When::Now).await;
+        let (plan, sight) = decide(reader, snapshot, &record, given, sight).await;
         return (plan, refusals, sight);
     }
     (plan, refusals, sight)
@@ -212,7 +212,7 @@ async fn edit_and_decide(
 /// `pause` and `release` write the pause and then read the records. A sleep writes its record and then reads the
 /// pause. So however they overlap, one of them sees the other. The error is `None` when the cluster is paused.
 async fn confirm_not_paused(reader: &Reader<'_>) -> Result<(), Option<ApiError>> {
-    let pause = in_force(reader.pause(Moment::now()).await?);
+    let pause = in_force(reader.pause(Moment::now()).await?, reader.pass);
     if pause.paused { Err(None) } else { Ok(()) }
 }
 

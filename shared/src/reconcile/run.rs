@@ -1,5 +1,6 @@
 //! One run on one cluster: a first pass, and further passes over the wakes that are still under way.
 
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -19,7 +20,7 @@ use super::tracker::Tracker;
 use super::waves::execute_all;
 use crate::config::Cluster;
 use crate::model::status::State;
-use crate::model::{Command, Job, Task};
+use crate::model::{Command, Job};
 use crate::plan::commands::Refusals;
 
 /// The last stretch before a deadline, kept for requests in flight, the record and the ledger.
@@ -49,7 +50,7 @@ impl Limits {
     /// For a job from a timer, a webhook or a person. It ends before the next tick takes over.
     pub fn for_job(job: &Job, time: Duration) -> Self {
         Self {
-            until_ready: matches!(job.task, Task::Command(_)),
+            until_ready: !job.task.commands().is_empty(),
             ..Self::within(time, Duration::from_secs(50))
         }
     }
@@ -62,7 +63,7 @@ pub struct Run<'a> {
     pub purpose: Purpose,
     /// `None` for every namespace.
     pub only: Option<Vec<String>>,
-    /// One for the whole cluster, or any number for one namespace.
+    /// One for the whole cluster, or any number for namespaces.
     pub commands: &'a [Command],
     pub limits: Limits,
     /// Where newer commands for the namespace wait. Their run takes over from this one.
@@ -249,30 +250,42 @@ impl Run<'_> {
 
     /// Notes whether the first pass did what it was asked.
     fn judge(&self, outcomes: &[NamespaceOutcome], blind: Option<&String>, result: &mut RunResult) {
-        let Some(name) = self.commands.first().and_then(|command| command.order.namespace()) else {
+        if self.commands.iter().all(|command| command.order.namespace().is_none()) {
             result.refusals.fill(None);
             result.report.error = blind.cloned();
             return;
-        };
-        match (outcomes.first(), blind) {
-            (Some(outcome), _) if !outcome.snapshot.is_gone => {
-                let named = |refusal: &Option<String>| refusal.as_ref().map(|cause| format!("{name}: {cause}"));
-                result.refusals = outcome.refusals.iter().map(named).collect();
-            }
-            (_, Some(cause)) => result.refusals.fill(Some(cause.clone())),
-            (_, None) => {
-                result.report.namespace_is_unknown = true;
-                result.refusals.fill(Some(format!(
-                    "{} has no managed namespace named {name}",
-                    self.cluster.name
-                )));
-            }
+        }
+        // Each namespace has its refusals in the order of its own commands.
+        let found = outcomes.iter().filter(|outcome| !outcome.snapshot.is_gone);
+        let mut by_name: HashMap<&str, _> = found.map(|it| (it.snapshot.name(), it.refusals.iter())).collect();
+        for (command, refusal) in self.commands.iter().zip(&mut result.refusals) {
+            let name = command.order.namespace().unwrap_or_default();
+            *refusal = match (by_name.get_mut(name).and_then(Iterator::next), blind) {
+                (Some(own), _) => own.as_ref().map(|cause| format!("{name}: {cause}")),
+                (None, Some(cause)) => Some(cause.clone()),
+                (None, None) => {
+                    result.report.namespace_is_unknown = true;
+                    Some(format!("{} has no managed namespace named {name}", self.cluster.name))
+                }
+            };
         }
     }
 }
 
 impl RunResult {
-    /// The report for whoever gave the command at `position`, or for a run with no command.
+    /// The report for whoever gave all of the commands.
+    pub fn report_for_all(self) -> RunReport {
+        let causes: BTreeSet<String> = self
+            .refusals
+            .into_iter()
+            .flatten()
+            .chain(self.report.error.clone())
+            .collect();
+        let error = (!causes.is_empty()).then(|| Vec::from_iter(causes).join("; "));
+        RunReport { error, ..self.report }
+    }
+
+    /// The report for whoever gave the command at `position`.
     pub fn report_for(&self, position: usize) -> RunReport {
         let refusal = self.refusals.get(position).cloned().flatten();
         RunReport {

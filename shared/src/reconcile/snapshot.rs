@@ -9,6 +9,8 @@ use crate::config::{Policy, Scope};
 use crate::model::problem::Problem;
 use crate::model::status::{State, Summary};
 use crate::model::{Namespace, Time};
+use crate::plan::holders::activity;
+use crate::plan::holders::dependencies::Links;
 use crate::plan::{self, Intent, Seen, Situation};
 use crate::record::{Pause, Record};
 
@@ -21,6 +23,8 @@ pub struct Backdrop {
     pub taken_at: Time,
     /// Whatever else a decision reads must be newer than this.
     pub moment: Moment,
+    /// Every namespace was read, and not only one.
+    pub is_whole: bool,
 }
 
 /// What reading a namespace gave.
@@ -35,11 +39,12 @@ pub struct Snapshot {
     pub namespace: Namespace,
     pub policy: Policy,
     pub stored: Stored<Record>,
-    /// Takes the place of a stored record that cannot be read, or that is of an earlier namespace of this name.
+    /// Takes the place of a stored record that cannot be read, is of an earlier namespace of this name, or lacks a hold.
     stand_in: Option<Box<Record>>,
     pub is_gone: bool,
     /// The cluster's cap on waking namespaces holds it back.
     pub is_queued: bool,
+    pub links: Links,
     pub backdrop: Backdrop,
 }
 
@@ -78,21 +83,41 @@ impl Snapshot {
         let blank = || Record::new(name, &namespace.uid, &config.installation);
         let stored = stored.unwrap_or_else(|| Stored::unwritten(blank()));
         let stand_in = stored.value.is_err().then(|| Box::new(blank()));
-        let snapshot = Self {
+        let mut snapshot = Self {
             namespace,
             policy,
             stored,
             stand_in,
             is_gone,
             is_queued: false,
+            links: Links::default(),
             backdrop,
         };
-        if is_gone || snapshot.record().uid == snapshot.namespace.uid {
-            return snapshot;
+        if !is_gone && snapshot.record().uid != snapshot.namespace.uid {
+            let situation = snapshot.situation(pass, pass.now());
+            snapshot.suppose(plan::record_for_successor(
+                snapshot.record(),
+                &snapshot.namespace.uid,
+                &situation,
+            ));
         }
-        let situation = snapshot.situation(pass, pass.now());
-        let record = plan::record_for_successor(snapshot.record(), &snapshot.namespace.uid, &situation);
-        snapshot.supposing(record)
+        if snapshot.policy.idle_after.is_some() || !snapshot.record().needs.is_empty() {
+            let mut record = snapshot.record().clone();
+            activity::note_what_is_known(
+                &mut record,
+                &snapshot.situation(pass, pass.now()),
+                snapshot.namespace.created,
+            );
+            snapshot.suppose(record);
+        }
+        snapshot
+    }
+
+    /// Whether a decision on it is known to depend on other namespaces.
+    pub fn is_linked(&self) -> bool {
+        let record = self.record();
+        let is_needed = record.needs.iter().any(|need| need.holder.is_dependent());
+        is_needed || !self.policy.depends_on.is_empty() || !record.awaits.is_empty()
     }
 
     /// The record to plan from.
@@ -104,11 +129,10 @@ impl Snapshot {
             .unwrap_or(&NONE)
     }
 
-    /// The same, with a record that has not been stored.
-    pub fn supposing(self, record: Record) -> Self {
-        Self {
-            stand_in: Some(Box::new(record)),
-            ..self
+    /// Goes on from a record that has not been stored.
+    pub fn suppose(&mut self, record: Record) {
+        if *self.record() != record {
+            self.stand_in = Some(Box::new(record));
         }
     }
 
@@ -160,7 +184,11 @@ impl Snapshot {
     pub fn summary(&self, pass: &Pass<'_>, seen: &Seen, met: &[Problem]) -> Summary {
         let situation = self.situation(pass, pass.now());
         let intent = plan::intent(self.record(), &situation);
-        let met: Vec<Problem> = self.record_problem().into_iter().chain(met.iter().cloned()).collect();
+        let met: Vec<Problem> = self
+            .record_problem()
+            .into_iter()
+            .chain(met.iter().chain(&self.links.problems).cloned())
+            .collect();
         plan::status::summarize(
             &pass.cluster.name,
             &self.namespace,

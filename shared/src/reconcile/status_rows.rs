@@ -15,7 +15,8 @@ use crate::ledger::{Book, LedgerError, Posted};
 use crate::model::Happening;
 use crate::model::observed::Observed;
 use crate::model::problem::{Harm, Problem};
-use crate::model::status::{State, Summary};
+use crate::model::route::Route;
+use crate::model::status::{Detail, State, Summary};
 use crate::model::text::fingerprint;
 use crate::plan::{self, retention};
 
@@ -161,7 +162,16 @@ async fn post(
     if let Some(inventory) = inventory {
         // These are shown but not announced: no sleep or wake has suffered from them.
         next.summary.add_problems(&inventory.problems());
-        next.detail = post_detail(book, subject, inventory).await?;
+        let routes = reader
+            .exposure(&outcome.snapshot)
+            .await
+            .map(|exposure| Vec::from_iter(exposure.routes));
+        if let Err(error) = &routes
+            && outcome.snapshot.policy.wake_on_visit
+        {
+            next.summary.add_problems([&Problem::HostsUnlisted(error.to_string())]);
+        }
+        next.detail = post_detail(book, subject, inventory, routes.ok()).await?;
         if subject.wants_advice {
             next.advice = post_advice(reader, book, subject, inventory).await?;
         }
@@ -200,28 +210,38 @@ fn digest(row: &impl Serialize) -> String {
 }
 
 /// Returns the row's fingerprint. What could not be read keeps the lines that it had.
-async fn post_detail(book: &Book, subject: &Subject<'_>, inventory: &Inventory<'_>) -> Result<String, LedgerError> {
+async fn post_detail(
+    book: &Book,
+    subject: &Subject<'_>,
+    inventory: &Inventory<'_>,
+    routes: Option<Vec<Route>>,
+) -> Result<String, LedgerError> {
     let Summary { cluster, name, .. } = &subject.outcome.summary;
     let unlisted = &inventory.seen.unreadable;
     let pods_are_unlisted = matches!(inventory.pods, Observed::Failed(_));
+    let is_whole = unlisted.is_empty() && !pods_are_unlisted;
+    let is_stored = |detail: &Detail| subject.before.is_some_and(|before| before.detail == digest(detail));
     let mut detail = inventory.detail(subject.outcome.snapshot.record());
-    if !unlisted.is_empty() || pods_are_unlisted {
-        let earlier = book.detail(cluster, name).await.unwrap_or_default();
-        detail.workloads.extend(
-            earlier
-                .workloads
-                .into_iter()
-                .filter(|it| unlisted.contains_key(&it.id.kind)),
-        );
-        if inventory.pods != Observed::NotRead {
-            detail.still_running = earlier.still_running;
-        }
+    detail.routes = routes.clone().unwrap_or_default();
+    if is_whole && is_stored(&detail) {
+        return Ok(digest(&detail));
     }
-    let fingerprint = digest(&detail);
-    if subject.before.is_none_or(|before| before.detail != fingerprint) {
+    let earlier = book.detail(cluster, name).await.unwrap_or_default();
+    detail.workloads.extend(
+        earlier
+            .workloads
+            .into_iter()
+            .filter(|it| unlisted.contains_key(&it.id.kind)),
+    );
+    if pods_are_unlisted {
+        detail.still_running = earlier.still_running;
+    }
+    detail.routes = routes.unwrap_or_else(|| earlier.routes.clone());
+    if !is_stored(&detail) {
+        book.put_routes(cluster, name, &earlier.routes, &detail.routes).await?;
         book.put_detail(cluster, name, &detail).await?;
     }
-    Ok(fingerprint)
+    Ok(digest(&detail))
 }
 
 async fn post_advice(

@@ -1,6 +1,6 @@
 //! Follows commands to their outcome in the ledger, and has the outbox delivered. It ends each pass.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::TimeDelta;
 
@@ -50,7 +50,7 @@ impl Tracker<'_> {
             Ok(Outbox::HasMail) => Delivery::default(),
             // People are still owed their answers.
             Err(_) => {
-                let deliver: Vec<Notice> = own.iter().filter_map(|own| reply(&report.cluster, own, now)).collect();
+                let deliver = replies(&report.cluster, &own, &own, now);
                 if deliver.is_empty() {
                     return None;
                 }
@@ -77,27 +77,38 @@ impl Tracker<'_> {
         let known = book.requests(cluster, now).await?;
         let mut known: HashMap<String, Request> = known.into_iter().map(|it| (it.command.id.clone(), it)).collect();
         let mut updates = Vec::new();
+        let mut current = Vec::new();
         for (request, refusal) in own.iter().zip(refusals) {
             // A repeat of a command that has ended changes nothing, and one that was applied is not refused later.
-            let is_news = match known.remove(&request.command.id).map(|before| before.progress) {
+            let before = known.remove(&request.command.id);
+            let is_news = match before.as_ref().map(|before| &before.progress) {
                 None | Some(Progress::Pending) => true,
                 Some(Progress::Waking) => refusal.is_none() && request.progress != Progress::Waking,
                 Some(Progress::Done(_) | Progress::Failed(_)) => false,
             };
             if is_news {
                 updates.push(request.clone());
+            } else {
+                current.extend(before);
             }
         }
         for before in known.into_values() {
-            if let Some(progress) = progress_of_known(&before, cluster, summary_for(&before.command, report), now) {
-                updates.push(Request { progress, ..before });
+            match progress_of_known(&before, cluster, summary_for(&before.command, report), now) {
+                Some(progress) => updates.push(Request { progress, ..before }),
+                None => current.push(before),
             }
         }
-        let mut writes = Vec::new();
-        for request in &updates {
-            writes.push(store_request(book, cluster, request, now));
-        }
-        at_once(writes).await?;
+        current.extend(updates.iter().cloned());
+        // The replies go first: a request that has ended is not looked at again.
+        let notices = replies(cluster, &updates, &current, now);
+        at_once(notices.iter().map(|notice| book.enqueue(notice)).collect()).await?;
+        at_once(
+            updates
+                .iter()
+                .map(|request| book.put_request(cluster, request))
+                .collect(),
+        )
+        .await?;
         Ok(if book.outbox().await?.is_empty() {
             Outbox::Empty
         } else {
@@ -116,25 +127,31 @@ fn summary_for<'a>(command: &Command, report: &'a RunReport) -> Option<&'a crate
     report.summaries().find(|summary| summary.name == name)
 }
 
-async fn store_request(book: &Book, cluster: &str, request: &Request, now: Time) -> Result<(), LedgerError> {
-    if let Some(notice) = reply(cluster, request, now) {
-        book.enqueue(&notice).await?;
-    }
-    book.put_request(cluster, request).await
-}
-
-fn reply(cluster: &str, request: &Request, now: Time) -> Option<Notice> {
-    let text = match &request.progress {
-        Progress::Done(text) => text.clone(),
-        Progress::Failed(cause) => format!("That failed. {cause}"),
-        Progress::Pending | Progress::Waking => return None,
+/// What to tell the people whose requests have `changed`. Commands that were given together get one reply, once they
+/// have all ended, because a `response_url` takes only five.
+fn replies(cluster: &str, changed: &[Request], all: &[Request], now: Time) -> Vec<Notice> {
+    let key = |request: &Request| request.command.batch().unwrap_or(&request.command.id).to_string();
+    let outcome = |request: &Request| match &request.progress {
+        Progress::Done(text) => Some(text.clone()),
+        Progress::Failed(cause) => Some(format!("That failed. {cause}")),
+        Progress::Pending | Progress::Waking => None,
     };
-    Some(Notice {
-        id: format!("reply-{cluster}-{}", request.command.id),
-        at: now,
-        to: request.command.reply_to.clone()?,
-        cluster: cluster.into(),
-        namespace: None,
-        topic: Topic::Reply(text),
-    })
+    let addresses: BTreeMap<String, &String> = changed
+        .iter()
+        .filter_map(|it| Some((key(it), it.command.reply_to.as_ref()?)))
+        .collect();
+    let reply = |(batch, to): (String, &String)| {
+        let together = all.iter().filter(|request| key(request) == batch);
+        // Failures sort first, and so are never the part that a long message loses.
+        let lines: BTreeSet<String> = together.map(outcome).collect::<Option<_>>()?;
+        Some(Notice {
+            id: format!("reply-{cluster}-{batch}"),
+            at: now,
+            to: to.clone(),
+            cluster: cluster.into(),
+            namespace: None,
+            topic: Topic::Reply(Vec::from_iter(lines).join("\n")),
+        })
+    };
+    addresses.into_iter().filter_map(reply).collect()
 }

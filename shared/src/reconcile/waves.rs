@@ -1,5 +1,6 @@
 //! Works through a cluster's namespaces: wakes first, and with one list of each kind for all that need it.
 
+use std::collections::HashMap;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use tokio::time::timeout;
 use tracing::Instrument;
 
 use super::execute::execute;
+use super::holders;
 use super::outcome::NamespaceOutcome;
 use super::reader::{Reader, Sight};
 use super::snapshot::Snapshot;
@@ -20,7 +22,7 @@ use crate::record::Record;
 /// Sleeps wait this long for the wakes to end, and no longer: a wake that hangs must not hold them up.
 const HEAD_START: Duration = Duration::from_secs(3);
 
-/// `commands` are for a pass over the one namespace that they name.
+/// With `commands`, the pass is over just the namespaces that they name.
 pub async fn execute_all(reader: &Reader<'_>, snapshots: Vec<Snapshot>, commands: &[Command]) -> Vec<NamespaceOutcome> {
     let pass = reader.pass;
     pass.tell_progress(0, snapshots.len());
@@ -44,11 +46,8 @@ pub async fn execute_all(reader: &Reader<'_>, snapshots: Vec<Snapshot>, commands
 }
 
 fn reading(reader: &Reader<'_>, snapshot: &Snapshot) -> Reading {
-    if snapshot.is_gone {
-        Reading::Nothing
-    } else {
-        snapshot.intent(reader.pass).reading(snapshot.record())
-    }
+    let situation = snapshot.situation(reader.pass, reader.pass.now());
+    holders::reading(snapshot.record(), &situation, &snapshot.intent(reader.pass))
 }
 
 fn records(snapshots: &[Snapshot]) -> Vec<&Record> {
@@ -109,10 +108,18 @@ async fn execute_each(
 ) -> Vec<NamespaceOutcome> {
     // Those that failed last time are the likeliest to hang, so they take their turns last.
     work.sort_by_key(|(snapshot, _)| snapshot.record().entries.iter().any(|entry| entry.error.is_some()));
+    let mut by_namespace: HashMap<&str, Vec<Command>> = HashMap::new();
+    for command in commands {
+        by_namespace
+            .entry(command.order.namespace().unwrap_or_default())
+            .or_default()
+            .push(command.clone());
+    }
     let running = FuturesUnordered::new();
     for (snapshot, sight) in work {
         let span = tracing::info_span!("namespace", name = snapshot.name());
-        running.push(execute(reader, snapshot, sight, commands).instrument(span));
+        let own = by_namespace.get(snapshot.name()).map_or(&[][..], Vec::as_slice);
+        running.push(execute(reader, snapshot, sight, own).instrument(span));
     }
     running.collect().await
 }

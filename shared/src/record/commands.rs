@@ -3,6 +3,7 @@
 use chrono::TimeDelta;
 
 use super::document::{Hold, ManualSleep, Record};
+use super::holders::Need;
 use crate::model::status::{HoldStatus, State};
 use crate::model::time::in_utc;
 use crate::model::{Command, Happening, Order, Time};
@@ -15,24 +16,46 @@ const MOST_HOLDS: usize = 500;
 impl Record {
     /// The holds that last, the longest first.
     pub fn live_holds(&self, now: Time) -> Vec<HoldStatus> {
-        let is_live = |hold: &Hold| {
-            now < hold.until
-                && self
-                    .manual_sleep
-                    .as_ref()
-                    .is_none_or(|sleep| hold.issued >= sleep.issued)
-        };
-        let mut holds: Vec<HoldStatus> = self
-            .holds
-            .iter()
-            .filter(|(_, hold)| is_live(hold))
-            .map(|(by, hold)| HoldStatus {
-                by: by.clone(),
-                until: hold.until,
-            })
-            .collect();
+        let mut holds = Vec::new();
+        for (by, hold) in &self.holds {
+            if now < hold.until && !self.was_ended_by_a_sleep(hold.issued) {
+                holds.push(HoldStatus {
+                    by: by.clone(),
+                    until: hold.until,
+                    reason: self.reasons.get(by).cloned(),
+                    automatic: false,
+                });
+            }
+        }
+        for need in self.needs.iter().filter(|need| self.is_live(need, now)) {
+            holds.push(HoldStatus {
+                by: need.holder.to_string(),
+                until: need.until,
+                reason: None,
+                automatic: true,
+            });
+        }
         holds.sort_by_key(|hold| std::cmp::Reverse(hold.until));
         holds
+    }
+
+    pub(crate) fn was_ended_by_a_sleep(&self, issued: Time) -> bool {
+        self.manual_sleep.as_ref().is_some_and(|sleep| issued < sleep.issued)
+    }
+
+    pub(crate) fn is_live(&self, need: &Need, now: Time) -> bool {
+        // Putting one namespace to sleep must not break another that is awake.
+        let was_ended = !need.holder.is_dependent() && self.was_ended_by_a_sleep(need.at);
+        need.from.is_none_or(|from| from <= now) && now < need.until && !was_ended
+    }
+
+    /// When the first of the holds that have yet to begin does.
+    pub(crate) fn next_need(&self, now: Time) -> Option<Time> {
+        self.needs
+            .iter()
+            .filter_map(|need| need.from)
+            .filter(|from| now < *from)
+            .min()
     }
 
     pub fn live_manual_sleep(&self, now: Time) -> Option<&ManualSleep> {
@@ -53,12 +76,18 @@ impl Record {
         let by = command.by.clone();
         let issued = command.issued;
         let did = match &command.order {
-            Order::Wake { until, .. } => self
-                .hold(&by, Hold { issued, until: *until }, now)?
-                .then(|| format!("kept it awake until {}", in_utc(*until))),
+            Order::Wake { until, .. } => {
+                let reason = command.reason.as_deref();
+                let purpose = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+                self.hold(&by, Hold { issued, until: *until }, reason, now)?
+                    .then(|| format!("kept it awake until {}{purpose}", in_utc(*until)))
+            }
+            Order::EndHold { .. } => self
+                .hold(&by, Hold { issued, until: issued }, None, now)?
+                .then(|| "ended its hold".into()),
             Order::Resume { .. } => {
                 self.resumed = self.resumed.max(Some(issued));
-                self.hold(&by, Hold { issued, until: issued }, now)?
+                self.hold(&by, Hold { issued, until: issued }, None, now)?
                     .then(|| "returned it to its schedule".into())
             }
             Order::Sleep { .. } => {
@@ -84,7 +113,7 @@ impl Record {
                 }
                 is_newer.then(|| "put it to sleep".into())
             }
-            Order::Pause { .. } | Order::Unpause | Order::Release => None,
+            Order::Pause { .. } | Order::PauseUntil { .. } | Order::Unpause | Order::Release => None,
         };
         if let Some(did) = did {
             self.note(now, Happening::Commanded { by, did });
@@ -108,7 +137,7 @@ impl Record {
     }
 
     /// Returns whether it was news.
-    fn hold(&mut self, by: &str, hold: Hold, now: Time) -> Result<bool, String> {
+    fn hold(&mut self, by: &str, hold: Hold, reason: Option<&str>, now: Time) -> Result<bool, String> {
         self.holds
             .retain(|_, old| now < old.until || now - old.issued < REMEMBERED);
         if self.holds.len() >= MOST_HOLDS && !self.holds.contains_key(by) {
@@ -128,7 +157,11 @@ impl Record {
             .is_none_or(|old| (hold.issued, hold.until) > (old.issued, old.until));
         if is_newer {
             self.holds.insert(by.into(), hold);
+            self.reasons.remove(by);
+            self.reasons.extend(reason.map(|reason| (by.into(), reason.into())));
         }
+        self.reasons
+            .retain(|by, _| self.holds.get(by).is_some_and(|hold| now < hold.until));
         Ok(is_newer)
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, Evidence, Stage};
 use super::format::{CONFIG_MAP_BYTES, FormatError, MOST_BYTES, VERSION};
+use super::holders::{Awaited, Need, Templates};
 use crate::model::event::Meter;
 use crate::model::status::State;
 use crate::model::{Event, Happening, Kind, Labels, Ref, Time};
@@ -83,6 +84,16 @@ pub struct Record {
     pub lease: Option<Lease>,
     #[serde(default)]
     pub holds: BTreeMap<String, Hold>,
+    /// What holds are for, by holder.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub reasons: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<Need>,
+    /// Kept only for a namespace that sleeps when it is idle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub templates: Option<Templates>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaits: Vec<Awaited>,
     pub manual_sleep: Option<ManualSleep>,
     pub resumed: Option<Time>,
     pub entries: Vec<Entry>,
@@ -128,6 +139,8 @@ impl Record {
                 self.shed_event();
             } else if !self.evidence.is_empty() {
                 self.evidence.clear();
+            } else if self.templates.is_some() {
+                self.templates = None;
             } else if self
                 .entries
                 .iter()

@@ -4,6 +4,7 @@ mod commands;
 mod document;
 mod entry;
 mod format;
+mod holders;
 mod pause;
 #[cfg(test)]
 mod tests;
@@ -12,4 +13,5 @@ mod times;
 pub use document::{Backend, Deferral, Hold, LEASE, Lease, ManualSleep, Pending, Record};
 pub use entry::{Entry, Evidence, Stage};
 pub use format::{FormatError, MOST_BYTES, VERSION, decode};
+pub use holders::{Awaited, Need, Templates};
 pub use pause::Pause;

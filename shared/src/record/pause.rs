@@ -14,6 +14,9 @@ pub struct Pause {
     pub wake: bool,
     pub by: String,
     pub issued: Time,
+    /// When it ends by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
 }
 
 impl Pause {
@@ -24,12 +27,26 @@ impl Pause {
         }
     }
 
+    /// As it stands at `now`. One that has run out is like an `unpause` that was given at its end.
+    pub(crate) fn at(self, now: Time) -> Self {
+        match self.until {
+            Some(until) if until <= now => Self {
+                paused: false,
+                wake: false,
+                issued: until,
+                ..self
+            },
+            _ => self,
+        }
+    }
+
     /// The state after `command`, if that changes it.
     pub fn after(&self, command: &Command) -> Option<Self> {
-        let (paused, wake) = match command.order {
-            Order::Pause { wake } => (true, wake),
-            Order::Release => (true, true),
-            Order::Unpause => (false, false),
+        let (paused, wake, until) = match command.order {
+            Order::Pause { wake } => (true, wake, None),
+            Order::PauseUntil { wake, until } => (true, wake, Some(until)),
+            Order::Release => (true, true, None),
+            Order::Unpause => (false, false, None),
             _ => return None,
         };
         let next = Self {
@@ -38,6 +55,7 @@ impl Pause {
             wake,
             by: command.by.clone(),
             issued: command.issued,
+            until,
         };
         ((next.issued, paused, wake) > (self.issued, self.paused, self.wake)).then_some(next)
     }

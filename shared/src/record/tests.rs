@@ -114,6 +114,24 @@ fn records_with_the_optional_fields_open_whole() {
 }
 
 #[test]
+fn the_holders_of_a_record_and_the_end_of_a_pause_open_whole() {
+    let text = include_str!("../../fixtures/record-v1-holders.json");
+    let record: Record = decode(text).unwrap();
+    assert_eq!(serde_json::json!(record), text.parse::<serde_json::Value>().unwrap());
+    let holds: Vec<String> = record
+        .live_holds(minute(0))
+        .iter()
+        .map(|it| format!("{}{}", it.by, it.purpose()))
+        .collect();
+    assert_eq!(
+        holds,
+        ["a deploy of Deployment/web", "the namespace pr-1", "ci:7 (smoke tests)"]
+    );
+    let pause: Pause = decode(include_str!("../../fixtures/pause-v1-until.json")).unwrap();
+    assert_eq!([539, 540].map(|n| pause.clone().at(minute(n)).wake), [true, false]);
+}
+
+#[test]
 fn a_newer_or_damaged_record_is_refused() {
     assert_eq!(
         decode::<Record>(r#"{"version": 2, "entries": 7}"#),

@@ -34,6 +34,10 @@ impl Record {
                 .values()
                 .flat_map(|evidence| [Some(evidence.seen), evidence.applied]),
         );
+        times.push(self.templates.as_ref().map(|templates| templates.since));
+        for need in &self.needs {
+            times.extend([Some(need.at), Some(need.until), need.from]);
+        }
         for entry in &self.entries {
             times.extend([Some(entry.since), entry.meter.as_ref().map(|meter| meter.since)]);
         }

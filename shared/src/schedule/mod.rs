@@ -1,6 +1,7 @@
 //! When a namespace should be awake.
 
 pub mod calendar;
+pub(crate) mod cron;
 #[cfg(test)]
 mod tests;
 pub mod window;

@@ -36,7 +36,7 @@ pub async fn namespace(
         book.requests(cluster, now),
     )?;
     let policy = site.intake.config.policy(cluster, &summary.metadata);
-    let zone = policy.timetable().map_or(Zone::UTC, |timetable| timetable.zone());
+    let zone = policy.zone();
     let days: Vec<NaiveDate> = (zone.local(now).date() - Days::new(6)).iter_days().take(7).collect();
     let start = zone.instant(zone.local(now).date().and_time(NaiveTime::MIN) - TimeDelta::days(6));
     let planned = policy
@@ -77,7 +77,9 @@ pub async fn namespace(
         section.card {
             h2 { "Holds" }
             @if summary.holds.is_empty() { p.muted { "Nobody is keeping it awake." } }
-            ul.plain { @for hold in &summary.holds { li { strong { (hold.by) } " keeps it awake until " (zone.show(hold.until)) ", " (relative(hold.until, now)) } } }
+            ul.plain { @for hold in &summary.holds { li { strong { (hold.by) } " keeps it awake until " (zone.show(hold.until)) ", " (relative(hold.until, now)) (hold.purpose()) } } }
+                @if let Some(length) = &summary.idle_after { p.muted { "It stays awake for " (length) " after each wake, deploy or request." } }
+                @if !summary.depends_on.is_empty() { p.muted { "It depends on " (summary.depends_on.join(", ")) "." } }
         }
         section.card {
             h2 { "History" }
@@ -116,7 +118,11 @@ fn sleeps(history: &[Event], summary: &Summary, range: Range<Time>) -> (Spans, S
     let end = Event::new(range.end, Happening::Woke { why: String::new() });
     for event in history.iter().chain([&end]) {
         match event.what {
-            Happening::Slept { .. } => asleep = asleep.or(Some(event.at)),
+            Happening::Slept { .. } => {
+                asleep = asleep.or(Some(event.at));
+                // A person has turned off what was left running.
+                partial.extend(reverted.take().map(|start| start..event.at));
+            }
             Happening::ScaledBackUp { .. } => reverted = reverted.or(Some(event.at)),
             Happening::Woke { .. } => {
                 actual.extend(asleep.take().map(|start| start..event.at));

@@ -8,7 +8,7 @@ mod workloads;
 
 pub use leftovers::{Pod, leftovers};
 pub(crate) use problems::{lost_counts, may_have_lost_counts};
-pub(crate) use summary::{reason, summarize};
+pub(crate) use summary::{next_change, reason, summarize};
 pub use workloads::workloads;
 
 #[allow(deprecated)]

@@ -7,6 +7,7 @@ use crate::model::event::Original;
 use crate::model::problem::Problem;
 use crate::model::status::State;
 use crate::model::{Event, Happening, Ref};
+use crate::plan::holders::night_work;
 use crate::plan::seen::Seen;
 use crate::record::{Entry, Record, Stage};
 
@@ -28,6 +29,17 @@ pub fn problems(record: &Record, policy: &Policy, seen: &Seen) -> Vec<Problem> {
             cause: cause.clone(),
         });
     }
+    for awaited in &record.awaits {
+        if let Some(cause) = &awaited.failure
+            && record.phase != State::Asleep
+        {
+            problems.push(Problem::DependencyFailed {
+                namespace: awaited.namespace.clone(),
+                cause: cause.clone(),
+            });
+        }
+    }
+    problems.extend(night_work::problems(seen));
     if let Scope::Broken(cause) = &policy.scope {
         problems.push(Problem::BrokenSchedule(cause.clone()));
     } else {

@@ -7,7 +7,7 @@ use super::problems::problems;
 use crate::model::event::{Meter, some_of};
 use crate::model::problem::Problem;
 use crate::model::status::{State, Summary, Transition, Warning};
-use crate::model::time::in_utc;
+use crate::model::time::{format_duration, in_utc};
 use crate::model::{Cause, Namespace, Ref};
 use crate::plan::echo::{self, Risk};
 use crate::plan::intent::Intent;
@@ -60,12 +60,14 @@ pub fn summarize(
             record.phase
         },
         extent: extent(record, seen, &survey),
-        ready: record.phase == State::Awake && record.trouble.is_none() && is_all_up,
+        ready: record.phase == State::Awake && record.trouble.is_none() && is_all_up && record.awaits.is_empty(),
         reason: reason(record, situation, intent),
         since: record.since,
         next: next_change(record, situation),
         schedule: policy.timetable().map(|timetable| timetable.name.clone()),
         dry_run: policy.dry_run,
+        idle_after: policy.idle_after.map(format_duration),
+        depends_on: policy.depends_on.clone(),
         holds: record.live_holds(now).into_iter().take(NAMED).collect(),
         problem: None,
         problems: vec![],
@@ -93,6 +95,10 @@ pub fn summarize(
         channel: policy.channel.clone(),
         metadata: namespace.clone(),
     };
+    if record.phase != State::Asleep {
+        let awaited = record.awaits.iter().map(|it| Ref::new("Namespace", &it.namespace));
+        summary.not_ready.splice(..0, awaited.take(NAMED));
+    }
     summary.add_problems(met.iter().chain(&problems(record, policy, seen)));
     if is_late && !still_off.is_empty() {
         summary.add_problems([&Problem::Overdue(still_off)]);
@@ -113,6 +119,10 @@ pub fn reason(record: &Record, situation: &Situation<'_>, intent: &Intent) -> St
                 "its sleep waits for {} to finish, until {deadline} at the latest",
                 some_of(wait.waiting_for.iter())
             )
+        }
+        // Whether it has been idle is known only once the sleep has begun.
+        _ if intent.begins_sleep(record) && situation.policy.idle_after.is_some() && !record.was_told_to_sleep() => {
+            "its sleep is due, unless it has been used".into()
         }
         _ => intent.why.clone(),
     }
@@ -145,7 +155,7 @@ fn meters(record: &Record) -> Vec<Meter> {
     together.into_values().collect()
 }
 
-fn next_change(record: &Record, situation: &Situation<'_>) -> Option<Transition> {
+pub fn next_change(record: &Record, situation: &Situation<'_>) -> Option<Transition> {
     if record.phase == State::Asleep {
         return record.wake_at.map(|at| Transition { at, to: State::Awake });
     }

@@ -1,0 +1,43 @@
+// Wakes an environment, follows its start and then goes to it. The page's form and links work without this file.
+// `load` and `swap` come from live.js.
+
+const POLL_MS = 1000;
+const SLOWEST_POLL_MS = 15000;
+
+/** @param {unknown} error */
+function report(error) {
+  const trouble = document.getElementById("trouble");
+  if (trouble) trouble.textContent = error instanceof Error ? error.message : "";
+}
+
+/** @param {Document} page */
+function showStage(page) {
+  swap(document.getElementById("stage"), page.getElementById("stage"));
+  document.title = page.title;
+}
+
+/** @param {HTMLFormElement} form */
+async function wake(form) {
+  const fields = [...new FormData(form)].map(([key, value]) => [key, String(value)]);
+  report(null);
+  await load(form.action, { method: "POST", body: new URLSearchParams(fields) }).then(showStage, report);
+}
+
+async function watch() {
+  // Only this once, so that a tab which is left open does not wake it again each time that it sleeps.
+  const form = document.querySelector("#wake[data-by-itself]");
+  if (form instanceof HTMLFormElement) await wake(form);
+  for (let pause = POLL_MS; ; ) {
+    const onward = document.querySelector("#onward[data-by-itself]");
+    if (onward instanceof HTMLAnchorElement) return location.replace(onward.href);
+    await new Promise((resume) => setTimeout(resume, pause));
+    const isStarting = document.querySelector("#stage progress") !== null;
+    pause = isStarting ? POLL_MS : Math.min(pause * 1.5, SLOWEST_POLL_MS);
+    // A look that fails is made again.
+    if (!document.hidden) await load(location.href).then(showStage, () => {});
+  }
+}
+
+// A browser may load a page ahead of time, on a guess that someone will want it.
+if (document.prerendering) document.addEventListener("prerenderingchange", watch, { once: true });
+else watch();

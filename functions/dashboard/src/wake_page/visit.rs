@@ -1,0 +1,139 @@
+//! The address that someone asked for, and how things stand behind it.
+
+use chrono::TimeDelta;
+use clusternap_core::config::Policy;
+use clusternap_core::ledger::LedgerError;
+use clusternap_core::model::Time;
+use clusternap_core::model::command::{Progress, Request};
+use clusternap_core::model::problem::Harm;
+use clusternap_core::model::status::{State, Summary};
+use url::Url;
+
+use crate::Site;
+
+/// How long a wake that failed is spoken of.
+const FAILURE_SHOWN_FOR: TimeDelta = TimeDelta::minutes(1);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    Asleep,
+    /// It is still asleep, though a wake was asked for just now.
+    Refused,
+    Starting,
+    /// Its wake has run into something that needs a person.
+    Stuck,
+    Awake,
+}
+
+pub struct Visit {
+    /// Its host is one of the namespace's, so a visitor may be sent there.
+    pub address: Url,
+    pub summary: Summary,
+    pub policy: Policy,
+    pub stage: Stage,
+}
+
+/// Reads `url=…`. nginx has no way to encode it, so an address that is not encoded runs to the end of the query.
+fn address_in(query: &str) -> Option<Url> {
+    let address = match query.strip_prefix("url=") {
+        Some(verbatim) if verbatim.starts_with("http://") || verbatim.starts_with("https://") => Url::parse(verbatim),
+        _ => Url::parse(
+            &url::form_urlencoded::parse(query.as_bytes())
+                .find(|(key, _)| key == "url")?
+                .1,
+        ),
+    };
+    let is_plain =
+        |url: &Url| ["http", "https"].contains(&url.scheme()) && url.username().is_empty() && url.password().is_none();
+    address.ok().filter(is_plain)
+}
+
+/// `requests` are the cluster's, oldest first.
+fn stage(summary: &Summary, requests: &[Request], now: Time) -> Stage {
+    let wake = requests
+        .iter()
+        .rfind(|it| it.command.is_wake() && it.command.order.namespace() == Some(&summary.name));
+    match (summary.state, wake.map(|it| (&it.progress, now - it.command.issued))) {
+        _ if summary.ready => Stage::Awake,
+        (State::Asleep, Some((Progress::Pending, _))) => Stage::Starting,
+        (State::Asleep, Some((Progress::Failed(_), age))) if age < FAILURE_SHOWN_FOR => Stage::Refused,
+        (State::Asleep, _) => Stage::Asleep,
+        _ if summary.problem_of(Harm::Alarm).is_some() => Stage::Stuck,
+        _ => Stage::Starting,
+    }
+}
+
+impl Visit {
+    /// `None` when no managed namespace serves the address in the query.
+    pub async fn find(site: &Site, query: Option<&str>) -> Result<Option<Self>, LedgerError> {
+        let intake = &site.intake;
+        let Some(address) = query.and_then(address_in) else {
+            return Ok(None);
+        };
+        let Some(summary) = intake.book.serving(&address).await? else {
+            return Ok(None);
+        };
+        let now = intake.clock.now();
+        let mut requests = Vec::new();
+        if summary.state == State::Asleep {
+            requests = intake.book.requests(&summary.cluster, now).await?;
+        }
+        Ok(Some(Self {
+            address,
+            policy: intake.config.policy(&summary.cluster, &summary.metadata),
+            stage: stage(&summary, &requests, now),
+            summary,
+        }))
+    }
+
+    pub fn is_asleep(&self) -> bool {
+        matches!(self.stage, Stage::Asleep | Stage::Refused)
+    }
+
+    pub fn host(&self) -> &str {
+        self.address.host_str().unwrap_or_default()
+    }
+
+    /// The path of its page on the dashboard.
+    pub fn wake_path(&self) -> String {
+        format!("/asleep/wake?{}", query("url", self.address.as_str()))
+    }
+
+    pub fn scheduled_wake(&self) -> Option<Time> {
+        self.summary
+            .next
+            .filter(|next| next.to == State::Awake)
+            .map(|next| next.at)
+    }
+}
+
+pub fn query(key: &str, value: &str) -> String {
+    url::form_urlencoded::Serializer::new(String::new())
+        .append_pair(key, value)
+        .finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_an_address_whether_or_not_it_is_encoded() {
+        for (query, expected) in [
+            (
+                "url=https%3A%2F%2FA.example%2Fx%3Fa%3D1%26b%3D2",
+                Some("https://a.example/x?a=1&b=2"),
+            ),
+            (
+                "url=https://a.example/x%2Fy?a=1+1&url=https://b.example",
+                Some("https://a.example/x%2Fy?a=1+1&url=https://b.example"),
+            ),
+            ("url=https://a.example@b.example/", None),
+            ("url=javascript://a.example/%0aalert(1)", None),
+            ("url=//a.example", None),
+            ("", None),
+        ] {
+            assert_eq!(address_in(query).as_ref().map(Url::as_str), expected, "{query}");
+        }
+    }
+}

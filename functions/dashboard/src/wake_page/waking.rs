@@ -1,0 +1,157 @@
+//! `/asleep/wake`: wakes an environment, shows it starting, and returns to it.
+
+use std::sync::Arc;
+
+use axum::Form;
+use axum::extract::{RawQuery, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::Redirect;
+use clusternap_core::intake::Place;
+use clusternap_core::model::command::DEFAULT_HOLD;
+use clusternap_core::model::event::some_of;
+use clusternap_core::model::holder::VISITOR;
+use clusternap_core::model::text::count;
+use clusternap_core::model::time::format_duration;
+use clusternap_core::model::{Command, Order};
+use clusternap_core::traffic::is_a_robot;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::visit::{Stage, Visit, query};
+use crate::auth::{Auth, Visitor, is_foreign, own_origin, text};
+use crate::layout::{document, link_to};
+use crate::{ErrorPage, Site, control};
+
+async fn find(site: &Site, query: Option<String>) -> Result<Visit, ErrorPage> {
+    // The ledger's error names a table, which is nothing for a stranger.
+    let visit = Visit::find(site, query.as_deref()).await.map_err(|error| {
+        tracing::error!(%error, "the wake page could not be read");
+        ErrorPage(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "Its state cannot be looked up just now.".into(),
+        )
+    })?;
+    visit.ok_or(ErrorPage(
+        StatusCode::NOT_FOUND,
+        "That address belongs to no environment that sleeps.".into(),
+    ))
+}
+
+fn length(site: &Site, visit: &Visit) -> chrono::TimeDelta {
+    let most = site.intake.max_wake(&visit.summary.clone().into());
+    visit.policy.idle_after.unwrap_or(DEFAULT_HOLD).min(most)
+}
+
+pub async fn show(
+    State(site): State<Arc<Site>>,
+    visitor: Result<Visitor, ErrorPage>,
+    RawQuery(query): RawQuery,
+) -> Result<Markup, ErrorPage> {
+    let visit = find(&site, query).await?;
+    let visitor = visitor.ok();
+    let title = match visit.stage {
+        Stage::Asleep => "This environment is asleep",
+        Stage::Refused => "It could not be woken",
+        Stage::Starting => "Waking up…",
+        Stage::Stuck => "It has not become ready",
+        Stage::Awake => "It is awake",
+    };
+    let body = html! {
+        main.notice {
+            img src="/assets/moon.svg" alt="" width="56" height="56";
+            div #stage .stage role="status" {
+                h1 { (title) }
+                p { strong { (visit.host()) } }
+                @if visit.is_asleep() { (wake_button(&site, &visit, visitor.as_ref())) } @else { (progress(&visit, visitor.as_ref())) }
+                @if visitor.is_some() { a.muted href=(link_to(&visit.summary)) { "Details" } }
+            }
+            p #trouble .progress.failed role="alert" {}
+            noscript { a href=(visit.wake_path()) { "Reload to see how far it is" } }
+        }
+        script src="/assets/waking.js" defer {}
+    };
+    Ok(document(title, body))
+}
+
+fn wake_button(site: &Site, visit: &Visit, visitor: Option<&Visitor>) -> Markup {
+    let is_open = visit.policy.wake_on_visit;
+    html! {
+        @if is_open || visitor.is_some() {
+            form #wake method="post" action=(visit.wake_path()) data-by-itself[is_open && visit.stage == Stage::Asleep] {
+                @if let Some(visitor) = visitor { input type="hidden" name="csrf" value=(visitor.csrf); }
+                button.primary { "Wake it for " (format_duration(length(site, visit))) }
+            }
+        } @else if matches!(site.auth, Auth::SignIn(_)) {
+            a.button.primary href={ "/auth/login?" (query("next", &visit.wake_path())) } { "Sign in with Slack to wake it" }
+        } @else {
+            p.muted { "It cannot be woken from here. Ask the team that runs it." }
+        }
+    }
+}
+
+/// Only someone who may see the dashboard is told any names.
+fn progress(visit: &Visit, visitor: Option<&Visitor>) -> Markup {
+    let summary = &visit.summary;
+    html! {
+        @if visit.stage == Stage::Starting {
+            progress aria-label="Starting" {}
+            p.muted {
+                @if summary.not_ready.is_empty() { "You will be taken there when it is ready." }
+                @else if visitor.is_some() { "Waiting for " (some_of(summary.not_ready.iter())) "." }
+                @else { "Waiting for " (count(summary.not_ready.len(), "part")) " to start." }
+            }
+        } @else {
+            @if let (Some(problem), Some(_), Stage::Stuck) = (&summary.problem, visitor, visit.stage) { p.muted { (problem) } }
+            a #onward .button.primary href=(visit.address) data-by-itself[visit.stage == Stage::Awake] { "Go there" }
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Press {
+    csrf: String,
+}
+
+pub async fn press(
+    State(site): State<Arc<Site>>,
+    visitor: Result<Visitor, ErrorPage>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+    Form(press): Form<Press>,
+) -> Result<Redirect, ErrorPage> {
+    let visit = find(&site, query).await?;
+    let place = Place::from(visit.summary.clone());
+    let now = site.intake.clock.now();
+    let order = Order::Wake {
+        namespace: place.namespace.clone(),
+        until: now + length(&site, &visit),
+    };
+    if !visit.policy.wake_on_visit {
+        let visitor = visitor?;
+        visitor.check_csrf(&press.csrf)?;
+        control::give(&site, &visitor, &place, order).await?;
+    } else if !is_from_our_page(&headers) {
+        return Err(ErrorPage(
+            StatusCode::FORBIDDEN,
+            "Only a visit with a browser wakes it.".into(),
+        ));
+    } else if visit.is_asleep() {
+        // Once it is waking, further presses add nothing. So a stranger cannot lengthen a hold, or flood the reconciler.
+        site.intake
+            .submit(&place.cluster, Command::new(order, VISITOR, now))
+            .await
+            .map_err(|cause| {
+                tracing::error!(cause, "a visitor's wake was not passed on");
+                ErrorPage(StatusCode::SERVICE_UNAVAILABLE, "It cannot be woken just now.".into())
+            })?;
+    }
+    Ok(Redirect::to(&visit.wake_path()))
+}
+
+/// This keeps out crawlers and other sites. It is no secret: with `wakeOnVisit`, anyone may wake the namespace.
+fn is_from_our_page(headers: &HeaderMap) -> bool {
+    let is_browser =
+        headers.contains_key(header::ORIGIN) && !is_a_robot(text(headers, header::USER_AGENT).unwrap_or_default());
+    is_browser && !is_foreign(headers, own_origin(headers))
+}

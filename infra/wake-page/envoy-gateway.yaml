@@ -1,0 +1,32 @@
+# Sends a browser on to ClusterNap's wake page when Envoy itself answers 503. An app's 503 is left as it is.
+# Envoy calls nobody, so no cookie is passed on. It needs Envoy Gateway 1.8 or later.
+# Put your Gateway and the dashboard's address below, then:
+#
+#   kubectl apply -n THE-GATEWAYS-NAMESPACE -f infra/wake-page/envoy-gateway.yaml
+#
+# A Gateway follows only one BackendTrafficPolicy, so if it has one, add `responseOverride` to that.
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: BackendTrafficPolicy
+metadata:
+  name: clusternap-asleep
+spec:
+  targetRefs:
+    - {group: gateway.networking.k8s.io, kind: Gateway, name: eg}
+  responseOverride:
+    - source: Local
+      match:
+        statusCodes: [{type: Value, value: 503}]
+      response:
+        contentType: text/html
+        header:
+          set: [{name: Retry-After, value: "60"}]
+        body:
+          type: Inline
+          inline: |
+            <!doctype html>
+            <html lang="en">
+            <title>Service unavailable</title>
+            <p>This environment may be asleep.</p>
+            <script>
+              location.replace("https://dashboard.example.invalid/asleep?url=" + encodeURIComponent(location.href));
+            </script>

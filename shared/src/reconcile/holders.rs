@@ -1,0 +1,68 @@
+//! Reads what may keep a namespace awake or wake it, at the moment when that matters: deploys, requests and CronJobs.
+
+use std::borrow::Cow;
+
+use super::reader::{Reader, Sight};
+use super::snapshot::Snapshot;
+use crate::plan::holders::{activity, night_work};
+use crate::plan::{self, Intent, Reading, Situation};
+use crate::record::Record;
+
+pub struct Refreshed<'a> {
+    pub record: Cow<'a, Record>,
+    /// What should be true of that record.
+    pub intent: Intent,
+    /// Why the namespace is not known to be idle.
+    pub doubt: Option<String>,
+}
+
+/// Which workloads a decision on this record has to see.
+pub fn reading(record: &Record, situation: &Situation<'_>, intent: &Intent) -> Reading {
+    if situation.gone {
+        Reading::Nothing
+    } else if activity::is_due(situation, intent) || night_work::is_due(record, situation, intent) {
+        Reading::Everything
+    } else {
+        intent.reading(record)
+    }
+}
+
+/// Brings the holds up to date, and `sight` with them.
+pub async fn refresh<'a>(
+    reader: &Reader<'_>,
+    snapshot: &Snapshot,
+    record: &'a Record,
+    situation: &Situation<'_>,
+    sight: &mut Sight,
+) -> Refreshed<'a> {
+    let mut record = Cow::Borrowed(record);
+    // A command may have woken it since the snapshot was taken.
+    if situation.policy.idle_after.is_some() {
+        activity::note_what_is_known(record.to_mut(), situation, snapshot.namespace.created);
+    }
+    let mut intent = plan::intent(&record, situation);
+    let reading = reading(&record, situation, &intent);
+    if sight.reading < reading {
+        *sight = reader.workloads(&[&record], reading).await.pop().unwrap_or_default();
+    }
+    if night_work::is_due(&record, situation, &intent) && night_work::is_in_use(&record, &sight.seen) {
+        night_work::note_runs(record.to_mut(), situation, &sight.seen);
+        intent = plan::intent(&record, situation);
+    }
+    if activity::is_due(situation, &intent) {
+        activity::note_deploys(record.to_mut(), situation, &sight.seen);
+        intent = plan::intent(&record, situation);
+    }
+    let mut doubt = None;
+    if activity::needs_requests(&record, situation, &intent) {
+        let request = reader.last_request(snapshot).await;
+        if let Ok(Some(at)) = request {
+            activity::note_request(record.to_mut(), situation, at);
+            intent = plan::intent(&record, situation);
+        }
+        if activity::is_due(situation, &intent) {
+            doubt = activity::doubt(&sight.seen, request.as_ref().err());
+        }
+    }
+    Refreshed { record, intent, doubt }
+}

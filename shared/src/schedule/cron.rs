@@ -1,0 +1,35 @@
+//! When a CronJob runs.
+
+use croner::parser::CronParser;
+
+use super::zone::Zone;
+use crate::model::Time;
+use crate::model::text::shorten;
+
+pub(crate) struct Cron {
+    pattern: croner::Cron,
+    zone: Zone,
+}
+
+impl Cron {
+    pub fn new(expression: &str, zone: Zone) -> Result<Self, String> {
+        let parsed = CronParser::builder().sloppy_ranges(true).build().parse(expression);
+        let pattern = parsed.map_err(|_| {
+            format!(
+                "the times of the schedule `{}` cannot be told",
+                shorten(expression, 100)
+            )
+        })?;
+        Ok(Self { pattern, zone })
+    }
+
+    /// The first run at `time` or later.
+    pub fn first_from(&self, time: Time) -> Option<Time> {
+        let mut local = self.pattern.find_next_occurrence(&self.zone.local(time), true).ok()?;
+        // In the hour that the clocks repeat, a later local time can still be an earlier instant.
+        while self.zone.instant(local) < time {
+            local = self.pattern.find_next_occurrence(&local, false).ok()?;
+        }
+        Some(self.zone.instant(local))
+    }
+}
