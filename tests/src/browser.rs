@@ -35,7 +35,7 @@ impl Browser {
         let mut flags: Vec<String> = FLAGS.split_whitespace().map(String::from).collect();
         flags.extend([
             format!("--user-data-dir={}/profile", scratch.path.display()),
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into(),
+            "--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into(),
         ]);
         // Chromium refuses to start its sandbox as root.
         flags.extend(nix::unistd::geteuid().is_root().then(|| "--no-sandbox".into()));

@@ -42,6 +42,7 @@ pub fn path_of(object: &Value) -> String {
 pub fn plural(kind: &str) -> String {
     match kind.strip_suffix('y') {
         Some(stem) => format!("{}ies", stem.to_lowercase()),
+        None if kind.ends_with('s') => format!("{}es", kind.to_lowercase()),
         None => format!("{}s", kind.to_lowercase()),
     }
 }

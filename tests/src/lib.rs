@@ -1,6 +1,7 @@
 //! The harness for the tests, the demo and the benchmark. All that it starts listens on loopback.
 //!
-//! Real: etcd, kube-apiserver, kube-controller-manager, kubectl, Helm, Git, moto and Chromium.
+//! Real: etcd, kube-apiserver, kube-controller-manager, kubectl, Helm, Git, moto, Chromium, Traefik and
+//! Prometheus.
 //! Stand-ins: the kubelet, deployers, operators, Slack, the Lambda Runtime API, function URLs, and the EKS API.
 
 pub mod aws;
@@ -11,6 +12,7 @@ pub mod control_plane;
 pub mod deployers;
 pub mod gate;
 pub mod git;
+pub mod ingress;
 pub mod kube;
 pub mod manifests;
 pub mod operators;

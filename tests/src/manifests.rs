@@ -95,6 +95,17 @@ pub fn flux_deployment(namespace: &str, name: &str, replicas: i64) -> Value {
     with(deployment(namespace, name, replicas), "/metadata/labels", labels)
 }
 
+/// Leads to the Service `web`.
+pub fn ingress(namespace: &str, host: &str, path: &str) -> Value {
+    let backend = json!({"service": {"name": "web", "port": {"number": 80}}});
+    let rule = json!({"host": host, "http": {"paths": [{"path": path, "pathType": "Prefix", "backend": backend}]}});
+    with(
+        object("Ingress", namespace, "web", json!({"rules": [rule]})),
+        "/apiVersion",
+        json!("networking.k8s.io/v1"),
+    )
+}
+
 pub fn cron_job(namespace: &str, name: &str) -> Value {
     let spec = json!({"schedule": "0 3 1 1 *", "jobTemplate": {"spec": {"template": with(template(name), "/spec/restartPolicy", json!("Never"))}}});
     with(

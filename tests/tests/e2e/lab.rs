@@ -151,6 +151,14 @@ impl Lab {
         self.kube.apply(&namespace(&self.ns, Some(schedule))).await.map(drop)
     }
 
+    pub async fn annotate(&self, namespace: &str, key: &str, value: &str) -> Result<()> {
+        let namespace = path("", &format!("Namespace/{namespace}"));
+        self.kube
+            .annotate(&namespace, &format!("clusternap/{key}"), Some(value))
+            .await
+            .map(drop)
+    }
+
     /// Applies objects, and waits until their pods are ready.
     pub async fn add(&self, objects: impl IntoIterator<Item = Value>) -> Result<()> {
         for object in objects {

@@ -1,10 +1,12 @@
 //! `make demo`: a real control plane, a past week really run with a stepped clock, and the dashboard.
 
+mod preview;
 mod scene;
 mod week;
 
 use anyhow::Result;
 use clusternap_tests::control_plane::ControlPlane;
+use clusternap_tests::ingress::Ingress;
 use clusternap_tests::process::free_port;
 use clusternap_tests::serve::Serve;
 use tokio::signal::unix::{SignalKind, signal};
@@ -27,15 +29,19 @@ async fn main() -> Result<()> {
 async fn demonstrate() -> Result<()> {
     println!("Starting etcd, kube-apiserver and kube-controller-manager on loopback.");
     let plane = ControlPlane::with_controllers().await?;
-    let config = scene::install(&plane).await?;
+    let ingress = Ingress::start(&plane).await?;
+    let config = scene::install(&plane, &ingress.prometheus).await?;
     week::replay(&plane, &config).await?;
     let _flux = scene::keep_reverting(&plane.admin);
+    let preview = preview::install(&plane, &ingress).await?;
     let port = if std::net::TcpListener::bind(("127.0.0.1", PORT)).is_ok() {
         PORT
     } else {
         free_port()?
     };
     let serve = Serve::start(&config, &format!("127.0.0.1:{port}"), "5s", &[]).await?;
+    ingress.fall_back_to(&serve.endpoints.dashboard)?;
+
     println!(
         "\nThe ledger now holds the past week. Those sleeps and wakes really ran just now against this control plane,"
     );
@@ -49,6 +55,11 @@ async fn demonstrate() -> Result<()> {
     );
     println!(
         "  target/debug/clusternap status\n  target/debug/clusternap doctor\n  .tools/bin/kubectl get deployments -A"
+    );
+    println!(
+        "\nA preview sleeps after {} with no request, behind a real Traefik. Once it does, a visit wakes it:\n\n  {}",
+        preview::IDLE_AFTER,
+        preview.url
     );
     println!(
         "\nThe buttons work, and Ctrl-C stops everything. The dashboard is at\n\n  {}",

@@ -14,6 +14,8 @@ use clusternap_tests::manifests::{annotated, crd, deployment, flux_deployment, n
 use clusternap_tests::process::{Background, eventually};
 use serde_json::{Value, json};
 
+use crate::preview::IDLE_AFTER;
+
 /// The namespace in which Flux keeps reverting a workload.
 pub const REVERTED: &str = "checkout-dev";
 pub const NAMESPACES: [(&str, &str); 5] = [
@@ -58,7 +60,7 @@ fn zone_at_night() -> &'static str {
 }
 
 /// Returns the configuration file.
-pub async fn install(plane: &ControlPlane) -> Result<PathBuf> {
+pub async fn install(plane: &ControlPlane, prometheus: &str) -> Result<PathBuf> {
     println!(
         "Installing {} sample namespaces, one of them from a Helm chart.",
         NAMESPACES.len()
@@ -104,7 +106,9 @@ pub async fn install(plane: &ControlPlane) -> Result<PathBuf> {
             "remote-team": {"timezone": zone_at_night(), "awake": ["Mon-Fri 08:00-20:00"]},
         },
         "clusters": [{"name": "dev", "kubeconfig": {"path": "role.yaml"}}],
+        "traffic": {"preset": "traefik", "url": prometheus},
         "namespaces": [
+            {"match": {"names": ["*-pr-*"]}, "idleAfter": IDLE_AFTER, "wakeOnVisit": true},
             {"match": {"names": [REVERTED, "ml-sandbox"]}, "schedule": "remote-team"},
             {"match": {"labels": "team=finance"}, "schedule": "office", "dryRun": true},
             {"match": {"labels": "team"}, "schedule": "office"},

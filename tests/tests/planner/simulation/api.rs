@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::subject::{Kind, PAUSED_REPLICAS};
+use super::uses::FRONT;
 use super::world::{Bug, ConfigMap, RECORD, World};
 
 pub type SharedWorld = Arc<Mutex<World>>;
@@ -53,11 +54,7 @@ impl Transport for Network {
             let world = &mut *lock(&self.0);
             check_sent(world, &request);
             let latency = Duration::from_millis(world.rng.u64(1..40));
-            (
-                choose_fault(world, &request),
-                latency,
-                world.record.as_ref().and_then(|record| record.since),
-            )
+            (choose_fault(world, &request), latency, world.sleep_id())
         };
         if fault != Fault::None {
             lock(&self.0).trace(|| format!("{fault:?} for {} {}", request.method(), request.uri().path()));
@@ -149,7 +146,8 @@ fn answer(world: &mut World, request: &Request<Vec<u8>>, sleep: Option<Time>) ->
     }
     let parts: Vec<&str> = path.trim_end_matches("/scale").rsplit('/').collect();
     let exists = world.namespace.is_some();
-    world.has_been_seen_gone |= !exists;
+    world.has_been_seen_gone |= !exists && !path.contains(FRONT);
+    world.run_backups();
     let is_workload = |plural: &str| Kind::ALL.iter().any(|kind| kind.plural() == plural);
     match parts[..] {
         ["apis", ..] => {
@@ -160,7 +158,9 @@ fn answer(world: &mut World, request: &Request<Vec<u8>>, sleep: Option<Time>) ->
                     .to_string(),
             )
         }
-        ["namespaces", ..] => list(namespace(world)),
+        ["namespaces", ..] => list(namespace(world).into_iter().chain(front(world))),
+        [FRONT, "namespaces", ..] => front(world).map_or(status(404), |object| (200, object)),
+        ["query", ..] => world.answer_query(request.uri().query().unwrap_or_default()),
         [_, "namespaces", ..] => namespace(world).map_or(status(404), |object| (200, object)),
         ["kustomizations", ..] => list([kustomization(world)]),
         ["jobs", ..] if exists && world.runs_a_job => {
@@ -184,14 +184,24 @@ fn answer(world: &mut World, request: &Request<Vec<u8>>, sleep: Option<Time>) ->
 
 fn namespace(world: &World) -> Option<String> {
     let namespace = world.namespace.as_ref()?;
-    let annotation = namespace
-        .schedule
-        .map(|it| format!(r#""clusternap/schedule":"{it}""#))
-        .unwrap_or_default();
+    let schedule = namespace.schedule.map(|it| format!(r#""clusternap/schedule":"{it}""#));
+    let idle_after = world
+        .uses
+        .idle_after
+        .map(|it| format!(r#""clusternap/idle-after":"{}m""#, it.num_minutes()));
     Some(format!(
-        r#"{{"metadata":{{"name":"shop","uid":"{}","labels":{{"dry":"{}"}},"annotations":{{{annotation}}}}}}}"#,
-        namespace.uid, namespace.is_dry_run
+        r#"{{"metadata":{{"name":"shop","uid":"{}","creationTimestamp":"{}","labels":{{"dry":"{}"}},"annotations":{{{}}}}}}}"#,
+        namespace.uid,
+        world.uses.created.to_rfc3339(),
+        namespace.is_dry_run,
+        Vec::from_iter(schedule.into_iter().chain(idle_after)).join(","),
     ))
+}
+
+/// It has no workloads.
+fn front(world: &World) -> Option<String> {
+    let annotations = json!({"clusternap/schedule": world.uses.front?, "clusternap/depends-on": "shop"});
+    Some(json!({"metadata": {"name": FRONT, "uid": "f", "annotations": annotations}}).to_string())
 }
 
 fn kustomization(world: &World) -> String {
@@ -239,7 +249,7 @@ fn config_map(name: &str, map: &ConfigMap) -> String {
 }
 
 fn config_maps(world: &mut World, method: &Method, name: &str, body: &Value) -> Answer {
-    let is_visible = |name: &str| name == RECORD || world.bug != Bug::HidesThePause;
+    let is_visible = |name: &str| name != "pause" || world.bug != Bug::HidesThePause;
     let name = if method == Method::POST { body.name() } else { name };
     let known = if is_visible(name) {
         world.config_maps.get(name)
@@ -281,6 +291,8 @@ fn config_maps(world: &mut World, method: &Method, name: &str, body: &Value) -> 
             }
             if name == RECORD {
                 world.record_changed();
+            } else {
+                world.front_changed();
             }
             (200, format!(r#"{{"metadata":{{"resourceVersion":"{version}"}}}}"#))
         }
@@ -299,4 +311,5 @@ pub fn delete_config_map(world: &mut World, name: &str) {
         _ => drop(world.config_maps.remove(name)),
     }
     world.record_changed();
+    world.front_changed();
 }

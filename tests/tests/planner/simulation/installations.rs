@@ -14,7 +14,8 @@ use super::api::{Network, SharedWorld};
 
 fn config(installation: &str) -> Arc<Config> {
     let text = "clusters: [{name: dev, kubeconfig: {path: unused}}]\nslack: {channel: '#ops'}\n\
-                namespaces: [{match: {labels: dry=true}, dryRun: true}]";
+                traffic: {query: 'requests[$window]', service: 'monitoring/prometheus:9090'}\n\
+        namespaces: [{match: {labels: dry=true}, dryRun: true}]";
     let config = Config::parse(text, "clusternap.yaml".as_ref(), installation);
     assert_eq!(config.error, None);
     Arc::new(config)

@@ -2,11 +2,13 @@
 
 mod api;
 mod golden;
+mod holders;
 mod installations;
 mod ledger;
 mod others;
 mod reports;
 mod subject;
+mod uses;
 mod week;
 mod world;
 

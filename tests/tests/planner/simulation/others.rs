@@ -70,6 +70,7 @@ pub fn restore_namespace(world: &mut World, source: Source) {
         is_dry_run: false,
     });
     world.has_been_seen_gone = false;
+    world.uses.created = world.now();
     for position in 0..world.subjects.len() {
         world.write(world.subjects[position].name, |subject| {
             if !keeps_counts || subject.is_echoed {

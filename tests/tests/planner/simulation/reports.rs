@@ -22,6 +22,9 @@ pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, task: Ta
         let world = &mut *lock(&world);
         world.disturbances += 1;
         world.trace(|| format!("{} runs {order:?}", reconciler.config.installation));
+        if matches!(order, Some((Order::Sleep { .. }, _))) {
+            world.uses.last_sleep_order = Some(world.now());
+        }
         if matches!(order, Some((Order::Unpause, _))) {
             world.is_released = false;
             world.last_unpause = Some(world.now());
@@ -62,7 +65,7 @@ pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, task: Ta
 
 /// Nothing else has happened during the run, so what it says must be so.
 fn check_claims(world: &mut World, report: &RunReport) {
-    let Some(summary) = report.summaries().next() else {
+    let Some(summary) = report.summaries().find(|summary| summary.name == "shop") else {
         return;
     };
     let is_certain = summary.problem.is_none() && report.unfinished.is_empty() && report.error.is_none();
@@ -71,7 +74,7 @@ fn check_claims(world: &mut World, report: &RunReport) {
     let running = world
         .subjects
         .iter()
-        .find(|it| !it.is_off() && !it.is_excluded && it.kind != Kind::ScaledObject);
+        .find(|it| !it.is_off() && !it.is_excluded && it.backup.is_none() && it.kind != Kind::ScaledObject);
     if summary.ready
         && let Some(subject) = owed
     {

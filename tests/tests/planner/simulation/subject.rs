@@ -3,6 +3,8 @@
 use clusternap_core::model::Time;
 use serde_json::{Value, json};
 
+use super::uses::WAKE_FOR;
+
 pub const FLUX: &str = "kustomize-controller";
 pub const PAUSED_REPLICAS: &str = "autoscaling.keda.sh/paused-replicas";
 
@@ -52,6 +54,10 @@ pub struct Subject {
     pub is_owned_by_clusternap: bool,
     pub ready: i64,
     pub image: u32,
+    /// When its template last changed, in the weeks in which that matters.
+    pub deployed: Option<Time>,
+    /// For a CronJob that wakes its namespace: its latest run, and whether that goes on.
+    pub backup: Option<(Time, bool)>,
     pub is_rolling_out: bool,
     pub is_excluded: bool,
     /// KEDA has acted on a pause.
@@ -82,6 +88,8 @@ impl Subject {
             author: None,
             is_owned_by_clusternap: false,
             image: 1,
+            deployed: None,
+            backup: None,
             is_rolling_out: false,
             is_excluded: false,
             reports_pause: false,
@@ -125,6 +133,9 @@ impl Subject {
         if self.is_excluded {
             annotations.push(r#""clusternap/exclude":"true""#.to_string());
         }
+        if self.backup.is_some() {
+            annotations.push(format!(r#""clusternap/wake-for":"{}m""#, WAKE_FOR.num_minutes()));
+        }
         if self.kind == Kind::ScaledObject && !value.is_null() {
             annotations.push(format!(r#""{PAUSED_REPLICAS}":{value}"#));
         }
@@ -138,7 +149,10 @@ impl Subject {
                 "status":{{"replicas":{ready},"readyReplicas":{ready},"updatedReplicas":{}}}"#,
                 if self.is_rolling_out { 0 } else { *ready },
             ),
-            Kind::CronJob => format!(r#""spec":{{"suspend":{value},"schedule":"0 12 * * *"}}"#),
+            Kind::CronJob => format!(
+                r#""spec":{{"suspend":{value},"schedule":"0 2 * * *","jobTemplate":{{"spec":{{"template":{image}}}}}}},"status":{}"#,
+                self.runs()
+            ),
             Kind::ScaledObject => format!(
                 r#""spec":{{"scaleTargetRef":{{"name":"worker"}},"minReplicaCount":2}},"status":{{{}}}"#,
                 if self.reports_pause {
@@ -156,6 +170,14 @@ impl Subject {
         )
     }
 
+    fn runs(&self) -> Value {
+        match self.backup {
+            Some((run, true)) => json!({"lastScheduleTime": run, "active": [{"name": "report-1"}]}),
+            Some((run, false)) => json!({"lastScheduleTime": run}),
+            None => json!({}),
+        }
+    }
+
     fn managed_fields(&self) -> Vec<String> {
         let mut entries = Vec::new();
         if let Some((manager, time)) = self.author {
@@ -168,6 +190,9 @@ impl Subject {
             entries.push(format!(
                 r#"{{"manager":"{manager}","operation":"Apply","time":"{time}","fieldsV1":{{"f:spec":{{"f:{field}":{{}}}}}}}}"#
             ));
+        }
+        if let Some(time) = self.deployed {
+            entries.push(json!({"manager": "ci", "operation": "Update", "time": time, "fieldsV1": {"f:spec": {"f:template": {}}}}).to_string());
         }
         if self.is_owned_by_clusternap {
             let subresource = if self.kind.is_scaled() { "scale" } else { "" };

@@ -20,6 +20,7 @@ use super::installations::{LAPTOP, STACK, handle, installation};
 use super::ledger::MemoryLedger;
 use super::others::{Source, restore_namespace, sync, take_events};
 use super::reports::watch_run;
+use super::uses::Uses;
 use super::world::{Bug, OFFICE, RECORD, World};
 
 /// A Wednesday, so that the week has Europe's change to summer time in it.
@@ -37,6 +38,7 @@ const CLOCK_ERRORS: [i64; 6] = [0, 0, 45, -45, 3 * 86_400, -3 * 86_400];
 
 struct Week {
     rng: Rng,
+    uses_rng: Rng,
     world: SharedWorld,
     stack: Arc<Reconciler>,
     runs: Vec<JoinHandle<()>>,
@@ -107,10 +109,7 @@ impl Week {
         };
         match self.rng.u8(..24) {
             0..8 => world.turn_on(name, "kubectl", self.rng.i64(1..6)),
-            8..10 => world.write(name, |subject| {
-                subject.image += 1;
-                subject.generation += 1;
-            }),
+            8..10 => world.deploy(name),
             10..12 => world.write(name, |subject| {
                 subject.is_rolling_out = !subject.is_rolling_out && !subject.is_off()
             }),
@@ -155,7 +154,21 @@ impl Week {
         }
     }
 
+    /// Its own generator leaves the weeks with no such uses as they are.
+    fn use_it(&mut self) {
+        let world = &mut *lock(&self.world);
+        if world.uses.idle_after.is_none() {
+            return;
+        }
+        match self.uses_rng.u8(..20) {
+            0..4 => world.uses.last_request = Some(world.now()),
+            4 => world.uses.is_prometheus_down = !world.uses.is_prometheus_down && self.uses_rng.bool(),
+            _ => {}
+        }
+    }
+
     async fn step(&mut self) {
+        self.use_it();
         match self.rng.u8(..100) {
             0..45 => self.start_run(None),
             45..60 => self.give_command(),
@@ -239,6 +252,10 @@ pub async fn live_a_week(seed: u64, bug: Bug) -> Result<f64, String> {
     let start: Time = START.parse().unwrap();
     let mut world = World::new(rng.u64(..), start);
     world.bug = bug;
+    let mut uses_rng = Rng::with_seed(!seed);
+    if seed % 3 == 1 {
+        world.uses = Uses::choose(&mut uses_rng, start);
+    }
     world.fault_rate = rng.choice([0, 20, 50, 120]).unwrap();
     let world = Arc::new(Mutex::new(world));
     let clock_error = if rng.u8(..4) == 0 {
@@ -252,6 +269,7 @@ pub async fn live_a_week(seed: u64, bug: Bug) -> Result<f64, String> {
     }
     let mut week = Week {
         rng,
+        uses_rng,
         world: world.clone(),
         stack: Arc::new(stack),
         runs: vec![],

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use chrono::TimeDelta;
 use clusternap_core::model::event::Tally;
+use clusternap_core::model::status::State;
 use clusternap_core::model::{Happening, Time};
 use clusternap_core::record::{Entry, Record, Stage, decode};
 use fastrand::Rng;
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::subject::{FLUX, Kind, Subject};
+use super::uses::Uses;
 
 pub const OFFICE: &str = "08:00-20:00 UTC";
 pub const RECORD: &str = "sleep-shop";
@@ -59,6 +61,7 @@ pub struct World {
     pub record: Option<Record>,
     pub sync: Sync,
     pub runs_a_job: bool,
+    pub uses: Uses,
     /// Workload writes by ClusterNap, for the golden plans.
     pub writes: Vec<String>,
 
@@ -74,6 +77,7 @@ pub struct World {
     pub claimable: f64,
     pub claimed: HashMap<String, f64>,
     counted_until: Time,
+    latest_sleep: Option<Time>,
     pub violation: Option<String>,
 }
 
@@ -108,6 +112,7 @@ impl World {
                 since: start,
             },
             runs_a_job: false,
+            uses: Uses::default(),
             writes: vec![],
             disturbances: 0,
             resets: 0,
@@ -117,6 +122,7 @@ impl World {
             claimable: 0.0,
             claimed: HashMap::new(),
             counted_until: start,
+            latest_sleep: None,
             violation: None,
         }
     }
@@ -209,6 +215,12 @@ impl World {
         }
     }
 
+    /// When the present sleep began, or when a person last renewed it, which may turn a workload off again.
+    pub fn sleep_id(&self) -> Option<Time> {
+        let record = self.record.as_ref()?;
+        record.since.max(record.manual_sleep.as_ref().map(|sleep| sleep.issued))
+    }
+
     /// One of ClusterNap's writes to a switch lands. `sleep` is the one that the record was in when it was sent.
     pub fn land(&mut self, name: &str, value: Value, sleep: Option<Time>) {
         let before = self.subject(name).clone();
@@ -264,6 +276,12 @@ impl World {
             self.resets += 1;
             return self.check_nothing_is_forgotten();
         };
+        // A plan that is taken back restores a sleep that began earlier.
+        let is_new_sleep = record.phase == State::Asleep && record.since > self.latest_sleep;
+        if is_new_sleep {
+            self.latest_sleep = record.since;
+            self.check_it_was_not_needed(before.as_ref().and_then(|it| it.since));
+        }
         let is_new = |id: &String| {
             before
                 .iter()
