@@ -1,4 +1,5 @@
 # All that a cluster needs: kubectl apply -f infra/cluster.yaml (Kubernetes 1.30 or later).
+# `clusternap manifest` prints it, with the rights for a configuration's own kinds added.
 # It grants to the group `clusternap`, which the EKS access entry gives the reconciler.
 #
 # The admission policies bind whoever holds the roles, be that a group, a user or a ServiceAccount. They know a holder
@@ -22,8 +23,12 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
+      - {apiGroups: [apps], apiVersions: ["*"], operations: [UPDATE], resources: [deployments]}
+      - {apiGroups: [apps], apiVersions: ["*"], operations: [UPDATE], resources: [statefulsets]}
       - {apiGroups: [batch], apiVersions: ["*"], operations: [UPDATE], resources: [cronjobs]}
-      - {apiGroups: [keda.sh], apiVersions: ["*"], operations: [UPDATE], resources: [scaledobjects, scaledjobs]}
+      - {apiGroups: [argoproj.io], apiVersions: ["*"], operations: [UPDATE], resources: [rollouts]}
+      - {apiGroups: [keda.sh], apiVersions: ["*"], operations: [UPDATE], resources: [scaledobjects]}
+      - {apiGroups: [keda.sh], apiVersions: ["*"], operations: [UPDATE], resources: [scaledjobs]}
       - {apiGroups: [postgresql.cnpg.io], apiVersions: ["*"], operations: [UPDATE], resources: [clusters]}
   matchConditions:
     - name: is-clusternap
@@ -34,25 +39,40 @@ spec:
   variables:
     - {name: after, expression: dyn(object)}
     - {name: before, expression: dyn(oldObject)}
-    - name: specField
-      expression: "{'cronjobs': 'suspend'}[?request.resource.resource].orValue('')"
-    - name: annotation
+    # By resource, the fields that may differ, and the maps that lead to them.
+    - name: allowed
       expression: >-
-        {'scaledobjects': 'autoscaling.keda.sh/paused-replicas', 'scaledjobs': 'autoscaling.keda.sh/paused',
-        'clusters': 'cnpg.io/hibernation'}[?request.resource.resource].orValue('')
-    # Each part of the object: before, after, and the keys that may differ.
-    - name: parts
-      expression: >-
-        [[variables.before, variables.after, dyn(['metadata', 'spec'])],
-        [dyn(variables.before.metadata), dyn(variables.after.metadata), dyn(['annotations', 'generation', 'managedFields'])],
-        [dyn(variables.before.metadata.?annotations.orValue({})), dyn(variables.after.metadata.?annotations.orValue({})), dyn([variables.annotation])],
-        [dyn(variables.before.?spec.orValue({})), dyn(variables.after.?spec.orValue({})), dyn([variables.specField])]]
+        ['/metadata', '/metadata/generation', '/metadata/managedFields'] + {
+        'deployments.apps': ['/spec', '/spec/replicas'],
+        'statefulsets.apps': ['/spec', '/spec/replicas'],
+        'cronjobs.batch': ['/spec', '/spec/suspend'],
+        'rollouts.argoproj.io': ['/spec', '/spec/replicas'],
+        'scaledobjects.keda.sh': ['/metadata/annotations', '/metadata/annotations/autoscaling.keda.sh/paused-replicas'],
+        'scaledjobs.keda.sh': ['/metadata/annotations', '/metadata/annotations/autoscaling.keda.sh/paused'],
+        'clusters.postgresql.cnpg.io': ['/metadata/annotations', '/metadata/annotations/cnpg.io/hibernation']
+        }[request.resource.resource + '.' + request.resource.group]
   validations:
+    # One for each of those maps: no other key of it may be changed, removed or added.
     - message: ClusterNap may change only the field that turns this kind off
       expression: >-
-        variables.parts.all(part,
-        part[0].all(key, key in part[2] || (key in part[1] && part[1][key] == part[0][key])) &&
-        part[1].all(key, key in part[2] || key in part[0]))
+        [[variables.before, variables.after]].all(pair,
+        pair[0].all(key, '/' + key in variables.allowed || (key in pair[1] && pair[1][key] == pair[0][key])) &&
+        pair[1].all(key, '/' + key in variables.allowed || key in pair[0]))
+    - message: ClusterNap may change only the field that turns this kind off
+      expression: >-
+        !('/metadata' in variables.allowed) || [[variables.before[?'metadata'].orValue({}), variables.after[?'metadata'].orValue({})]].all(pair,
+        pair[0].all(key, '/metadata/' + key in variables.allowed || (key in pair[1] && pair[1][key] == pair[0][key])) &&
+        pair[1].all(key, '/metadata/' + key in variables.allowed || key in pair[0]))
+    - message: ClusterNap may change only the field that turns this kind off
+      expression: >-
+        !('/metadata/annotations' in variables.allowed) || [[variables.before[?'metadata'][?'annotations'].orValue({}), variables.after[?'metadata'][?'annotations'].orValue({})]].all(pair,
+        pair[0].all(key, '/metadata/annotations/' + key in variables.allowed || (key in pair[1] && pair[1][key] == pair[0][key])) &&
+        pair[1].all(key, '/metadata/annotations/' + key in variables.allowed || key in pair[0]))
+    - message: ClusterNap may change only the field that turns this kind off
+      expression: >-
+        !('/spec' in variables.allowed) || [[variables.before[?'spec'].orValue({}), variables.after[?'spec'].orValue({})]].all(pair,
+        pair[0].all(key, '/spec/' + key in variables.allowed || (key in pair[1] && pair[1][key] == pair[0][key])) &&
+        pair[1].all(key, '/spec/' + key in variables.allowed || key in pair[0]))
     - message: ClusterNap may not touch kube-* namespaces
       expression: "!request.namespace.startsWith('kube-')"
 ---
@@ -100,15 +120,18 @@ metadata:
 rules:
   - {apiGroups: [clusternap.dev], resources: [policies], verbs: [obey]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
-  - {apiGroups: [""], resources: [nodes, pods], verbs: [list]}
+  - {apiGroups: [""], resources: [nodes, pods, services], verbs: [list]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # Workloads.
-  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list]}
-  - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale], verbs: [patch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [statefulsets/scale], verbs: [patch]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list]}
   - {apiGroups: [argoproj.io], resources: [rollouts/scale], verbs: [patch]}
-  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list]}
-  - {apiGroups: [keda.sh], resources: [scaledobjects, scaledjobs], verbs: [get, list]}
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [get, list]}
+  - {apiGroups: [keda.sh], resources: [scaledjobs], verbs: [get, list]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list]}
   # A scheduled sleep waits for running Jobs.
   - {apiGroups: [batch], resources: [jobs], verbs: [list]}
@@ -151,15 +174,20 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusternap-records}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: clusternap}]
 ---
-# Safe only together with the policy clusternap-one-field. Without this role, these kinds are skipped with a reason.
+# Safe only together with the policy clusternap-one-field. Without this role, what has no /scale is skipped with a
+# reason, and so is a sleep to a size above zero.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: clusternap-patch
 rules:
   - {apiGroups: [clusternap.dev], resources: [policies], verbs: [obey]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [patch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [patch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [patch]}
-  - {apiGroups: [keda.sh], resources: [scaledobjects, scaledjobs], verbs: [patch]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [patch]}
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [patch]}
+  - {apiGroups: [keda.sh], resources: [scaledjobs], verbs: [patch]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

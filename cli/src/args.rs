@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use clap::{ArgGroup, Args, Parser, ValueEnum};
 use clusternap_core::doctor::kube_minor;
 use clusternap_core::import::Dialect;
+use clusternap_core::model::namespace::is_valid_name;
 use clusternap_core::model::time::parse_duration;
 use clusternap_core::savings::{Grouping, Period};
 use clusternap_core::schedule::Zone;
@@ -79,6 +80,12 @@ pub enum Subcommand {
         /// Also require what Lambda requires: EKS clusters only
         #[arg(long)]
         lambda: bool,
+    },
+    /// Print the roles and admission policies that a cluster needs for this configuration
+    Manifest {
+        /// Give the roles to this ServiceAccount too
+        #[arg(long, value_name = "NAMESPACE/NAME")]
+        service_account: Option<String>,
     },
     /// Say which sleeps GitOps will undo and how to fix that, and explain HPAs
     Doctor(DoctorArgs),
@@ -196,6 +203,9 @@ pub struct ImportArgs {
     /// Read files, folders or `-` for standard input, and not the cluster
     #[arg(short, long = "file", num_args = 1.., value_name = "PATH")]
     pub files: Vec<PathBuf>,
+    /// The namespace of manifests that name none; from a cluster, the only one to import
+    #[arg(short, long, value_parser = namespace_name, value_name = "NAME")]
+    pub namespace: Option<String>,
     /// py (py-kube-downscaler) or go (GoKubeDownscaler)
     #[arg(long)]
     pub dialect: Option<Dialect>,
@@ -221,4 +231,13 @@ fn some_time(text: &str) -> Result<TimeDelta, String> {
     Some(parse_duration(text)?)
         .filter(|length| length.num_milliseconds() > 0)
         .ok_or("it must be longer than nothing".into())
+}
+
+fn namespace_name(text: &str) -> Result<String, String> {
+    let name = text.trim().to_lowercase();
+    if is_valid_name(&name) {
+        Ok(name)
+    } else {
+        Err("it is not a namespace's name".into())
+    }
 }

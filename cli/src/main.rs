@@ -66,6 +66,7 @@ async fn run(cli: Cli) -> CommandResult {
         Subcommand::Release => commands::pause::set_pause(&session, Order::Release).await,
         Subcommand::Schedule(args) => commands::schedule::show(&session, &args).await,
         Subcommand::Check { lambda } => commands::check::check(&session, lambda),
+        Subcommand::Manifest { service_account } => commands::manifest::print(&session, service_account.as_deref()),
         Subcommand::Doctor(args) => commands::doctor::examine(&session, &args).await,
         Subcommand::Savings(args) => commands::savings::show(&session, &args).await,
         Subcommand::Import(args) => commands::import::import(&session, &args).await,

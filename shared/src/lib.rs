@@ -11,6 +11,7 @@ pub mod doctor;
 pub mod gitops;
 pub mod import;
 pub mod plan;
+pub mod role;
 pub mod savings;
 pub mod traffic;
 

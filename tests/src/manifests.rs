@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-pub const CUSTOM_KINDS: [(&str, &str); 13] = [
+pub const CUSTOM_KINDS: [(&str, &str); 18] = [
+    ("Alertmanager", "monitoring.coreos.com/v1"),
     ("AppProject", "argoproj.io/v1alpha1"),
     ("Application", "argoproj.io/v1alpha1"),
     ("ApplicationSet", "argoproj.io/v1alpha1"),
@@ -10,12 +11,16 @@ pub const CUSTOM_KINDS: [(&str, &str); 13] = [
     ("GitRepository", "source.toolkit.fluxcd.io/v1"),
     ("HelmRelease", "helm.toolkit.fluxcd.io/v2"),
     ("Kustomization", "kustomize.toolkit.fluxcd.io/v1"),
+    ("Lamp", "example.com/v1"),
+    ("Prometheus", "monitoring.coreos.com/v1"),
+    ("RabbitmqCluster", "rabbitmq.com/v1beta1"),
     ("Rollout", "argoproj.io/v1alpha1"),
     ("ScaledJob", "keda.sh/v1alpha1"),
     ("ScaledObject", "keda.sh/v1alpha1"),
     ("ScheduledBackup", "postgresql.cnpg.io/v1"),
     ("SleepInfo", "kube-green.com/v1alpha1"),
     ("Widget", "example.com/v1"),
+    ("postgresql", "acid.zalan.do/v1"),
 ];
 
 fn api_version(kind: &str) -> &'static str {

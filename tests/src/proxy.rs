@@ -34,16 +34,18 @@ impl Call {
     }
 
     pub fn turns_off(&self) -> bool {
+        let sets_a_sleep_size = !self.path.contains("/scale") && self.body.contains(r#""replicas":1"#);
         self.method == Method::PATCH
-            && [
-                r#""replicas":0"#,
-                r#""suspend":true"#,
-                r#"replicas":"0""#,
-                r#"paused":"true""#,
-                r#""on""#,
-            ]
-            .iter()
-            .any(|off| self.body.contains(off))
+            && (sets_a_sleep_size
+                || [
+                    r#""replicas":0"#,
+                    r#""suspend":true"#,
+                    r#"replicas":"0""#,
+                    r#"paused":"true""#,
+                    r#""on""#,
+                ]
+                .iter()
+                .any(|off| self.body.contains(off)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `check`: validates the file without touching a cluster.
 
-use clusternap_core::config::Endpoint;
+use clusternap_core::config::{DaysOff, Endpoint};
 use clusternap_core::model::text::count;
 use serde_json::json;
 
@@ -28,11 +28,13 @@ pub fn check(session: &Session, for_lambda: bool) -> CommandResult {
     });
     let error = config.error.as_ref().map(ToString::to_string).or(unreachable);
     let warnings = config.warnings(session.clock.now());
+    let days_off = config.days_off(session.clock.now());
     if session.is_json() {
         output::json(&json!({
             "valid": error.is_none(),
             "error": error,
             "warnings": warnings,
+            "daysOff": days_off,
             "installation": config.installation,
             "clusters": config.clusters.iter().map(|cluster| &cluster.name).collect::<Vec<_>>(),
             "schedules": config.schedules.keys().collect::<Vec<_>>(),
@@ -48,6 +50,22 @@ pub fn check(session: &Session, for_lambda: bool) -> CommandResult {
             "{path} is valid: {}",
             parts.map(|(n, noun)| count(n, noun)).join(", ")
         )));
+        for DaysOff {
+            calendar,
+            working_days,
+            of,
+            observances,
+        } in days_off
+        {
+            let left_out = if observances > 0 {
+                format!(", leaving out {}", count(observances, "observance"))
+            } else {
+                String::new()
+            };
+            output::line(output::plain(format!(
+                "{calendar} takes {working_days} of {of} working days in the coming year{left_out}"
+            )));
+        }
         warnings.iter().for_each(|warning| output::warning(warning));
     }
     error.map_or(Ok(true), |error| Err(CommandError::Usage(error)))

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use clusternap_core::doctor::{Finding, Report, Severity, examine_files};
+use clusternap_core::doctor::{Finding, Report, Severity, examine_manifests};
 use clusternap_core::model::reason::{Advice, Verdict};
 use clusternap_core::model::text::count;
 use futures::future::join_all;
@@ -30,7 +30,7 @@ pub async fn examine(session: &Session, args: &DoctorArgs) -> CommandResult {
         return Ok(show(session, &found, args.strict) && is_complete && errors.is_empty());
     }
     let (objects, errors) = files::read(&args.files);
-    let mut report = examine_files(objects, &session.config.kinds, args.kube_version, session.clock.now());
+    let mut report = examine_manifests(objects, &session.config, args.kube_version, session.clock.now());
     if session.is_json() {
         report.findings.extend(
             errors

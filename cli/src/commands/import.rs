@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use clusternap_core::config::Config;
-use clusternap_core::import::translate;
+use clusternap_core::import::{is_controller, translate};
+use clusternap_core::model::manifest::Fields;
 use clusternap_core::model::text::count;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::args::ImportArgs;
 use crate::session::{CommandError, CommandResult, Session};
@@ -24,7 +25,7 @@ pub async fn import(session: &Session, args: &ImportArgs) -> CommandResult {
         };
         cluster = Some(only.clone());
     }
-    let objects = match (&cluster, files::read(&args.files)) {
+    let mut objects = match (&cluster, files::read(&args.files)) {
         (Some(cluster), _) if args.files.is_empty() => reconciler
             .adopter()
             .peer_objects(cluster)
@@ -34,6 +35,11 @@ pub async fn import(session: &Session, args: &ImportArgs) -> CommandResult {
             Err(CommandError::Usage(error.to_string()))
         })?,
     };
+    match &args.namespace {
+        Some(name) if args.files.is_empty() => keep_only(name, &mut objects),
+        Some(name) => place_in(name, &mut objects),
+        None => {}
+    }
     let import = translate(&objects, args.dialect).map_err(CommandError::Usage)?;
     let (adopted, failures) = match cluster {
         Some(cluster) if args.adopt => {
@@ -82,4 +88,23 @@ pub async fn import(session: &Session, args: &ImportArgs) -> CommandResult {
         .iter()
         .for_each(|failure| output::error(&format!("not adopted: {failure}")));
     Ok(failures.is_empty())
+}
+
+/// The downscaler's own settings are kept, wherever it runs.
+fn keep_only(namespace: &str, objects: &mut Vec<Value>) {
+    objects.retain(|object| match object.text("/kind") {
+        "Namespace" => object.name() == namespace,
+        kind => object.namespace() == namespace || kind == "ConfigMap" || is_controller(object),
+    });
+}
+
+fn place_in(namespace: &str, objects: &mut [Value]) {
+    for object in objects
+        .iter_mut()
+        .filter(|it| it.namespace().is_empty() && !it.is("", "Namespace"))
+    {
+        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.insert("namespace".into(), namespace.into());
+        }
+    }
 }

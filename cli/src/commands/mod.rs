@@ -4,6 +4,7 @@ pub mod check;
 pub mod completions;
 pub mod doctor;
 pub mod import;
+pub mod manifest;
 pub mod pause;
 pub mod plan;
 pub mod resume;

@@ -1,7 +1,7 @@
 //! `status`: what is asleep, what is not, and why.
 
 use clusternap_core::model::status::{NamespaceStatus, WorkloadState, WorkloadStatus};
-use clusternap_core::model::text::count;
+
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -84,7 +84,7 @@ fn workload_table(statuses: &[&NamespaceStatus], is_listed: impl Fn(&WorkloadSta
                 plain(&leftover.id),
                 state("still-running"),
                 "-".into(),
-                plain(format!("{}: {}", count(leftover.pods, "pod"), leftover.reason)),
+                plain(leftover.explanation()),
             ]);
         }
     }

@@ -253,14 +253,10 @@ async fn explain(intake: &CommandIntake, namespaces: &str, depth: Depth) -> Resu
             escape(it.reason.as_deref().unwrap_or_default())
         )
     });
-    let leftovers = detail.still_running.iter().map(|it| {
-        format!(
-            "{} still runs {}: {}",
-            code(&it.id),
-            count(it.pods, "pod"),
-            escape(&it.reason)
-        )
-    });
+    let leftovers = detail
+        .still_running
+        .iter()
+        .map(|it| format!("{} still runs: {}", code(&it.id), escape(&it.explanation())));
     let mut message = Message::new(&line(summary))
         .section(&format!("Why: {}.{schedule}", escape(&summary.reason)))
         .list(

@@ -74,10 +74,11 @@ impl Api {
         else {
             return Ok(None);
         };
-        let is_it = |resource: &&Value| {
-            resource.text("/kind").eq_ignore_ascii_case(&listed.kind) && !resource.text("/name").contains('/')
-        };
-        let Some(resource) = served.list("/resources").iter().find(is_it) else {
+        let Some(resource) = served
+            .list("/resources")
+            .iter()
+            .find(|it| is_resource_of(it, &listed.kind))
+        else {
             return Ok(None);
         };
         let (group, version) = crate::model::kind::split_api_version(&listed.api_version);
@@ -90,13 +91,42 @@ impl Api {
             .iter()
             .find(|described| described["name"] == version);
         let path = described.and_then(|described| described.optional("/subresources/scale/specReplicasPath"));
-        let path = path.ok_or("it has no /scale subresource; remove it from `kinds`")?;
+        let path = path.ok_or("it has no /scale subresource; give it a `field` and an `off` under `kinds`")?;
         Ok(Some(Kind::custom(
             &listed.api_version,
             resource.text("/kind"),
             resource.text("/name"),
             &path,
         )))
+    }
+
+    /// A kind with a `field`, under the names that the cluster has for it. `None` when it does not serve the kind.
+    pub(crate) async fn field_kind(&self, listed: &Kind) -> Result<Option<Kind>, ApiError> {
+        let served = found(self.get(&format!("/apis/{}/{}", listed.group, listed.version)).await)?.unwrap_or_default();
+        let resource = served
+            .list("/resources")
+            .iter()
+            .find(|it| is_resource_of(it, listed.api_kind()));
+        Ok(resource.map(|resource| Kind {
+            name: Kind::unique_name(&listed.group, resource.text("/kind")),
+            plural: resource.text("/name").into(),
+            ..listed.clone()
+        }))
+    }
+
+    /// The names of the Services that have a load balancer, by namespace.
+    pub(crate) async fn load_balancers(
+        &self,
+        namespaces: &HashSet<&str>,
+    ) -> Result<HashMap<String, Vec<String>>, ApiError> {
+        let keep = |service: &Value| {
+            let is_wanted = namespaces.contains(service.namespace()) && service.text("/spec/type") == "LoadBalancer";
+            is_wanted.then(|| (service.namespace().to_string(), service.name().to_string()))
+        };
+        Ok(by_namespace(
+            self.list(&format!("/api/v1/{}services", scope(only(namespaces))), 500, keep)
+                .await?,
+        ))
     }
 
     /// The objects of one kind in some namespaces, in one list however many namespaces those are.
@@ -207,6 +237,10 @@ impl Api {
     pub async fn version(&self) -> Result<String, ApiError> {
         Ok(self.get("/version").await?.text("/gitVersion").into())
     }
+}
+
+fn is_resource_of(resource: &Value, kind: &str) -> bool {
+    resource.text("/kind").eq_ignore_ascii_case(kind) && !resource.text("/name").contains('/')
 }
 
 pub(super) fn only<'a>(namespaces: &HashSet<&'a str>) -> Option<&'a str> {

@@ -6,28 +6,37 @@ use super::api::Api;
 use super::error::{ApiError, found};
 use super::paths::{collection, location};
 use crate::import::is_controller;
+use crate::model::field_kind::every_preset;
 use crate::model::manifest::Fields;
 use crate::model::namespace::PEER_ORIGINAL;
+use crate::model::ownership::LAST_APPLIED;
 use crate::model::{Kind, Workload};
 
 impl Api {
     pub async fn peer_objects(&self) -> Result<Vec<Value>, ApiError> {
         let slim = |object: &Value, api_version: &str, kind: &str| {
-            let mut annotations = object.pairs("/metadata/annotations");
-            annotations.retain(|key, _| key.starts_with("downscaler/"));
-            let metadata = json!({"name": object.name(), "namespace": object.namespace(), "annotations": annotations});
-            Some(
-                json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": is_controller(object).then(|| &object["spec"])}),
-            )
+            let mut metadata = object["metadata"].clone();
+            metadata["managedFields"] = Value::Null;
+            metadata["annotations"][LAST_APPLIED] = Value::Null;
+            // Pod templates are most of a cluster's bytes, and only the downscaler's own is needed.
+            let mut spec = object["spec"].clone();
+            if !is_controller(object) {
+                spec["template"] = Value::Null;
+            }
+            Some(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}))
         };
         let mut objects = self
             .list_metadata("/api/v1/namespaces", |object| slim(object, "v1", "Namespace"))
             .await?;
-        for kind in Kind::built_in() {
+        for kind in Kind::built_in()
+            .iter()
+            .map(|kind| Kind::clone(kind))
+            .chain(every_preset().map(|(_, kind)| kind))
+        {
             let api_version = format!("{}/{}", kind.group, kind.version);
             objects.extend(
                 found(
-                    self.list(&collection(kind, None), 500, |object| {
+                    self.list(&collection(&kind, None), 500, |object| {
                         slim(object, &api_version, &kind.name)
                     })
                     .await,
@@ -38,6 +47,15 @@ impl Api {
         objects.extend(
             self.objects("kube-green.com", "v1alpha1", "sleepinfos", "SleepInfo")
                 .await?,
+        );
+        objects.extend(
+            self.objects(
+                "autoscaling",
+                "v1",
+                "horizontalpodautoscalers",
+                "HorizontalPodAutoscaler",
+            )
+            .await?,
         );
         let mut state = Vec::new();
         for object in &objects {

@@ -65,29 +65,34 @@ impl Api {
             return Ok(true);
         }
         Ok(!self
-            .may(&json!({"verb": "patch", "group": "apps", "resource": "deployments"}))
+            .may(&json!({"verb": "create", "group": "apps", "resource": "deployments"}))
             .await?)
     }
 
     /// Whether ClusterNap's roles could do more to this running object than turn it off. It is only a dry run.
     pub async fn policy_is_missing(&self, workload: &Workload) -> Result<bool, ApiError> {
+        if !workload.kind.switch.is_scale() {
+            return self.may_change_any_field(workload).await;
+        }
+        let more = json!({"spec": {"replicas": workload.replicas + 1}});
+        // From zero, any count is allowed.
+        Ok(self.may_write(&format!("{}/scale", location(workload)), &more).await? && workload.replicas > 0)
+    }
+
+    pub(crate) async fn may_change_any_field(&self, workload: &Workload) -> Result<bool, ApiError> {
+        self.may_write(
+            &location(workload),
+            &json!({"metadata": {"labels": {"clusternap/probe": "true"}}}),
+        )
+        .await
+    }
+
+    async fn may_write(&self, path: &str, patch: &Value) -> Result<bool, ApiError> {
         if !self.holds_only_our_roles().await? {
             return Ok(false);
         }
-        let (path, forbidden) = if workload.kind.switch.is_scale() {
-            (
-                format!("{}/scale", location(workload)),
-                json!({"spec": {"replicas": workload.replicas + 1}}),
-            )
-        } else {
-            (
-                location(workload),
-                json!({"metadata": {"labels": {"clusternap/probe": "true"}}}),
-            )
-        };
-        match self.patch(&format!("{path}?dryRun=All"), &forbidden).await {
-            // From zero, any count is allowed.
-            Ok(_) => Ok(!(workload.kind.switch.is_scale() && workload.is_off())),
+        match self.patch(&format!("{path}?dryRun=All"), patch).await {
+            Ok(_) => Ok(true),
             Err(error) if matches!(error.code(), Some(400..500)) => Ok(false),
             Err(error) => Err(error),
         }

@@ -14,11 +14,28 @@ use crate::plan::{Action, Outcome, Verb};
 /// Controllers write status in bursts, and each write moves the version.
 const CONFLICT_TRIES: usize = 8;
 
+/// Where a switch is written.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Scale,
+    Object,
+}
+
+/// A count above zero keeps its writer as its owner, which only a patch of the object can undo. So such a count is set
+/// by a patch too, and a role without that right changes nothing.
+fn goes_through_scale(action: &Action) -> bool {
+    let workload = &action.workload;
+    match action.verb {
+        Verb::TurnOff { .. } => workload.kind.switch.is_scale() && workload.treatment.size == 0,
+        Verb::Restore(_) | Verb::Disown => workload.is_set_by_scale(),
+    }
+}
+
 impl Api {
     pub async fn perform(&self, action: &Action) -> Outcome {
         let workload = &action.workload;
         let result = match &action.verb {
-            Verb::TurnOff { .. } => self.turn_off(workload).await,
+            Verb::TurnOff { .. } => self.turn_off(action).await,
             Verb::Restore(original) => self.restore(workload, original).await,
             Verb::Disown => self.disown(workload).await,
         };
@@ -30,7 +47,7 @@ impl Api {
             }
             Err(error) if error.failure == Failure::Silent => Outcome::Unanswered(error.to_string()),
             Err(error) if error.may_have_landed() => Outcome::Unknown(error.to_string()),
-            Err(error) if error.is_from_rbac() && !workload.kind.switch.is_scale() => {
+            Err(error) if error.is_from_rbac() && !goes_through_scale(action) => {
                 Outcome::Unpermitted(error.to_string())
             }
             Err(error) => Outcome::Failed {
@@ -40,14 +57,21 @@ impl Api {
         }
     }
 
-    async fn turn_off(&self, workload: &Workload) -> Result<bool, ApiError> {
+    async fn turn_off(&self, action: &Action) -> Result<bool, ApiError> {
+        let workload = &action.workload;
         let off = match &workload.kind.switch {
-            Switch::Scale { .. } => json!(0),
+            Switch::Scale { .. } => json!(workload.treatment.size),
             Switch::Suspend => json!(true),
             Switch::Annotation { off, .. } => json!(off),
+            Switch::Field(field) => field.off.clone(),
         };
-        let landed = self.set(workload, &off).await?.is_some();
-        if landed && !workload.kind.switch.is_scale() {
+        let route = if goes_through_scale(action) {
+            Route::Scale
+        } else {
+            Route::Object
+        };
+        let landed = self.set(workload, &off, route).await?.is_some();
+        if landed && route == Route::Object {
             // It is off whatever happens here, and the next plan sees what is left to tidy.
             self.disown(workload).await.ok();
         }
@@ -55,11 +79,16 @@ impl Api {
     }
 
     async fn restore(&self, workload: &Workload, original: &Value) -> Result<bool, ApiError> {
-        let is_scale = workload.kind.switch.is_scale();
-        let landed = match self.set(workload, original).await {
+        let is_scale = workload.is_set_by_scale();
+        let route = if is_scale && !original.is_null() {
+            Route::Scale
+        } else {
+            Route::Object
+        };
+        let landed = match self.set(workload, original, route).await {
             // Unsetting a count needs the right to patch the object. Without it, the default count will do.
             Err(error) if is_scale && original.is_null() && matches!(error.code(), Some(403 | 422)) => {
-                self.set(workload, &json!(1)).await?
+                self.set(workload, &json!(1), Route::Scale).await?
             }
             other => other?,
         };
@@ -76,13 +105,13 @@ impl Api {
     }
 
     /// Writes the switch, unless more than status has changed since `seen` was read. Returns the new version.
-    async fn set(&self, seen: &Workload, value: &Value) -> Result<Option<String>, ApiError> {
-        let (path, mut patch) = match &seen.kind.switch {
-            Switch::Scale { .. } if !value.is_null() => (
+    async fn set(&self, seen: &Workload, value: &Value, route: Route) -> Result<Option<String>, ApiError> {
+        let (path, mut patch) = match route {
+            Route::Scale => (
                 format!("{}/scale", location(seen)),
                 json!({"spec": {"replicas": value}}),
             ),
-            switch => (location(seen), nested(&switch.path(), value.clone())),
+            Route::Object => (location(seen), nested(&seen.kind.switch.path(), value.clone())),
         };
         let mut version = seen.resource_version.clone();
         for _ in 0..CONFLICT_TRIES {
@@ -127,7 +156,9 @@ impl Api {
                 let is_at_zero = workload.kind.switch.is_scale() && Workload::parse(&workload.kind, &object).is_off();
                 return Ok(!is_at_zero);
             }
-            if ours.iter().any(|entry| entry["subresource"] == "scale") {
+            // What has a sleep size must keep its last pod, so it never passes through zero.
+            let may_stop = workload.treatment.size == 0 && workload.treatment.floor == 0;
+            if may_stop && ours.iter().any(|entry| entry["subresource"] == "scale") {
                 return self.bounce(&Workload::parse(&workload.kind, &object)).await;
             }
             // An empty list would mean "no change".
@@ -146,10 +177,10 @@ impl Api {
 
     /// With only `/scale` to write to, passing through zero is the one way to give the count up.
     async fn bounce(&self, running: &Workload) -> Result<bool, ApiError> {
-        if running.is_off() || self.set(running, &json!(0)).await?.is_none() {
+        if running.is_off() || self.set(running, &json!(0), Route::Scale).await?.is_none() {
             return Ok(false);
         }
         let stopped = Workload::parse(&running.kind, &self.get(&location(running)).await?);
-        Ok(!stopped.is_off() || self.set(&stopped, &running.value).await?.is_some())
+        Ok(!stopped.is_off() || self.set(&stopped, &running.value, Route::Scale).await?.is_some())
     }
 }

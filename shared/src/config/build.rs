@@ -10,12 +10,14 @@ use wildmatch::WildMatch;
 
 use super::exceptions::{LocalException, date, local_time};
 use super::file::{self, List, Text, items};
+use super::patterns::{Named, Patterns};
 use super::policy::{dependencies, idle_length};
-use super::{Access, CalendarFile, Cluster, Config, Rule, Slack, Traffic, valid_channel};
-use crate::model::text::{did_you_mean, read_file};
+use super::{Access, CalendarFile, Cluster, Config, Rule, Slack, Traffic, WorkloadRule, valid_channel};
+use crate::model::Skip;
+use crate::model::text::{did_you_mean, read_bytes};
 use crate::model::time::parse_duration;
 use crate::schedule::calendar::Calendar;
-use crate::schedule::{Schedule, Window, Zone};
+use crate::schedule::{Schedule, Timetable, Window, Zone};
 
 const CALENDAR_LIMIT_MIB: u64 = 4;
 
@@ -47,25 +49,15 @@ pub fn build(file: file::File, folder: &Path, config: &mut Config) -> Result<(),
         let schedule = schedule(raw, folder, &mut config.calendars)?;
         config.schedules.insert(name.clone(), Arc::new(schedule));
     }
+    for kind in file.kinds {
+        let line = kind.referenced.line();
+        config.add_kind(kind.value.0).map_err(|cause| (line, cause))?;
+    }
     config.rules = file
         .namespaces
         .iter()
         .map(|raw| rule(raw, config))
         .collect::<Result<_, _>>()?;
-    for kind in file.kinds {
-        if !kind
-            .value
-            .api_version
-            .split_once('/')
-            .is_some_and(|(group, _)| group.contains('.'))
-        {
-            return Err(fault(
-                &kind,
-                "`apiVersion` needs the group of a custom resource and a version, such as example.com/v1",
-            ));
-        }
-        config.kinds.push(kind.value);
-    }
     config.slack = slack(&file.slack)?;
     config.access = access(&file.access)?;
     if let Some(prices) = file.prices {
@@ -153,7 +145,7 @@ fn schedule(
         holidays: value
             .holidays
             .as_ref()
-            .map_or(Ok(vec![]), |listed| holidays(listed, folder, calendars))?,
+            .map_or(Ok(vec![]), |listed| holidays(listed, folder, &zone, calendars))?,
         exceptions: value
             .exceptions
             .iter()
@@ -175,6 +167,7 @@ fn at_most_a_day(text: &Text) -> Result<TimeDelta, Fault> {
 fn holidays(
     listed: &List,
     folder: &Path,
+    zone: &Zone,
     calendars: &mut BTreeMap<String, CalendarFile>,
 ) -> Result<Vec<Arc<BTreeSet<NaiveDate>>>, Fault> {
     let mut dates = BTreeSet::new();
@@ -189,26 +182,39 @@ fn holidays(
             })?);
             continue;
         }
-        if !calendars.contains_key(text) {
-            let read = read_file(&folder.join(text), CALENDAR_LIMIT_MIB).and_then(|content| Calendar::parse(&content));
-            let Calendar {
-                days,
-                runs_out,
-                ignored,
-            } = read.map_err(|cause| (line, format!("{text}: {cause}")))?;
-            calendars.insert(
-                text.into(),
-                CalendarFile {
-                    days: Arc::new(days),
-                    runs_out,
-                    ignored,
-                },
-            );
-        }
-        sets.extend(calendars.get(text).map(|calendar| calendar.days.clone()));
+        // Times in UTC fall on other days in another zone, so only then is a file read again.
+        let known = calendars
+            .get(text)
+            .filter(|it| it.read_in.as_ref().is_none_or(|its| *its == zone.to_string()));
+        let calendar = match known {
+            Some(known) => known.clone(),
+            None => calendar(&folder.join(text), zone).map_err(|cause| (line, format!("{text}: {cause}")))?,
+        };
+        sets.push(calendar.days.clone());
+        calendars.insert(text.into(), calendar);
     }
     sets.push(Arc::new(dates));
     Ok(sets)
+}
+
+fn calendar(path: &Path, zone: &Zone) -> Result<CalendarFile, String> {
+    let file = std::fs::File::open(path).map_err(|error| error.to_string())?;
+    let bytes = read_bytes(file, CALENDAR_LIMIT_MIB)?;
+    // A line may be folded in the middle of a character. That spoils only text, and only dates are read.
+    let Calendar {
+        days,
+        runs_out,
+        ignored,
+        observances,
+        depends_on_zone,
+    } = Calendar::parse_in(&encoding_rs::UTF_8.decode(&bytes).0, zone)?;
+    Ok(CalendarFile {
+        days: Arc::new(days),
+        runs_out,
+        ignored,
+        observances,
+        read_in: depends_on_zone.then(|| zone.to_string()),
+    })
 }
 
 fn exception(raw: &Spanned<file::Exception>) -> Result<LocalException, Fault> {
@@ -262,21 +268,18 @@ fn rule(raw: &Spanned<file::Rule>, config: &Config) -> Result<Rule, Fault> {
             return Err((line, unknown("cluster", pattern, names_of_clusters())));
         }
     }
-    let globs = |list: &List| {
-        items(list)
-            .map(|(pattern, _)| WildMatch::new_case_insensitive(pattern))
-            .collect()
-    };
-    let timetable = |list: &List| {
-        config
-            .timetable(items(list).map(|(name, _)| name))
-            .map_err(|cause| fault(list, cause))
-    };
     Ok(Rule {
-        names: matcher.names.as_ref().map(globs),
-        clusters: matcher.clusters.as_ref().map(globs),
+        line: raw.referenced.line(),
+        names: Patterns::read(&matcher.names, Named::Namespace)?,
+        clusters: Patterns::read(&matcher.clusters, Named::Cluster)?,
+        workloads: raw
+            .value
+            .workloads
+            .iter()
+            .map(|raw| workload_rule(raw, config))
+            .collect::<Result<_, _>>()?,
         labels: labels.map(|text| parse(text, str::parse)).transpose()?,
-        timetable: schedule.as_ref().map(timetable).transpose()?,
+        timetable: timetable(schedule, config)?,
         channel: slack_channel
             .as_deref()
             .map(valid_channel)
@@ -302,6 +305,58 @@ fn rule(raw: &Spanned<file::Rule>, config: &Config) -> Result<Rule, Fault> {
         dry_run: *dry_run,
         exclude: *exclude,
         access: access(&raw.value.access)?,
+    })
+}
+
+fn timetable(names: &Option<List>, config: &Config) -> Result<Option<Timetable>, Fault> {
+    let read = |list: &List| {
+        config
+            .timetable(items(list).map(|(name, _)| name))
+            .map_err(|cause| fault(list, cause))
+    };
+    names.as_ref().map(read).transpose()
+}
+
+fn workload_rule(raw: &Spanned<file::WorkloadRule>, config: &Config) -> Result<WorkloadRule, Fault> {
+    let file::WorkloadRule {
+        matcher,
+        schedule,
+        sleep_replicas,
+        exclude,
+    } = &raw.value;
+    let labels = matcher.labels.as_ref().filter(|labels| !labels.value.trim().is_empty());
+    if matcher.names.is_none() && labels.is_none() && matcher.kinds.is_none() {
+        return Err(fault(
+            raw,
+            "`match` needs `names`, `labels` or `kinds`; `names: [\"*\"]` matches every workload",
+        ));
+    }
+    match (schedule.is_some() || sleep_replicas.is_some(), exclude) {
+        (false, None) => return Err(fault(raw, "this needs a `schedule`, `sleepReplicas` or `exclude`")),
+        (true, Some(true)) => {
+            return Err(fault(
+                raw,
+                "what is excluded does not sleep, so it takes no `schedule` or `sleepReplicas`",
+            ));
+        }
+        _ => {}
+    }
+    let mut kinds = Vec::new();
+    for (name, line) in matcher.kinds.iter().flat_map(items) {
+        let kind = config.kind_named(name).map_err(|cause| (line, cause))?;
+        if sleep_replicas.is_some_and(|size| size > 0) && !kind.has_a_sleep_size() {
+            return Err((line, Skip::HasNoSize.to_string()));
+        }
+        kinds.push(kind.name.clone());
+    }
+    Ok(WorkloadRule {
+        names: Patterns::read(&matcher.names, Named::Workload)?,
+        labels: labels.map(|text| parse(text, str::parse)).transpose()?,
+        kinds: matcher.kinds.as_ref().map(|_| kinds),
+        line: raw.referenced.line(),
+        timetable: timetable(schedule, config)?,
+        size: *sleep_replicas,
+        exclude: *exclude,
     })
 }
 

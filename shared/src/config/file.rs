@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
 use serde_saphyr::Spanned;
 
+use super::Prices;
 use super::clusters::{ArgoLocation, Discovery, Eks, Kubeconfig};
-use super::{CustomKind, Prices};
+use crate::model::field_kind::Sign;
 
 pub type Text = Spanned<String>;
 
@@ -22,7 +23,7 @@ pub struct File {
     pub clusters: Option<Spanned<Vec<Spanned<Cluster>>>>,
     pub discover: Vec<Discovery>,
     pub namespaces: Vec<Spanned<Rule>>,
-    pub kinds: Vec<Spanned<CustomKind>>,
+    pub kinds: Vec<Spanned<KindOrPreset>>,
     pub slack: Slack,
     pub access: Access,
     pub prices: Option<Spanned<Prices>>,
@@ -83,6 +84,8 @@ pub struct Rule {
     #[serde(default)]
     pub wake_on_visit: bool,
     #[serde(default)]
+    pub workloads: Vec<Spanned<WorkloadRule>>,
+    #[serde(default)]
     pub dry_run: bool,
     #[serde(default)]
     pub exclude: bool,
@@ -96,6 +99,67 @@ pub struct Match {
     pub names: Option<List>,
     pub labels: Option<Text>,
     pub clusters: Option<List>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct WorkloadRule {
+    #[serde(rename = "match")]
+    pub matcher: WorkloadMatch,
+    pub schedule: Option<List>,
+    pub sleep_replicas: Option<u32>,
+    pub exclude: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WorkloadMatch {
+    pub names: Option<List>,
+    pub labels: Option<Text>,
+    pub kinds: Option<List>,
+}
+
+/// An item of `kinds`. A preset may be written as just its name.
+pub struct KindOrPreset(pub ListedKind);
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ListedKind {
+    pub preset: Option<String>,
+    pub api_version: Option<String>,
+    pub kind: Option<String>,
+    pub plural: Option<String>,
+    pub field: Option<String>,
+    pub off: Option<serde_json::Value>,
+    pub stopped: Option<Sign>,
+    pub ready: Option<Sign>,
+}
+
+impl<'de> Deserialize<'de> for KindOrPreset {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct NameOrMap;
+
+        impl<'de> Visitor<'de> for NameOrMap {
+            type Value = ListedKind;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a preset's name, or an `apiVersion` and a `kind`")
+            }
+
+            fn visit_str<E: de::Error>(self, name: &str) -> Result<ListedKind, E> {
+                Ok(ListedKind {
+                    preset: Some(name.into()),
+                    ..ListedKind::default()
+                })
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<ListedKind, A::Error> {
+                ListedKind::deserialize(de::value::MapAccessDeserializer::new(map))
+            }
+        }
+
+        deserializer.deserialize_any(NameOrMap).map(Self)
+    }
 }
 
 #[derive(Default, Deserialize)]

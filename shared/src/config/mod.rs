@@ -5,10 +5,14 @@ mod build;
 pub mod clusters;
 mod exceptions;
 mod file;
+mod kinds;
+mod patterns;
 pub mod policy;
 #[cfg(test)]
 mod tests;
 pub mod traffic;
+mod warnings;
+pub(crate) mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -19,19 +23,20 @@ pub use access::Access;
 use chrono::{NaiveDate, TimeDelta};
 pub use clusters::{Cluster, Discovery, Endpoint};
 pub use exceptions::{LocalException, end_of_hold, instant, local_time};
+use patterns::Patterns;
 pub use policy::{Policy, Scope};
 use serde::{Deserialize, Serialize};
 pub use traffic::Traffic;
-use wildmatch::WildMatch;
+pub use warnings::DaysOff;
+pub use workloads::WorkloadRule;
 
-use crate::model::Time;
+use crate::model::Kind;
 use crate::model::manifest::{FileError, documents};
 use crate::model::selector::Selector;
-use crate::model::text::{count, read_file, shorten};
+use crate::model::text::{read_file, shorten};
 use crate::schedule::{Schedule, Timetable};
 
 pub const LIMIT_MIB: u64 = 1;
-const CALENDAR_WARNING: TimeDelta = TimeDelta::days(60);
 
 #[derive(Clone, Debug, Default)]
 pub struct Config {
@@ -45,7 +50,11 @@ pub struct Config {
     pub clusters: Vec<Cluster>,
     pub discover: Vec<Discovery>,
     pub rules: Vec<Rule>,
+    /// Those with `/scale`.
     pub kinds: Vec<CustomKind>,
+    /// Their plurals, by `Kind::name`.
+    pub plurals: BTreeMap<String, String>,
+    pub field_kinds: Vec<Arc<Kind>>,
     pub slack: Slack,
     pub access: Access,
     pub prices: Prices,
@@ -58,12 +67,16 @@ pub struct CalendarFile {
     days: Arc<BTreeSet<NaiveDate>>,
     runs_out: Option<NaiveDate>,
     ignored: usize,
+    observances: usize,
+    /// The zone, if the days depend on it.
+    read_in: Option<String>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Rule {
-    names: Option<Vec<WildMatch>>,
-    clusters: Option<Vec<WildMatch>>,
+    line: u64,
+    names: Option<Patterns>,
+    clusters: Option<Patterns>,
     labels: Option<Selector>,
     timetable: Option<Timetable>,
     channel: Option<String>,
@@ -71,6 +84,7 @@ pub struct Rule {
     idle_after: Option<TimeDelta>,
     depends_on: Vec<String>,
     wake_on_visit: bool,
+    workloads: Arc<[WorkloadRule]>,
     dry_run: bool,
     exclude: bool,
     access: Access,
@@ -217,29 +231,6 @@ impl Config {
 
     pub(crate) fn traffic_of<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a Traffic> {
         cluster.traffic.as_ref().or(self.traffic.as_ref())
-    }
-
-    /// What is valid but deserves a look.
-    pub fn warnings(&self, now: Time) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for (name, calendar) in &self.calendars {
-            if calendar.days.is_empty() {
-                warnings.push(format!("{name} has no all-day events, so it adds no holidays"));
-            }
-            if let Some(last) = calendar
-                .runs_out
-                .filter(|last| *last <= (now + CALENDAR_WARNING).date_naive())
-            {
-                warnings.push(format!("{name} runs out on {last}; export a newer calendar"));
-            }
-            if calendar.ignored > 0 {
-                warnings.push(format!(
-                    "{name}: ignored {} shorter than a whole day",
-                    count(calendar.ignored, "event")
-                ));
-            }
-        }
-        warnings
     }
 }
 

@@ -1,14 +1,15 @@
 //! What the file and a namespace's annotations say about that namespace.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use chrono::TimeDelta;
-use wildmatch::WildMatch;
 
-use super::{Config, Rule, valid_channel};
+use super::{Config, Rule, WorkloadRule, patterns, valid_channel, workloads};
 use crate::model::Namespace;
 use crate::model::namespace::{
-    DEPENDS_ON, EXCLUDE, IDLE_AFTER, PEER_EXCLUDE, SCHEDULE, SLACK_CHANNEL, exclusion, is_valid_name,
+    DEPENDS_ON, EXCLUDE, IDLE_AFTER, PEER_EXCLUDE, SCHEDULE, SLACK_CHANNEL, exclusion, is_excluded_by_label, is_ours,
+    is_valid_name,
 };
 use crate::model::text::{did_you_mean, fingerprint, nearest, shorten};
 use crate::model::time::parse_duration;
@@ -42,6 +43,8 @@ pub struct Policy {
     /// The wake page needs no sign-in.
     pub wake_on_visit: bool,
     pub depends_on: Vec<String>,
+    /// The first that matches a workload applies.
+    pub workloads: Arc<[WorkloadRule]>,
     /// A fingerprint of the annotations that decide whether it sleeps, which every installation reads alike.
     pub annotations: String,
 }
@@ -57,6 +60,7 @@ impl Policy {
             idle_after: None,
             wake_on_visit: false,
             depends_on: vec![],
+            workloads: Arc::default(),
             annotations: String::new(),
         }
     }
@@ -76,12 +80,7 @@ impl Policy {
 
 impl Rule {
     pub(super) fn matches_name(&self, cluster: &str, namespace: &str) -> bool {
-        let any = |globs: &Option<Vec<WildMatch>>, name: &str| {
-            globs
-                .as_ref()
-                .is_none_or(|globs| globs.iter().any(|glob| glob.matches(name)))
-        };
-        any(&self.names, namespace) && any(&self.clusters, cluster)
+        patterns::matches(&self.names, namespace) && patterns::matches(&self.clusters, cluster)
     }
 }
 
@@ -105,24 +104,42 @@ impl Config {
             .map(|cause| format!("annotation {SLACK_CHANNEL}: {cause}"));
         let idle_after = idle_after(namespace, rule);
         let (depends_on, bad_dependency) = depends_on(namespace, rule);
+        let mut slips = Vec::from_iter(bad_dependency.into_iter().chain(bad_channel));
+        slips.extend(unknown_annotations(namespace).map(describe_unknown).take(10));
+        slips.extend(
+            self.ignored_labels(namespace)
+                .map(|key| format!("the label `{key}` has no effect; ClusterNap reads annotations"))
+                .take(10),
+        );
         Policy {
             scope: self.scope(namespace, rule, &idle_after),
             idle_after: idle_after.unwrap_or_default(),
             wake_on_visit: rule.is_some_and(|rule| rule.wake_on_visit),
+            workloads: rule.map(|rule| rule.workloads.clone()).unwrap_or_default(),
             depends_on,
             dry_run: rule.is_some_and(|rule| rule.dry_run),
             channel: annotated
                 .and_then(Result::ok)
                 .or_else(|| rule?.channel.clone())
                 .or_else(|| self.slack.channel.clone()),
-            warning: bad_dependency
-                .or(bad_channel)
-                .or_else(|| unknown_annotations(namespace).next().map(describe_unknown)),
+            warning: (!slips.is_empty()).then(|| slips.join(". ")),
             wait_for_jobs: rule
                 .and_then(|rule| rule.wait_for_jobs)
                 .unwrap_or(DEFAULT_WAIT_FOR_JOBS),
             annotations: deciding_annotations(namespace),
         }
+    }
+
+    fn ignored_labels<'a>(&'a self, namespace: &'a Namespace) -> impl Iterator<Item = &'a String> {
+        let is_selected_on = |key: &str| {
+            self.rules
+                .iter()
+                .any(|rule| rule.labels.as_ref().is_some_and(|it| it.mentions(key)))
+        };
+        namespace
+            .labels
+            .keys()
+            .filter(move |key| is_ours(key) && key.contains('/') && *key != EXCLUDE && !is_selected_on(key))
     }
 
     fn scope(
@@ -133,11 +150,16 @@ impl Config {
     ) -> Scope {
         let annotation = namespace.annotations.get(SCHEDULE).map(|text| text.trim());
         let from_file = rule.and_then(|rule| rule.timetable.clone());
-        if annotation.is_none() && from_file.is_none() && *idle_after == Ok(None) && self.error.is_none() {
+        let has_shifts = rule.is_some_and(|rule| !workloads::shifts(&rule.workloads).is_empty());
+        if annotation.is_none() && from_file.is_none() && *idle_after == Ok(None) && !has_shifts && self.error.is_none()
+        {
             return Scope::Unmanaged;
         }
         if let Some(key) = exclusion(&namespace.annotations) {
             return Scope::Excluded(format!("excluded by the annotation {key}"));
+        }
+        if is_excluded_by_label(&namespace.labels) {
+            return Scope::Excluded(format!("excluded by the label {EXCLUDE}"));
         }
         if namespace.is_protected() {
             return Scope::Excluded("a system namespace never sleeps".into());
@@ -159,7 +181,14 @@ impl Config {
             (Some(text), _) => text,
             (None, Some(timetable)) => return Scope::Scheduled(timetable),
             // Only its activity keeps it awake.
-            (None, None) => return Scope::Scheduled(self.never_awake()),
+            (None, None) if *idle_after != Ok(None) => return Scope::Scheduled(self.never_awake()),
+            // Only the workloads with a schedule of their own sleep.
+            (None, None) => {
+                return Scope::Scheduled(Timetable::single(
+                    "always",
+                    Schedule::awake_in(vec![Window::ALWAYS], Zone::UTC),
+                ));
+            }
         };
         let is_list =
             text.contains(',') && !text.contains(':') && text.split(',').all(|name| !name.trim().contains(' '));

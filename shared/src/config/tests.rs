@@ -356,3 +356,108 @@ fn a_hold_ends_at_the_next_such_time_or_with_the_day() {
         );
     }
 }
+
+#[test]
+fn what_cannot_be_meant_is_refused() {
+    let workloads = |rule: &str| format!("namespaces: [{{match: {{names: a}}, workloads: [{rule}]}}]");
+    let kind = |rest: &str| format!("kinds: [{{apiVersion: example.com/v1, kind: Widget, {rest}}}]");
+    for (text, cause) in [
+        (
+            "namespaces: [{match: {names: ['team-a, team-b']}, exclude: true}]".into(),
+            "no namespace can have the name",
+        ),
+        (
+            "namespaces: [{match: {names: ['^team-.*']}, exclude: true}]".into(),
+            "no regular expression",
+        ),
+        (
+            workloads("{match: {names: Deployment/web}, exclude: true}"),
+            "no workload can have the name",
+        ),
+        (
+            workloads("{match: {kinds: Deploymnt}, exclude: true}"),
+            "did you mean `Deployment`",
+        ),
+        (
+            workloads("{match: {kinds: cronjobs}, sleepReplicas: 1}"),
+            "only a Deployment",
+        ),
+        (
+            workloads("{match: {names: a}, exclude: true, schedule: never}"),
+            "takes no `schedule`",
+        ),
+        (workloads("{match: {names: a}}"), "needs a `schedule`"),
+        (workloads("{match: {}, exclude: true}"), "`match` needs"),
+        ("kinds: [rabbit-mq]".into(), "did you mean `rabbitmq`"),
+        (kind("field: /spec/stopped"), "and an `off`"),
+        (kind("field: spec.stopped, off: true"), "not a JSON pointer"),
+        (kind("field: /spec, off: 0"), "one field under /spec"),
+        (kind("field: /spec/sets/0/count, off: 0"), "inside a list"),
+        (kind("field: /spec/imageName, off: pause"), "what code runs"),
+        (kind("field: /spec/server/Args, off: ''"), "what code runs"),
+        (kind("field: /spec/version, off: 0"), "what code runs"),
+        (
+            kind("field: /metadata/annotations/sidecar.istio.io~1inject, off: 'false'"),
+            "what code runs",
+        ),
+        (kind("field: \"/spec/a'] || true\", off: 0"), "one field under /spec"),
+        (
+            kind("field: /spec/size, off: 0, ready: {field: /status/phase}"),
+            "write `stopped` and `ready` like",
+        ),
+        (
+            "kinds: [{apiVersion: keda.sh/v1alpha1, kind: ScaledJob, field: /spec/x, off: 0}]".into(),
+            "can have only one",
+        ),
+    ] {
+        let error = parse(&text).error.unwrap_or_else(|| panic!("{text}")).cause;
+        assert!(error.contains(cause), "{text}: {error}");
+    }
+}
+
+#[test]
+fn what_cannot_do_what_it_says_gets_a_warning() {
+    let rules = |first: &str, second: &str| {
+        format!("namespaces:\n- {{match: {{{first}}}, schedule: never}}\n- {{match: {{{second}}}, exclude: true}}")
+    };
+    let awake = |windows: &str| format!("schedules: {{s: {{timezone: UTC, awake: {windows}}}}}");
+    for (text, warning) in [
+        (rules("names: 'team*'", "names: [a, team07-dev]"), "line 3 never matches `team07-dev`, because the one at line 2"),
+        (rules("labels: env=dev", "names: 'a*', labels: 'tier, env=dev'"), "never matches `a*`"),
+        (rules("names: 'a*'", "names: 'ab?*'"), "never matches `ab?*`"),
+        (rules("names: 'a?'", "names: 'a*'"), ""),
+        (rules("names: a, labels: env=dev", "names: a"), ""),
+        (rules("names: kube-system", "names: b"), "system namespace"),
+        (rules("names: []", "names: b"), "empty list"),
+        ("namespaces: [{match: {names: a}, workloads: [{match: {kinds: Deployment}, sleepReplicas: 1}, {match: {kinds: deployments, names: db}, exclude: true}]}]".into(), "never matches `db`"),
+        (awake("['Mon-Fri 08:00-23:59', 'Tue-Sat 00:00-02:00']"), "a sleep of only 1m from"),
+        (awake("'01:00-23:00', wakeEarly: 2h"), "never sleeps"),
+        (awake("Mon 08:00-Fri 20:00"), ""),
+    ] {
+        let config = parse(&text);
+        let found = config.warnings(at("2027-01-04T12:00")).concat();
+        assert!(config.error.is_none() && found.contains(warning) && found.is_empty() == warning.is_empty(), "{text}: {found}");
+    }
+}
+
+#[test]
+fn a_calendar_tells_how_many_working_days_it_takes() {
+    let folder = tempfile::tempdir().unwrap();
+    let eight_weeks = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20270201\nDURATION:P8W\nEND:VEVENT\nEND:VCALENDAR\n";
+    std::fs::write(folder.path().join("days.ics"), eight_weeks).unwrap();
+    let config = Config::parse(
+        &FILE.replace("2027-01-06", "days.ics"),
+        &folder.path().join("c.yaml"),
+        "",
+    );
+    let now = at("2027-01-01T00:00");
+    assert_eq!(
+        config
+            .days_off(now)
+            .iter()
+            .map(|it| (it.working_days, it.of))
+            .collect::<Vec<_>>(),
+        [(40, 261)]
+    );
+    assert!(config.warnings(now).concat().contains("takes 40 of 261 working days"));
+}

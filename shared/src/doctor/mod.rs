@@ -15,13 +15,15 @@ use serde_json::Value;
 
 #[allow(deprecated)]
 pub use crate::compat::Patient;
-use crate::config::CustomKind;
+use crate::config::{Config, CustomKind};
 use crate::gitops::{self, GitOps, Outlook};
 use crate::model::manifest::Fields;
+use crate::model::namespace::is_ours;
 use crate::model::reason::{Advice, Fix, Verdict};
 use crate::model::workload::link;
-use crate::model::{Kind, Ref, Skip, Time, Workload};
-use crate::plan::{Seen, Survey};
+use crate::model::{Kind, Namespace, Ref, Skip, Time, Workload};
+use crate::plan::status::ignored_keys;
+use crate::plan::{Seen, Survey, treatment};
 use crate::record::{Record, Stage};
 use crate::schedule::Timetable;
 
@@ -137,8 +139,7 @@ impl Examination<'_> {
     fn is_asleep(&self, id: &Ref) -> bool {
         self.record.is_some_and(|record| {
             record
-                .entries
-                .iter()
+                .all_entries()
                 .any(|entry| entry.id == *id && entry.stage == Stage::Off)
         })
     }
@@ -148,7 +149,7 @@ pub fn examine(examination: &Examination<'_>) -> Report {
     let survey = Survey::new(examination.seen);
     let outlook = Outlook::new(examination.now, examination.timetable);
     let mut originals: HashMap<&Ref, Value> = HashMap::new();
-    for entry in examination.record.iter().flat_map(|record| &record.entries) {
+    for entry in examination.record.iter().flat_map(|record| record.all_entries()) {
         originals.insert(&entry.id, entry.original.clone());
         originals.extend(entry.target.iter().map(|target| (target, entry.replicas.into())));
     }
@@ -193,7 +194,12 @@ pub fn examine(examination: &Examination<'_>) -> Report {
 
 /// Whether a workload that is skipped for this reason may yet sleep, so that its verdict matters.
 fn may_pass(skip: &Skip, survey: &Survey<'_>) -> bool {
-    let is_passing = |skip: &Skip| matches!(skip, Skip::RollingOut | Skip::NoTarget(_) | Skip::AlreadyOff);
+    let is_passing = |skip: &Skip| {
+        matches!(
+            skip,
+            Skip::RollingOut | Skip::NoTarget(_) | Skip::AlreadyOff | Skip::MayLoseData
+        )
+    };
     match skip {
         // KEDA is what turns a target off, but GitOps can still turn it back on.
         Skip::ScaledBy(scaler) => survey
@@ -222,12 +228,41 @@ pub fn examine_files(
     kube_minor: Option<u32>,
     now: Time,
 ) -> Report {
+    let config = Config {
+        kinds: custom.to_vec(),
+        ..Config::default()
+    };
+    examine_manifests(objects, &config, kube_minor, now)
+}
+
+/// ClusterNap's keys on an object that is no workload, where they have no effect.
+fn stray_keys(object: &Value, config: &Config) -> Option<String> {
+    if object.is("", "Namespace") {
+        let policy = config.policy("", &Namespace::parse(object));
+        return Some(format!("{}: {}", object.name(), policy.warning?));
+    }
+    let key = object
+        .pairs("/metadata/annotations")
+        .into_keys()
+        .find(|key| is_ours(key))?;
+    Some(format!(
+        "the annotation {key} on {}/{} is ignored: that kind does not sleep",
+        object.text("/kind"),
+        object.name()
+    ))
+}
+
+/// The same, with the kinds and the rules for workloads of a configuration.
+pub fn examine_manifests(
+    objects: impl IntoIterator<Item = Value>,
+    config: &Config,
+    kube_minor: Option<u32>,
+    now: Time,
+) -> Report {
     let mut gitops = GitOps::default();
     gitops.offline = true;
-    let custom = custom
-        .iter()
-        .map(|kind| Arc::new(Kind::custom(&kind.api_version, &kind.kind, "", ".spec.replicas")));
-    let kinds: Vec<Arc<Kind>> = Kind::built_in().iter().cloned().chain(custom).collect();
+    let kinds: Vec<Arc<Kind>> = config.all_kinds().collect();
+    let mut ignored = Vec::new();
     let mut namespaces: std::collections::BTreeMap<String, (Seen, Vec<Value>)> = Default::default();
     for object in objects {
         gitops.add(&object);
@@ -236,12 +271,26 @@ pub fn examine_files(
             // A kustomize patch names a workload without being one.
             Some(kind) if !object.name().is_empty() => seen.workloads.push(Workload::parse(kind, &object)),
             _ if object.is("autoscaling", "HorizontalPodAutoscaler") => hpas.push(object),
-            _ => {}
+            _ => ignored.extend(stray_keys(&object, config)),
         }
     }
     let mut report = Report::default();
-    for (seen, hpas) in namespaces.values_mut() {
+    for (name, (seen, hpas)) in &mut namespaces {
         link(&mut seen.workloads);
+        let policy = config.policy(
+            "",
+            &Namespace {
+                name: name.clone(),
+                ..Namespace::default()
+            },
+        );
+        treatment::treat(&mut seen.workloads, &policy, &Record::default());
+        treatment::note_autoscalers(seen, Ok(hpas));
+        ignored.extend(
+            seen.workloads
+                .iter()
+                .flat_map(|workload| ignored_keys::of_workload(workload, &policy)),
+        );
         report.extend(examine(&Examination {
             seen,
             gitops: &gitops,
@@ -252,6 +301,11 @@ pub fn examine_files(
             now,
         }));
     }
+    report.findings.extend(
+        ignored
+            .into_iter()
+            .map(|message| Finding::new("ignored-key", Severity::Warning, message)),
+    );
     report
 }
 

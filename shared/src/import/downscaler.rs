@@ -1,102 +1,148 @@
 //! kube-downscaler's annotations, as each of its two implementations reads them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
+use super::Dialect;
+use super::downscaler_hours::{EXCLUDE_UNTIL, FORCES, HOURS, Reader};
 use super::downscaler_settings::{Settings, is_controller};
-use super::{Awake, Dialect, Findings, Sleeper, Week};
-use crate::model::kind::{CRON_JOB, SCALED_OBJECT};
+use super::translation::{Fate, Findings, Hours, Sleeper, Target, Tool, Translation};
+use crate::model::field_kind::every_preset;
+use crate::model::kind::{CRON_JOB, DEPLOYMENT, KEDA_PAUSED_REPLICAS, SCALED_OBJECT};
 use crate::model::manifest::Fields;
-use crate::model::{Kind, Labels, Namespace, Ref};
-use crate::schedule::Zone;
-use crate::schedule::window::{DAY, day};
+use crate::model::namespace::exclusion;
+use crate::model::{Kind, Labels, Ref};
+use crate::schedule::Window;
 
-const HOURS: [&str; 4] = ["uptime", "downtime", "upscale-period", "downscale-period"];
-const FORCES: [&str; 2] = ["force-uptime", "force-downtime"];
-const NO_EQUIVALENT: [&str; 7] = [
-    "exclude-deployments",
-    "matching-labels",
-    "include-resources",
-    "downtime-replicas",
-    "grace-period",
-    "deployment-time-annotation",
-    "explicit-include",
-];
+const NO_EQUIVALENT: [&str; 2] = ["grace-period", "deployment-time-annotation"];
 
-/// A workload and its `downscaler/` annotations, without the prefix.
-type Annotated = (Ref, Labels);
+struct Annotated<'a> {
+    id: Ref,
+    object: &'a Value,
+    /// Its `downscaler/` annotations, without the prefix.
+    own: Labels,
+}
+
+#[derive(Default)]
+struct Contents<'a> {
+    own: Labels,
+    workloads: Vec<Annotated<'a>>,
+}
 
 fn annotations(object: &Value) -> Labels {
+    let without_prefix = |(key, value): (String, String)| Some((key.strip_prefix("downscaler/")?.to_string(), value));
     object
         .pairs("/metadata/annotations")
         .into_iter()
-        .filter_map(|(key, value)| Some((key.strip_prefix("downscaler/")?.to_string(), value)))
+        .filter_map(without_prefix)
         .collect()
+}
+
+/// The kinds that it scales and that ClusterNap can. With its Deployment not given, that may be any built in.
+fn scaled_kinds(settings: &Settings, found: &mut Findings) -> Vec<Kind> {
+    let built_in = || Kind::built_in().iter().map(|kind| Kind::clone(kind));
+    if !settings.is_known {
+        return built_in().collect();
+    }
+    let mut kinds = Vec::new();
+    for resource in settings
+        .get("include-resources")
+        .unwrap_or("deployments")
+        .split(',')
+        .map(str::trim)
+    {
+        let is_it = |kind: &Kind| kind.plural.eq_ignore_ascii_case(resource);
+        match (built_in().find(is_it), every_preset().find(|(_, kind)| is_it(kind))) {
+            (Some(kind), _) => kinds.push(kind),
+            (None, Some((preset, kind))) => {
+                found.add_preset(preset);
+                kinds.push(kind);
+            }
+            (None, None) => found.untranslated.push(format!(
+                "the downscaler scales {resource}, and ClusterNap leaves those as they are"
+            )),
+        }
+    }
+    kinds
 }
 
 pub fn translate(objects: &[Value], dialect: Dialect) -> Findings {
     let settings = Settings::read(objects);
     let mut found = Findings::default();
-    let mut namespaces: BTreeMap<&str, (Labels, Vec<Annotated>)> = BTreeMap::new();
+    let scaled = scaled_kinds(&settings, &mut found);
+    let mut namespaces: BTreeMap<&str, Contents<'_>> = BTreeMap::new();
     for object in objects.iter().filter(|object| !is_controller(object)) {
         let own = annotations(object);
-        match Kind::built_in().iter().find(|kind| object.is(&kind.group, &kind.name)) {
-            Some(kind) if !object.namespace().is_empty() => namespaces
-                .entry(object.namespace())
-                .or_default()
-                .1
-                .push((Ref::new(&kind.name, object.name()), own)),
-            _ if object.is("", "Namespace") => namespaces.entry(object.name()).or_default().0 = own,
+        let place = format!("{}/{}/{}", object.namespace(), object.text("/kind"), object.name());
+        let mut known = Kind::built_in().iter().map(AsRef::as_ref).chain(&scaled);
+        match known.find(|kind| object.is(&kind.group, &kind.name)) {
+            Some(kind) if !object.namespace().is_empty() => {
+                let id = Ref::new(&kind.name, object.name());
+                namespaces
+                    .entry(object.namespace())
+                    .or_default()
+                    .workloads
+                    .push(Annotated { id, object, own });
+            }
+            _ if object.is("", "Namespace") => namespaces.entry(object.name()).or_default().own = own,
             _ if own.is_empty() => {}
             Some(_) => found.untranslated.push(format!(
-                "{} {}: its manifest names no namespace",
-                object.text("/kind"),
-                object.name()
+                "{}: its manifest names no namespace; pass --namespace",
+                &place[1..]
             )),
             None => found.untranslated.push(format!(
-                "{}/{}/{}: ClusterNap does not scale this kind",
-                object.namespace(),
-                object.text("/kind"),
-                object.name()
+                "{place}: it will stay as it is, as ClusterNap does not scale this kind"
             )),
         }
     }
-    let ignored = NO_EQUIVALENT.iter().filter_map(|key| {
-        Some(format!(
-            "the downscaler's setting {key}={} has no equivalent",
-            settings.get(key)?
-        ))
-    });
-    found.untranslated.extend(ignored);
+    for key in NO_EQUIVALENT {
+        let note = settings
+            .get(key)
+            .map(|value| format!("the downscaler's setting {key}={value} has no equivalent"));
+        found.untranslated.extend(note);
+    }
     if HOURS.iter().any(|key| settings.get(key).is_some()) {
         found.untranslated.push("the downscaler's default hours also cover future namespaces; to keep that, add a last rule with `names: [\"*\"]`".into());
     }
-    let reader = Reader {
-        settings: &settings,
-        dialect,
+    for key in ["exclude-deployments", "matching-labels", "explicit-include"]
+        .into_iter()
+        .filter(|key| settings.get(key).is_some())
+    {
+        found.untranslated.push(format!(
+            "the downscaler's setting {key} is kept for the workloads that were read, and not for future ones"
+        ));
+    }
+    let mut translator = Translator {
+        reader: Reader {
+            settings: &settings,
+            dialect,
+        },
+        kinds: scaled.into_iter().map(|kind| kind.name).collect(),
+        known_hours: HashMap::new(),
+        found,
     };
-    for (name, (own, workloads)) in &namespaces {
-        note_sleepers(name, workloads, &mut found);
-        if settings.watches(name, dialect)
-            && !(Namespace {
-                name: name.to_string(),
-                ..Namespace::default()
-            })
-            .is_protected()
-        {
-            reader.namespace(name, own, workloads, &mut found);
+    for (name, contents) in &namespaces {
+        note_sleepers(name, &contents.workloads, &mut translator.found);
+        if settings.watches(name, dialect) {
+            translator.namespace(name, contents);
         }
     }
-    found
+    translator.found
 }
 
-fn note_sleepers(namespace: &str, workloads: &[Annotated], found: &mut Findings) {
-    for (id, own) in workloads {
+fn note_sleepers(namespace: &str, workloads: &[Annotated<'_>], found: &mut Findings) {
+    for Annotated { id, object, own } in workloads {
         let Some(saved) = own.get("original-replicas") else {
             continue;
         };
+        let is_paused_above_zero = object
+            .pairs("/metadata/annotations")
+            .get(KEDA_PAUSED_REPLICAS)
+            .is_some_and(|size| size != "0");
         let original = match (id.kind.as_str(), saved.trim().parse::<i64>()) {
+            // ClusterNap pauses a scaler only at zero, so it would not know this one for its own.
+            (SCALED_OBJECT, _) if is_paused_above_zero => None,
             (CRON_JOB, _) => Some(false.into()),
             (SCALED_OBJECT, Ok(count)) if count < 0 => Some(own.get("original-pause-replicas").cloned().into()),
             (SCALED_OBJECT, Ok(count)) => Some(count.to_string().into()),
@@ -118,214 +164,210 @@ fn note_sleepers(namespace: &str, workloads: &[Annotated], found: &mut Findings)
     }
 }
 
-struct Reader<'a> {
-    settings: &'a Settings,
-    dialect: Dialect,
+struct Translator<'a> {
+    reader: Reader<'a>,
+    kinds: BTreeSet<String>,
+    /// By the annotations of a workload and its namespace, which thousands may share.
+    known_hours: HashMap<[Labels; 2], Result<Hours, String>>,
+    found: Findings,
 }
 
-impl Reader<'_> {
-    fn namespace(&self, name: &str, own: &Labels, workloads: &[Annotated], found: &mut Findings) {
-        let is_known = |key: &str, value: &str| match key {
-            "exclude" => ["true", "false"].contains(&value.to_lowercase().as_str()),
-            _ => HOURS.contains(&key) || FORCES.contains(&key) || key.starts_with("original-"),
-        };
-        let is_set =
-            |pairs: &Labels, value: &str| pairs.get("exclude").is_some_and(|it| it.eq_ignore_ascii_case(value));
-        for (place, pairs) in workloads
-            .iter()
-            .map(|(id, pairs)| (format!("{name}/{id}"), pairs))
-            .chain([(name.into(), own)])
-        {
-            for (key, value) in pairs.iter().filter(|(key, value)| !is_known(key, value)) {
-                let effect = if key == "exclude" {
-                    "excludes it at all times"
-                } else {
-                    "has no equivalent"
-                };
-                found
-                    .untranslated
-                    .push(format!("{place}: downscaler/{key}={value} {effect}"));
-            }
-            if self.dialect == Dialect::Go && is_set(own, "true") && is_set(pairs, "false") {
-                found.untranslated.push(format!(
-                    "{place}: a workload cannot opt back in to an excluded namespace"
-                ));
-            }
-        }
-        // A namespace has one schedule, which its workloads supply only when they all agree.
-        let mut readings: HashMap<Labels, Result<Awake, String>> = HashMap::new();
-        let mut read = |pairs: &Labels| {
-            let key: Labels = pairs
-                .clone()
-                .into_iter()
-                .filter(|(key, _)| HOURS.contains(&key.as_str()) || FORCES.contains(&key.as_str()))
-                .collect();
-            readings.entry(key).or_insert_with(|| self.hours(pairs, own)).clone()
-        };
-        let each: Vec<(&Ref, Result<Awake, String>)> = workloads
-            .iter()
-            .filter(|(_, pairs)| !is_set(pairs, "true"))
-            .map(|(id, pairs)| (id, read(pairs)))
-            .collect();
-        let agreed = each
-            .first()
-            .map(|(_, first)| first.clone())
-            .filter(|first| each.iter().all(|(_, hours)| hours == first));
-        let hours = agreed.unwrap_or_else(|| read(&Labels::new()));
-        for (id, _) in each.iter().filter(|(_, own)| *own != hours) {
-            found.untranslated.push(format!(
-                "{name}/{id}: it has hours of its own, and ClusterNap schedules whole namespaces; exclude it or move it"
-            ));
-        }
-        match hours {
-            Ok(awake) if awake.values().any(Week::all) => {}
-            Ok(awake) => drop(found.namespaces.insert(name.into(), awake)),
-            Err(cause) => found
-                .untranslated
-                .push(format!("{name}: no schedule was made, because {cause}")),
+impl Translator<'_> {
+    fn note(&mut self, place: &str, text: &str) {
+        self.found.untranslated.push(format!("{place}: {text}"));
+    }
+
+    fn size_key(&self) -> &'static str {
+        match self.reader.dialect {
+            Dialect::Python => "downtime-replicas",
+            Dialect::Go => "downscale-replicas",
         }
     }
 
-    fn hours(&self, workload: &Labels, namespace: &Labels) -> Result<Awake, String> {
-        let levels = [workload, namespace, &self.settings.flags, &self.settings.env];
-        let lookup = |key: &str, group: &[&str]| match self.dialect {
-            Dialect::Python if FORCES.contains(&key) => namespace.get(key),
-            Dialect::Python => levels.iter().find_map(|level| level.get(key)),
-            // The first level with any key of a group supplies the whole group.
-            Dialect::Go => levels
-                .iter()
-                .find(|level| group.iter().any(|key| level.contains_key(*key)))?
-                .get(key),
-        };
-        let read = |key: &str, group: &[&str]| lookup(key, group).map(|text| self.spans(key, text)).transpose();
-        let [up, down, upscale, downscale] = HOURS.map(|key| read(key, &HOURS));
-        let [force_up, force_down] = FORCES.map(|key| read(key, &FORCES));
-        let all = [up?, down?, upscale?, downscale?, force_up?, force_down?];
-        let mut zones: Vec<&String> = all
-            .iter()
-            .flatten()
-            .flat_map(BTreeMap::keys)
-            .filter(|zone| !zone.is_empty())
-            .collect();
-        zones.sort();
-        zones.dedup();
-        match (&all, zones.len()) {
-            ([Some(up), None, None, None, None, None], 2..) if !up.contains_key("") => return Ok(up.clone()),
-            (_, 2..) => return Err("its hours mix time zones".into()),
-            _ => {}
-        }
-        let [up, down, upscale, downscale, force_up, force_down] = all.each_ref().map(|spans| {
-            spans
-                .as_ref()
-                .map(|spans| Week::of(|m| spans.values().any(|week| week.at(m))))
+    fn size(&self, workload: &Labels, namespace: &Labels) -> Result<u32, String> {
+        let annotated = [workload, namespace]
+            .into_iter()
+            .find_map(|level| level.get(self.size_key()));
+        let text = annotated
+            .map(String::as_str)
+            .or(self.reader.settings.get("downtime-replicas"))
+            .unwrap_or("0");
+        text.trim()
+            .parse()
+            .map_err(|_| format!("its sleep size `{text}` is not a whole number"))
+    }
+
+    fn hours(&mut self, workload: &Labels, namespace: &Labels) -> Result<Hours, String> {
+        let key = [workload, namespace].map(|level| {
+            let mut level = level.clone();
+            level.retain(|key, _| is_about_hours(key));
+            level
         });
-        let is_given = |week: &Option<Week>| {
-            week.as_ref()
-                .is_some_and(|week| self.dialect == Dialect::Go || week.any())
-        };
-        let has_periods = is_given(&upscale) || is_given(&downscale);
-        if self.dialect == Dialect::Go
-            && [up.is_some(), down.is_some(), has_periods]
-                .iter()
-                .filter(|given| **given)
-                .count()
-                > 1
-        {
-            return Err("GoKubeDownscaler rejects uptime, downtime and periods together on one level".into());
-        }
-        let up = up.unwrap_or_else(|| Week::of(|_| true));
-        let [down, upscale, downscale, force_up, force_down] =
-            [down, upscale, downscale, force_up, force_down].map(|week| week.unwrap_or_else(|| Week::of(|_| false)));
-        let is_forced = |m: usize| force_up.at(m) || force_down.at(m);
-        let awake = match has_periods {
-            true if !upscale.any() && !force_up.any() => {
-                return Err("it has a downscale-period but nothing that wakes it".into());
-            }
-            // Outside the periods nothing happens, so what was forced stays.
-            true => Week::latched(
-                &Week::of(|m| if is_forced(m) { force_up.at(m) } else { upscale.at(m) }),
-                &Week::of(|m| if is_forced(m) { !force_up.at(m) } else { downscale.at(m) }),
-            ),
-            false => Week::of(|m| {
-                if is_forced(m) {
-                    force_up.at(m)
-                } else {
-                    up.at(m) && !down.at(m)
-                }
-            }),
-        };
-        Ok([(zones.first().map_or("UTC".into(), ToString::to_string), awake)].into())
+        self.known_hours
+            .entry(key)
+            .or_insert_with(|| self.reader.hours(workload, namespace))
+            .clone()
     }
 
-    /// By zone. A constant has the zone "".
-    fn spans(&self, key: &str, text: &str) -> Result<Awake, String> {
-        let mut zones = Awake::new();
-        for item in text.split(',').map(str::trim) {
-            let is_boolean = self.dialect == Dialect::Go || FORCES.contains(&key);
-            let (zone, week) = match item.to_lowercase().as_str() {
-                "always" => (String::new(), Week::of(|_| true)),
-                "never" => (String::new(), Week::of(|_| false)),
-                word @ ("true" | "false") if is_boolean => (String::new(), Week::of(|_| word == "true")),
-                _ => self
-                    .weekly(item)
-                    .map_err(|cause| format!("in {key}, `{item}` {cause}"))?,
+    /// `None` when this level says nothing.
+    fn excludes(&self, level: &Labels) -> Option<bool> {
+        let value = level.get("exclude")?.trim().to_lowercase();
+        Some(value != "false" && !(self.reader.dialect == Dialect::Go && value == "never"))
+    }
+
+    fn note_other_keys(&mut self, place: &str, level: &Labels) {
+        for (key, value) in level {
+            let is_boolean = ["true", "false", "always", "never"].contains(&value.trim().to_lowercase().as_str());
+            let effect = match key.as_str() {
+                "exclude" if self.reader.dialect == Dialect::Go && !is_boolean => "will exclude it at all times",
+                "exclude" | "downtime-replicas" | "downscale-replicas" => continue,
+                _ if is_about_hours(key) || key.starts_with("original-") => continue,
+                _ => "has no equivalent",
             };
-            let before = zones.remove(&zone);
-            zones.insert(
-                zone,
-                Week::of(|m| week.at(m) || before.as_ref().is_some_and(|before| before.at(m))),
-            );
+            self.note(place, &format!("downscaler/{key}={value} {effect}"));
         }
-        Ok(zones)
     }
 
-    fn weekly(&self, item: &str) -> Result<(String, Week), String> {
-        const MALFORMED: &str = "is not a weekly span like Mon-Fri 08:00-20:00 Europe/Berlin";
-        let words: Vec<&str> = item.split_whitespace().collect();
-        let position = words.iter().position(|word| word.contains(':')).ok_or(MALFORMED)?;
-        if words[position].contains('T') {
-            return Err("is a dated span; write it under the schedule's `exceptions`".into());
+    /// The fate of a workload with these annotations. One that cannot be told is named, and left running.
+    fn fate(&mut self, place: &str, workload: &Labels, namespace: &Labels) -> Fate {
+        let is_opt_in = self
+            .reader
+            .settings
+            .get("explicit-include")
+            .is_some_and(|it| it != "false");
+        if self
+            .excludes(workload)
+            .or(self.excludes(namespace))
+            .unwrap_or(is_opt_in)
+        {
+            return Fate::Excluded;
         }
-        let days = words[..position]
-            .first()
-            .copied()
-            .or(self.settings.get("weekframe"))
-            .ok_or("names no days, and DEFAULT_WEEKFRAME is not known")?;
-        let zone = words
-            .get(position + 1)
-            .copied()
-            .or(self.settings.get("timezone"))
-            .ok_or("names no zone, and DEFAULT_TIMEZONE is not known")?;
-        let minutes = |text: &str| {
-            text.split_once(':').and_then(|(hour, minute)| {
-                Some(usize::from(hour.parse::<u8>().ok()?) * 60 + usize::from(minute.parse::<u8>().ok()?))
-            })
-        };
-        let (first, last) = days
-            .split_once('-')
-            .and_then(|(first, last)| day(first).ok().zip(day(last).ok()))
-            .ok_or(MALFORMED)?;
-        let (start, end) = words[position]
-            .split_once('-')
-            .and_then(|(start, end)| minutes(start).zip(minutes(end)))
-            .ok_or(MALFORMED)?;
-        let matches = |minute: usize| {
-            let today = minute / DAY as usize;
-            let time = minute % DAY as usize;
-            let is_listed = (today + 7 - first) % 7 <= (last + 7 - first) % 7;
-            // Python never matches a span that wraps. Go matches both ends of each listed day.
-            is_listed
-                && if start > end && self.dialect == Dialect::Go {
-                    time < end || start <= time
-                } else {
-                    (start..end).contains(&time)
+        match self
+            .hours(workload, namespace)
+            .and_then(|hours| Ok((hours, self.size(workload, namespace)?)))
+        {
+            Ok((hours, size)) => {
+                if hours.never_wakes() {
+                    self.note(place, "no weekly hours wake it, so it would never wake");
                 }
-        };
-        Ok((
-            zone.parse::<Zone>()
-                .map_err(|cause| format!("has an {cause}"))?
-                .to_string(),
-            Week::of(matches),
-        ))
+                Fate::by(hours, size)
+            }
+            Err(cause) => {
+                self.note(place, &format!("it will stay awake, because {cause}"));
+                Fate::Excluded
+            }
+        }
     }
+
+    fn fate_of(&mut self, name: &str, workload: &Annotated<'_>, namespace: &Labels) -> Fate {
+        let place = format!("{name}/{}", workload.id);
+        self.note_other_keys(&place, &workload.own);
+        if !self.kinds.contains(&workload.id.kind)
+            || !self.reader.settings.selects(workload.object, self.reader.dialect)
+        {
+            return Fate::Excluded;
+        }
+        let mut fate = self.fate(&place, &workload.own, namespace);
+        if let Fate::Sleeps { size, .. } = &mut fate {
+            if *size > 0 && !Kind::named(&workload.id.kind).is_some_and(|kind| kind.has_a_sleep_size()) {
+                // A CronJob has no size, and a scaler's is its target's.
+                if ![CRON_JOB, SCALED_OBJECT].contains(&workload.id.kind.as_str()) {
+                    self.note(&place, &format!("it will sleep to zero, and not to {size}"));
+                }
+                if workload.id.kind != SCALED_OBJECT {
+                    *size = 0;
+                }
+            }
+            if !self.reader.settings.is_known && workload.id.kind != DEPLOYMENT {
+                self.note(&place, "it is taken to have slept, though by default only Deployments do; add the downscaler's own Deployment to the input to be sure");
+            }
+        }
+        fate
+    }
+
+    fn namespace(&mut self, name: &str, Contents { own, workloads }: &Contents<'_>) {
+        self.note_other_keys(name, own);
+        if self.excludes(own) == Some(true) {
+            for workload in workloads {
+                if self.reader.dialect == Dialect::Go && self.excludes(&workload.own) == Some(false) {
+                    self.note(
+                        &format!("{name}/{}", workload.id),
+                        "it will stay awake, as a workload cannot opt back in to an excluded namespace",
+                    );
+                }
+            }
+            return;
+        }
+        let usual = self.fate(name, &Labels::new(), own);
+        let mut fates: BTreeMap<&Ref, Fate> = workloads
+            .iter()
+            .map(|it| (&it.id, self.fate_of(name, it, own)))
+            .collect();
+        let pauses_scalers = self.kinds.contains(SCALED_OBJECT);
+        let mut targets = Vec::new();
+        for scaler in workloads.iter().filter(|it| it.id.kind == SCALED_OBJECT) {
+            let target = Ref::parse(scaler.object.field("/spec/scaleTargetRef"));
+            match (fates.get(&scaler.id).cloned(), target) {
+                (Some(Fate::Sleeps { size: size @ 1.., .. }), _) => {
+                    self.note(
+                        &format!("{name}/{}", scaler.id),
+                        &format!("it will stay awake, as a scaler cannot sleep to a size of {size}"),
+                    );
+                    fates.insert(&scaler.id, Fate::Excluded);
+                }
+                // Its users are told to exclude a scaler's target, and the scaler then takes it to sleep.
+                (Some(Fate::Sleeps { hours, size, .. }), Some(target)) => targets.push((
+                    target,
+                    Fate::Sleeps {
+                        hours,
+                        size,
+                        is_opted_back_in: true,
+                    },
+                )),
+                // It goes with its target.
+                _ if !pauses_scalers || scaler.own.is_empty() => drop(fates.remove(&scaler.id)),
+                _ => {}
+            }
+        }
+        fates.extend(targets.iter().map(|(id, fate)| (id, fate.clone())));
+        let is_annotated: BTreeSet<&Ref> = workloads
+            .iter()
+            .filter(|it| exclusion(&it.object.pairs("/metadata/annotations")).is_some())
+            .map(|it| &it.id)
+            .collect();
+        let mut named: BTreeMap<(&String, Fate), BTreeSet<String>> = BTreeMap::new();
+        for (id, fate) in fates {
+            let is_left_running = !self.kinds.contains(&id.kind) || is_annotated.contains(id);
+            if fate != (if is_left_running { Fate::Excluded } else { usual.clone() }) {
+                named.entry((&id.kind, fate)).or_default().insert(id.name.clone());
+            }
+        }
+        let rule = |((kind, fate), names)| {
+            (
+                Target {
+                    names: Some(names),
+                    ..Target::of_kinds([kind])
+                },
+                fate,
+            )
+        };
+        let rules: Vec<(Target, Fate)> = named.into_iter().map(rule).collect();
+        let (hours, size) = match usual {
+            Fate::Sleeps { hours, size, .. } => (hours, size),
+            Fate::Excluded if rules.is_empty() => return,
+            Fate::Excluded => (Hours::constant(Window::ALWAYS), 0),
+        };
+        let translation = Translation {
+            hours,
+            rules,
+            kinds: self.kinds.clone(),
+            size,
+            tool: Tool::Downscaler { pauses_scalers },
+        };
+        self.found.namespaces.insert(name.into(), translation);
+    }
+}
+
+fn is_about_hours(key: &str) -> bool {
+    HOURS.contains(&key) || FORCES.contains(&key) || key == EXCLUDE_UNTIL
 }

@@ -35,6 +35,8 @@ pub fn detect(objects: &[Value]) -> Option<Dialect> {
 pub struct Settings {
     pub flags: Labels,
     pub env: Labels,
+    /// Its Deployment is among the objects.
+    pub is_known: bool,
 }
 
 impl Settings {
@@ -81,6 +83,7 @@ impl Settings {
             Some((key(name), value.trim_matches('"').to_string()))
         };
         Self {
+            is_known: true,
             flags: words.iter().enumerate().filter_map(flag).collect(),
             env: env.into_iter().map(|(name, value)| (key(&name), value)).collect(),
         }
@@ -96,18 +99,45 @@ impl Settings {
 
     /// Whether the downscaler looks at this namespace at all.
     pub fn watches(&self, namespace: &str, dialect: Dialect) -> bool {
-        let matches = |pattern: &str| {
-            let pattern = if dialect == Dialect::Python {
-                format!("^(?:{})$", pattern.trim())
-            } else {
-                pattern.trim().into()
-            };
-            regex::Regex::new(&pattern).is_ok_and(|it| it.is_match(namespace))
-        };
-        self.get("namespace")
-            .is_none_or(|only| only.split(',').any(|name| name.trim() == namespace))
-            && !self
-                .get("exclude-namespaces")
-                .is_some_and(|patterns| patterns.split(',').any(matches))
+        let is_listed = self
+            .get("namespace")
+            .is_none_or(|only| only.split(',').any(|name| name.trim() == namespace));
+        is_listed
+            && !any_matches(
+                self.get("exclude-namespaces").unwrap_or("^kube-system$"),
+                namespace,
+                dialect,
+            )
     }
+
+    /// Whether its filters on names and labels let this workload through.
+    pub fn selects(&self, workload: &Value, dialect: Dialect) -> bool {
+        let is_excluded = self.get("exclude-deployments").is_some_and(|names| match dialect {
+            Dialect::Python => names.split(',').any(|name| name.trim() == workload.name()),
+            Dialect::Go => any_matches(names, workload.name(), dialect),
+        });
+        let has_label = |patterns: &str| {
+            workload
+                .pairs("/metadata/labels")
+                .iter()
+                .any(|(key, value)| any_matches(patterns, &format!("{key}={value}"), dialect))
+        };
+        !is_excluded && self.get("matching-labels").is_none_or(has_label)
+    }
+}
+
+/// Python's patterns match the whole text, and Go's anywhere.
+fn any_matches(patterns: &str, text: &str, dialect: Dialect) -> bool {
+    let any = patterns
+        .split(',')
+        .map(str::trim)
+        .filter(|it| !it.is_empty())
+        .collect::<Vec<_>>()
+        .join("|");
+    let pattern = if dialect == Dialect::Python {
+        format!("^(?:{any})$")
+    } else {
+        any
+    };
+    regex::Regex::new(&pattern).is_ok_and(|it| it.is_match(text))
 }

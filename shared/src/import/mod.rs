@@ -1,22 +1,24 @@
 //! Translates kube-green and kube-downscaler settings into a `clusternap.yaml`.
 
+mod differences;
 mod downscaler;
+mod downscaler_hours;
 mod downscaler_settings;
 mod kube_green;
+mod kube_green_selection;
+mod kube_green_state;
 #[cfg(test)]
 mod tests;
+mod translation;
 mod week;
+mod write;
 
-use std::collections::BTreeMap;
 use std::str::FromStr;
 
 pub use downscaler_settings::is_controller;
 use serde::Serialize;
-use serde_json::{Value, json};
-use week::Week;
-
-use crate::model::Ref;
-use crate::model::manifest::to_yaml;
+use serde_json::Value;
+pub use translation::Sleeper;
 
 /// The two downscalers read the same annotations differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,30 +41,11 @@ impl FromStr for Dialect {
     }
 }
 
-/// A workload that the old tool has asleep, and the value that it would restore.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Sleeper {
-    pub namespace: String,
-    #[serde(flatten)]
-    pub id: Ref,
-    pub original: Value,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Import {
     pub config: String,
     pub untranslated: Vec<String>,
     pub asleep: Vec<Sleeper>,
-}
-
-/// When a namespace is awake, by zone. It is awake when any of these says so.
-type Awake = BTreeMap<String, Week>;
-
-#[derive(Clone, Debug, Default)]
-struct Findings {
-    namespaces: BTreeMap<String, Awake>,
-    untranslated: Vec<String>,
-    asleep: Vec<Sleeper>,
 }
 
 /// Fails when the result depends on a dialect that was neither given nor evident.
@@ -83,38 +66,15 @@ pub fn translate(objects: &[Value], dialect: Option<Dialect>) -> Result<Import, 
         }
     };
     kube_green::translate(objects, &mut found);
+    let config = write::write(&found);
+    found
+        .untranslated
+        .extend(differences::differences(objects, &found, &config));
     found.untranslated.sort();
     found.untranslated.dedup();
     Ok(Import {
-        config: write(&found.namespaces),
+        config,
         untranslated: found.untranslated,
         asleep: found.asleep,
     })
-}
-
-/// Namespaces with the same hours share one rule, and rules share schedules.
-fn write(namespaces: &BTreeMap<String, Awake>) -> String {
-    let mut known = Vec::<(&String, &Week)>::new();
-    let mut schedules = BTreeMap::new();
-    let mut rules: BTreeMap<Vec<String>, Vec<&String>> = BTreeMap::new();
-    for (namespace, awake) in namespaces {
-        let name = |(zone, week)| {
-            let position = known.iter().position(|it| *it == (zone, week)).unwrap_or_else(|| {
-                known.push((zone, week));
-                known.len() - 1
-            });
-            let name = format!("imported-{}", position + 1);
-            schedules.insert(name.clone(), json!({"timezone": zone, "awake": week.windows()}));
-            name
-        };
-        rules
-            .entry(awake.iter().map(name).collect())
-            .or_default()
-            .push(namespace);
-    }
-    let rules: Vec<Value> = rules
-        .iter()
-        .map(|(schedule, names)| json!({"match": {"names": names}, "schedule": schedule}))
-        .collect();
-    to_yaml(&json!({"schedules": schedules})) + &to_yaml(&json!({"namespaces": rules}))
 }

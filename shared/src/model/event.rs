@@ -77,6 +77,16 @@ pub enum Happening {
     Woke {
         why: String,
     },
+    /// The same two, for the workloads that have this schedule of their own.
+    ShiftSlept {
+        schedule: String,
+        until: Option<Time>,
+        workloads: Vec<Original>,
+    },
+    ShiftWoke {
+        schedule: String,
+        why: String,
+    },
     Ready,
     NeverReady {
         workloads: Vec<Ref>,
@@ -120,7 +130,7 @@ impl Event {
     pub(crate) fn times(&self) -> Vec<Time> {
         let mut times = vec![self.at];
         match &self.what {
-            Happening::Slept { until, .. } => times.extend(*until),
+            Happening::Slept { until, .. } | Happening::ShiftSlept { until, .. } => times.extend(*until),
             Happening::ScaledBackUp { sleep, until, .. } => times.extend(until.iter().chain([sleep])),
             Happening::Metered { spans, .. } => times.extend(spans.iter().flat_map(|span| [span.from, span.to])),
             _ => {}
@@ -144,6 +154,19 @@ pub fn some_of<T: fmt::Display>(items: impl ExactSizeIterator<Item = T>) -> Stri
     }
 }
 
+impl Happening {
+    /// The workloads of a sleep that began, with the schedule of their own if they have one.
+    pub(crate) fn sleepers_mut(&mut self) -> Option<(Option<&str>, &mut Vec<Original>)> {
+        match self {
+            Self::Slept { workloads, .. } => Some((None, workloads)),
+            Self::ShiftSlept {
+                schedule, workloads, ..
+            } => Some((Some(schedule), workloads)),
+            _ => None,
+        }
+    }
+}
+
 impl fmt::Display for Happening {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -157,6 +180,23 @@ impl fmt::Display for Happening {
                 }
             }
             Self::Woke { why } => write!(f, "Started waking ({why})"),
+            Self::ShiftSlept {
+                schedule,
+                until,
+                workloads,
+            } => {
+                let until = until
+                    .map(|until| format!(" until {}", in_utc(until)))
+                    .unwrap_or_default();
+                write!(
+                    f,
+                    "Put {} to sleep{until} (the schedule {schedule})",
+                    some_of(workloads.iter().map(|it| &it.id))
+                )
+            }
+            Self::ShiftWoke { schedule, why } => {
+                write!(f, "Started waking the workloads with the schedule {schedule} ({why})")
+            }
             Self::Ready => f.write_str("Ready"),
             Self::NeverReady { workloads } => write!(f, "Woke, but never became ready: {}", some_of(workloads.iter())),
             Self::ScaledBackUp { workloads, .. } => {

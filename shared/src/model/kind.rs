@@ -1,8 +1,10 @@
-//! The table of kinds that can sleep. A new kind is one row here, and a rule in `infra/cluster.yaml`.
+//! The table of kinds that can sleep. A new kind is one row here, from which its role and policy are made too.
 
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
+
+use super::field_kind::{DAEMON_SET, FieldSwitch};
 
 pub const DEPLOYMENT: &str = "Deployment";
 pub const STATEFUL_SET: &str = "StatefulSet";
@@ -29,6 +31,7 @@ pub enum Switch {
         key: String,
         off: String,
     },
+    Field(Box<FieldSwitch>),
 }
 
 impl Switch {
@@ -36,6 +39,7 @@ impl Switch {
         match self {
             Self::Scale { path } => path.iter().map(String::as_str).collect(),
             Self::Suspend => vec!["spec", "suspend"],
+            Self::Field(field) => field.path.iter().map(String::as_str).collect(),
             Self::Annotation { key, .. } => vec!["metadata", "annotations", key],
         }
     }
@@ -83,6 +87,9 @@ pub(crate) enum StatusFormat {
     ScaledObject,
     ScaledJob,
     Postgres,
+    DaemonSet,
+    /// What its `FieldSwitch` says.
+    Field,
     /// All that a `/scale` subresource promises.
     Scalable,
 }
@@ -253,7 +260,31 @@ impl Kind {
     }
 
     pub(crate) fn traits(&self) -> Traits {
-        Traits::of(&self.name)
+        match self.switch {
+            Switch::Field(_) => Traits {
+                runs: Runs::Pods,
+                stop_sign: StopSign::OperatorReport,
+                status: if self.group == "apps" && self.name == DAEMON_SET {
+                    StatusFormat::DaemonSet
+                } else {
+                    StatusFormat::Field
+                },
+            },
+            _ => Traits::of(&self.name),
+        }
+    }
+
+    /// Whether it can sleep to a size above zero. That takes the right to patch it, which only built-in kinds have.
+    pub(crate) fn has_a_sleep_size(&self) -> bool {
+        self.switch.is_scale() && Self::named(&self.name).is_some()
+    }
+
+    pub(crate) fn is_stateful_set(&self) -> bool {
+        self.name == STATEFUL_SET
+    }
+
+    pub(crate) fn has_stateful_sets(&self) -> bool {
+        matches!(&self.switch, Switch::Field(field) if field.has_stateful_sets)
     }
 }
 

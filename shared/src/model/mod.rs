@@ -2,8 +2,10 @@
 
 pub mod command;
 pub mod event;
+pub mod field_kind;
 pub mod holder;
 pub mod kind;
+mod links;
 pub mod manifest;
 pub mod namespace;
 pub(crate) mod observed;
@@ -20,6 +22,7 @@ pub mod status;
 pub mod text;
 pub mod time;
 pub mod timeline;
+pub mod treatment;
 pub mod workload;
 
 pub use command::{Command, Job, Order, Task};

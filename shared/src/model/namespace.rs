@@ -16,6 +16,7 @@ pub const WAKE_ORDER: &str = "clusternap/wake-order";
 pub const IDLE_AFTER: &str = "clusternap/idle-after";
 pub const DEPENDS_ON: &str = "clusternap/depends-on";
 pub const WAKE_FOR: &str = "clusternap/wake-for";
+pub const SLEEP_REPLICAS: &str = "clusternap/sleep-replicas";
 pub const PEER_EXCLUDE: &str = "downscaler/exclude";
 pub const PEER_ORIGINAL: &str = "downscaler/original-replicas";
 
@@ -48,7 +49,7 @@ pub struct Namespace {
 impl Namespace {
     pub fn parse(object: &Value) -> Self {
         let mut annotations = object.pairs("/metadata/annotations");
-        annotations.retain(|key, _| key.to_lowercase().starts_with("clusternap") || key == PEER_EXCLUDE);
+        annotations.retain(|key, _| is_ours(key) || key == PEER_EXCLUDE);
         // Nothing valid is this long, and the ledger keeps a copy.
         annotations
             .values_mut()
@@ -73,6 +74,17 @@ impl Namespace {
     pub fn is_protected(&self) -> bool {
         self.name.starts_with("kube-") || PROTECTED.contains(&self.name.as_str())
     }
+}
+
+/// Whether a key was meant for ClusterNap, rightly spelt or not.
+pub(crate) fn is_ours(key: &str) -> bool {
+    key.get(..10)
+        .is_some_and(|start| start.eq_ignore_ascii_case("clusternap"))
+}
+
+/// The label works too, so that this slip keeps things running.
+pub(crate) fn is_excluded_by_label(labels: &Labels) -> bool {
+    exclusion(labels) == Some(EXCLUDE)
 }
 
 /// The annotation that excludes an object. Any value but a clear "no" counts, so a slip keeps things running.

@@ -14,6 +14,24 @@ pub enum Skip {
     Excluded(String),
     #[error("it has the annotation clusternap/wake-for, so the namespace wakes for its runs")]
     WakesTheNamespace,
+    #[error("excluded by its namespace's rule in the configuration")]
+    ExcludedByRule,
+    #[error("it goes by other hours")]
+    OtherHours,
+    #[error("it runs no more than its sleep size of {0}")]
+    AtItsSize(i64),
+    #[error("its annotation clusternap/sleep-replicas is `{0}`, and not a whole number")]
+    UnreadableSize(String),
+    #[error("only a Deployment, a StatefulSet or a Rollout can sleep to a size above zero")]
+    HasNoSize,
+    #[error("{0} would undo a sleep to a size above zero")]
+    Autoscaled(Ref),
+    #[error("the HPAs cannot be listed, and one would undo a sleep to a size above zero")]
+    MayBeAutoscaled,
+    #[error("it keeps its data on no volume claim, so a sleep would lose it")]
+    LosesData,
+    #[error("its StatefulSet was not found, so it is not known that a sleep would keep its data")]
+    MayLoseData,
     #[error("controlled by {0}, which would scale it back up")]
     Owned(Ref),
     #[error("it is being deleted")]
@@ -32,7 +50,7 @@ pub enum Skip {
     AlreadyOff,
     #[error("someone else paused it, and that pause is kept")]
     PausedByUser,
-    #[error("{0} scales it, and is paused in its place")]
+    #[error("{0} scales it, and sleeps in its place if it can")]
     ScaledBy(Ref),
     #[error("its target {0} is missing, or of a kind that is not listed under `kinds`")]
     NoTarget(Ref),

@@ -25,6 +25,14 @@ struct Term {
 pub struct Selector(Vec<Term>);
 
 impl Selector {
+    pub(crate) fn mentions(&self, key: &str) -> bool {
+        self.0.iter().any(|term| term.key == key)
+    }
+
+    /// Whether it matches all that `other` does, as far as their terms show.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        self.0.iter().all(|term| other.0.contains(term))
+    }
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|term| {
             let value = labels.get(&term.key);

@@ -76,13 +76,23 @@ pub struct WorkloadStatus {
     pub original: Option<Value>,
 }
 
-/// Pods in a sleeping namespace that belong to nothing that ClusterNap can turn off.
+/// What still runs in a sleeping namespace, because ClusterNap cannot turn it off.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Leftover {
     #[serde(flatten)]
     pub id: Ref,
     pub pods: usize,
     pub reason: String,
+}
+
+impl Leftover {
+    /// A Service has no pods to count.
+    pub fn explanation(&self) -> String {
+        match self.pods {
+            0 => self.reason.clone(),
+            pods => format!("{}: {}", super::text::count(pods, "pod"), self.reason),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -193,7 +203,12 @@ impl Summary {
                 self.overdue = true;
                 self.ready = false;
             }
-            let status = problem.status();
+            self.add_statuses([problem.status()]);
+        }
+    }
+
+    pub(crate) fn add_statuses(&mut self, statuses: impl IntoIterator<Item = ProblemStatus>) {
+        for status in statuses {
             if !self.problems.contains(&status) {
                 self.problems.push(status);
             }

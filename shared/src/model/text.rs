@@ -69,8 +69,7 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
     shorten(&text, 500)
 }
 
-/// Reads at most `limit_mib` of UTF-8, or of UTF-16 with a byte-order mark.
-pub fn read_text(source: impl Read, limit_mib: u64) -> Result<String, String> {
+pub(crate) fn read_bytes(source: impl Read, limit_mib: u64) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     source
         .take((limit_mib << 20) + 1)
@@ -79,7 +78,12 @@ pub fn read_text(source: impl Read, limit_mib: u64) -> Result<String, String> {
     if bytes.len() as u64 > limit_mib << 20 {
         return Err(format!("larger than the limit of {limit_mib} MiB"));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
+    Ok(bytes)
+}
+
+/// Reads at most `limit_mib` of UTF-8, or of UTF-16 with a byte-order mark.
+pub fn read_text(source: impl Read, limit_mib: u64) -> Result<String, String> {
+    match encoding_rs::UTF_8.decode(&read_bytes(source, limit_mib)?) {
         (text, _, false) => Ok(text.into_owned()),
         (_, _, true) => Err("not UTF-8 text; save it as UTF-8".into()),
     }

@@ -1,19 +1,21 @@
 //! A workload of any kind, reduced to what decisions need.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::field_kind::{FieldSwitch, template_by_day};
 use super::kind::{self, Kind, StatusFormat, StopSign, Switch, split_api_version};
+pub use super::links::link;
 use super::manifest::{Fields, scalar};
-use super::namespace::{WAKE_FOR, WAKE_ORDER};
+use super::namespace::{WAKE_FOR, WAKE_ORDER, is_ours};
 use super::operator::{self, OperatorReport};
 use super::ownership::{LAST_APPLIED, Ownership};
 use super::text::fingerprint;
 use super::timeline::Timeline;
+use super::treatment::Treatment;
 use super::{Labels, Resources};
 
 /// Names a workload within its namespace. Not its UID, which `replace --force` changes.
@@ -99,6 +101,11 @@ pub struct Workload {
     pub cron: Option<CronSpec>,
     pub ownership: Ownership,
     pub timeline: Timeline,
+    pub treatment: Treatment,
+    /// It has volume claim templates, so that its data outlives its pods.
+    pub has_claims: bool,
+    /// ClusterNap's keys on its pod template, where they have no effect.
+    pub misplaced_keys: Vec<String>,
 }
 
 impl Workload {
@@ -120,6 +127,11 @@ impl Workload {
         let generation = object.number("/metadata/generation").unwrap_or_default();
         // A Rollout writes it as text.
         let observed_generation = scalar(&object["status"]["observedGeneration"]).and_then(|it| it.parse::<i64>().ok());
+        let treatment = if kind.runs_jobs() {
+            Treatment::default()
+        } else {
+            Treatment::annotated(&annotations)
+        };
         let mut workload = Self {
             kind: kind.clone(),
             id: Ref::new(&kind.name, object.name()),
@@ -154,6 +166,15 @@ impl Workload {
             cron: None,
             ownership: Ownership::parse(object, &path),
             timeline: Timeline::parse(object),
+            treatment,
+            has_claims: !object.list("/spec/volumeClaimTemplates").is_empty(),
+            misplaced_keys: ["annotations", "labels"]
+                .iter()
+                .flat_map(|map| template["metadata"][map].as_object())
+                .flat_map(|map| map.keys())
+                .filter(|key| is_ours(key))
+                .cloned()
+                .collect(),
         };
         workload.read_particulars(object);
         workload
@@ -194,6 +215,23 @@ impl Workload {
                 self.reports_off = object.condition(kind::HIBERNATION)["status"] == "True";
                 self.operator = OperatorReport::of_postgres(object);
             }
+            StatusFormat::DaemonSet => {
+                let count = |field: &str| status[field].as_i64().unwrap_or_default();
+                self.replicas = count("desiredNumberScheduled");
+                self.ready_replicas = count("numberReady");
+                self.rolling_out = count("updatedNumberScheduled") < self.replicas;
+                self.reports_off = self.is_off()
+                    && !self.status_is_behind
+                    && count("currentNumberScheduled") + count("numberMisscheduled") == 0;
+                self.template = fingerprint(template_by_day(object.field("/spec/template")).to_string());
+                // The selector has one owner, for all of its keys.
+                self.ownership = Ownership::parse(object, &["spec", "template", "spec", "nodeSelector"]);
+            }
+            StatusFormat::Field => {
+                if let Switch::Field(field) = &self.kind.clone().switch {
+                    self.read_signs(field, object);
+                }
+            }
             // `/scale` promises only `status.replicas`, so the other fields count only where they are written.
             StatusFormat::Scalable => {
                 self.rolling_out &= status["updatedReplicas"].is_i64();
@@ -207,10 +245,29 @@ impl Workload {
         }
     }
 
+    /// With no sign to go by, its operator is taken to have acted at once.
+    fn read_signs(&mut self, field: &FieldSwitch, object: &Value) {
+        let count = if field.off == 0 {
+            &self.value
+        } else {
+            object.field("/spec/replicas")
+        };
+        self.replicas = count.as_i64().unwrap_or(1);
+        self.rolling_out = false;
+        self.reports_off = field
+            .stopped
+            .as_ref()
+            .map_or(self.is_off(), |sign| sign.shows_in(object));
+        self.operator.least_pods = 1;
+        let is_ready = field.ready.as_ref().is_none_or(|sign| sign.shows_in(object));
+        self.ready_replicas = if is_ready { self.replicas.max(1) } else { 0 };
+    }
+
     /// Whether the switch is in the off position, whoever put it there.
     pub fn is_off(&self) -> bool {
         match &self.kind.switch {
-            Switch::Scale { .. } => self.value == 0,
+            Switch::Scale { .. } => self.value.as_i64().is_some_and(|count| count <= self.treatment.floor),
+            Switch::Field(field) => self.value == field.off,
             Switch::Suspend => self.value == true,
             // KEDA takes anything that does not parse as false for a pause.
             Switch::Annotation { key, .. } if key == kind::KEDA_PAUSED => self.has_keda_pause(),
@@ -227,7 +284,7 @@ impl Workload {
         self.is_off()
             && match self.kind.traits().stop_sign {
                 StopSign::OperatorReport => self.reports_off,
-                StopSign::NoPods => self.replicas == 0 && self.operator.pods == 0,
+                StopSign::NoPods => self.replicas.max(self.operator.pods) <= self.treatment.floor,
             }
     }
 
@@ -262,7 +319,7 @@ impl Workload {
         let mut changed = self.clone();
         match &self.kind.switch {
             Switch::Scale { .. } => changed.replicas = value.as_i64().unwrap_or(1),
-            Switch::Suspend => {}
+            Switch::Suspend | Switch::Field(_) => {}
             Switch::Annotation { key, .. } => {
                 changed.annotations.remove(key);
                 changed
@@ -284,52 +341,21 @@ impl Workload {
         self.requests * self.replicas as f64
     }
 
+    /// What the pods request that a sleep would take down.
+    pub(crate) fn saving(&self) -> Resources {
+        self.requests * (self.replicas - self.treatment.size).max(0) as f64
+    }
+
+    /// Whether its count was last set through `/scale`, which leaves no owner at zero. Any other switch is patched, and
+    /// ClusterNap must then remove its own entry from the object's `managedFields`.
+    pub(crate) fn is_set_by_scale(&self) -> bool {
+        self.kind.switch.is_scale() && self.treatment.floor == 0
+    }
+
     /// `None` when the annotation is there but is no integer.
     pub fn wake_order(&self) -> Option<i32> {
         self.annotations
             .get(WAKE_ORDER)
             .map_or(Some(self.kind.tier), |text| text.trim().parse().ok())
-    }
-}
-
-/// Gives Rollouts the template that they borrow, then ScaledObjects the pods of their target.
-pub fn link(workloads: &mut [Workload]) {
-    if workloads
-        .iter()
-        .all(|workload| workload.template_from.is_none() && workload.target.is_none())
-    {
-        return;
-    }
-    let index: HashMap<Ref, usize> = workloads
-        .iter()
-        .enumerate()
-        .map(|(i, workload)| (workload.id.clone(), i))
-        .collect();
-    let find = |workloads: &[Workload], id: &Option<Ref>| Some(workloads[*index.get(id.as_ref()?)?].clone());
-    for i in 0..workloads.len() {
-        if let Some(source) = find(workloads, &workloads[i].template_from) {
-            workloads[i].borrow_template(source);
-        }
-    }
-    for i in 0..workloads.len() {
-        if let Some(target) = find(workloads, &workloads[i].target) {
-            workloads[i].borrow_pods(target);
-        }
-    }
-}
-
-impl Workload {
-    fn borrow_template(&mut self, source: Self) {
-        self.requests = source.requests;
-        self.pod_labels = source.pod_labels;
-        self.template = source.template;
-    }
-
-    fn borrow_pods(&mut self, target: Self) {
-        self.replicas = target.replicas;
-        self.ready_replicas = target.ready_replicas;
-        self.status_is_behind = target.status_is_behind;
-        self.operator.pods = target.operator.pods;
-        self.borrow_template(target);
     }
 }

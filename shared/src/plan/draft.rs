@@ -17,6 +17,8 @@ pub struct Draft<'a> {
     pub survey: Survey<'a>,
     pub blocked: Option<String>,
     pub waiting: bool,
+    /// The first tier that another part of the namespace is still waking.
+    pub earlier_tier: Option<i32>,
     pub meters: Meters,
     actions: Vec<Action>,
 }
@@ -31,6 +33,7 @@ impl<'a> Draft<'a> {
             survey: Survey::new(seen),
             blocked: None,
             waiting: false,
+            earlier_tier: None,
             meters: Meters::default(),
             actions: vec![],
         }

@@ -127,11 +127,12 @@ pub(crate) fn wakes_whatever_its_schedule(record: &Record, situation: &Situation
     if situation.releasing {
         return true;
     }
-    if record.phase != State::Asleep {
-        return record.phase == State::Waking || !record.entries.is_empty();
-    }
-    let is_due = record.wake_at.is_some_and(|wake| wake <= situation.now);
-    is_due || (situation.pause.paused && situation.pause.wake) || !record.live_holds(situation.now).is_empty()
+    let is_called_up = (situation.pause.paused && situation.pause.wake) || !record.live_holds(situation.now).is_empty();
+    record.parts().any(|part| match part.phase {
+        State::Asleep => is_called_up || part.wake_at.is_some_and(|wake| wake <= situation.now),
+        State::Waking => true,
+        State::Awake => !part.entries.is_empty(),
+    })
 }
 
 impl Intent {

@@ -20,6 +20,7 @@ mod reason;
 pub(crate) mod retention;
 mod seen;
 mod settle;
+pub(crate) mod shifts;
 mod sighting;
 mod situation;
 mod sleep;
@@ -29,6 +30,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod transition;
+pub(crate) mod treatment;
 mod wake;
 
 pub use action::{Action, Outcome, Plan, Verb};
@@ -38,7 +40,7 @@ pub use intent::{Goal, Intent, intent};
 pub use limits::{LINGER, MOST_WORKLOADS, OVERDUE, QUEUE_PATIENCE, READY_PATIENCE, TIER_PATIENCE};
 pub use needs::{has_scale_back_up, recorded_kinds};
 pub use planner::plan;
-pub(crate) use planner::{Circumstances, plan_in, record_for_successor};
+pub(crate) use planner::{Circumstances, record_for_successor};
 pub use seen::{Reading, Seen};
 pub(crate) use settle::problems_beyond_the_record;
 pub use settle::settle;

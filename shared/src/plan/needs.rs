@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub(crate) use super::echo::needs_deployers as deployers;
+use super::echo::needs_deployers;
 use super::intent::{Goal, Intent};
 use super::seen::Seen;
 use super::sleep::is_resting;
@@ -11,6 +11,10 @@ use super::survey::Survey;
 use crate::model::status::State;
 use crate::model::{Kind, Ref, Skip, Time, Workload};
 use crate::record::{Entry, Record, Stage};
+
+pub(crate) fn deployers(record: &Record, seen: &Seen) -> bool {
+    record.parts().any(|part| needs_deployers(part, seen))
+}
 
 /// Whether the plan is about to turn something off, which it does only after the safety checks.
 pub(crate) fn guards(record: &Record, intent: &Intent, seen: &Seen, now: Time) -> bool {
@@ -42,20 +46,24 @@ pub fn has_scale_back_up(record: &Record, workloads: &[Workload]) -> bool {
         .filter(|it| !it.has_stopped())
         .map(|it| &it.id)
         .collect();
-    record.phase == State::Asleep && record.entries_in(Stage::Off).any(|entry| running.contains(&entry.id))
+    let mut sleeping = record.parts().filter(|part| part.phase == State::Asleep);
+    sleeping.any(|part| part.entries_in(Stage::Off).any(|entry| running.contains(&entry.id)))
 }
 
 /// The kinds of a record's entries, and of what they scale.
 pub fn recorded_kinds(record: &Record) -> Vec<Arc<Kind>> {
-    let is_used = |kind: &Kind| {
-        record
-            .entries
-            .iter()
-            .flat_map(Entry::ids)
-            .any(|id| id.kind == kind.name)
-    };
-    let built_in = Kind::built_in().iter().filter(|kind| is_used(kind)).cloned();
+    let is_recorded = |kind: &Kind| record.all_entries().flat_map(Entry::ids).any(|id| id.kind == kind.name);
+    let own: Vec<&Kind> = record
+        .parts()
+        .flat_map(|part| &part.kinds)
+        .filter(|kind| is_recorded(kind))
+        .collect();
+    let needs_stateful_sets = own.iter().any(|kind| kind.has_stateful_sets());
+    let built_in = Kind::built_in()
+        .iter()
+        .filter(|kind| is_recorded(kind) || (needs_stateful_sets && kind.is_stateful_set()));
     built_in
-        .chain(record.kinds.iter().filter(|kind| is_used(kind)).cloned().map(Arc::new))
+        .cloned()
+        .chain(own.into_iter().cloned().map(Arc::new))
         .collect()
 }

@@ -20,6 +20,8 @@ pub(crate) struct Circumstances {
     pub doubt: Option<String>,
     /// A person has just told it to sleep.
     pub is_told_to_sleep: bool,
+    /// The first tier that another part of the namespace is still waking.
+    pub earlier_tier: Option<i32>,
 }
 
 /// The plan for a namespace in which no Job is known to run.
@@ -35,6 +37,7 @@ pub(crate) fn plan_in(
     circumstances: &Circumstances,
 ) -> Plan {
     let mut draft = Draft::new(record.clone(), situation, seen);
+    draft.earlier_tier = circumstances.earlier_tier;
     if situation.gone {
         abandon(&mut draft);
         return draft.finish();
@@ -125,6 +128,11 @@ fn abandon(draft: &mut Draft<'_>) -> Vec<Entry> {
 pub(crate) fn record_for_successor(record: &Record, uid: &str, situation: &Situation<'_>) -> Record {
     let nothing = Seen::default();
     let mut draft = Draft::new(record.clone(), situation, &nothing);
+    for mut shift in std::mem::take(&mut draft.record.shifts).into_values() {
+        draft.record.entries.append(&mut shift.entries);
+        shift.kinds.retain(|kind| !draft.record.kinds.contains(kind));
+        draft.record.kinds.append(&mut shift.kinds);
+    }
     let mut entries = abandon(&mut draft);
     entries.retain(|entry| entry.stage.is_owed());
     for entry in &mut entries {

@@ -2,7 +2,7 @@
 
 use super::situation::Situation;
 use crate::config::Scope;
-use crate::model::status::State;
+
 use crate::record::{Pending, Record};
 
 fn is_managed(situation: &Situation<'_>) -> bool {
@@ -30,7 +30,7 @@ pub enum Events {
 
 /// Whether the record has nothing left to do.
 pub fn is_spent(record: &Record, situation: &Situation<'_>, events: Events) -> bool {
-    if record.phase != State::Awake || !record.entries.is_empty() {
+    if !record.is_at_rest() {
         return false;
     }
     let is_ours = record.installation == situation.installation;

@@ -3,16 +3,30 @@
 use std::collections::{HashMap, HashSet};
 
 use super::action::{Action, Outcome, Verb};
+use super::shifts::hand_up_events;
 use super::transition::{Aim, Observation, Step, transition};
 use crate::model::event::some_of;
 use crate::model::problem::Problem;
 use crate::model::status::State;
 use crate::model::text::shorten;
-use crate::model::{Event, Happening, Ref, Time};
+use crate::model::{Event, Ref, Time};
 use crate::record::{Record, Stage};
 use crate::savings::meters::{Look, Meters, Pods};
 
 pub fn settle(record: &mut Record, results: &[(Action, Outcome)], now: Time) {
+    let left_on = settle_part(record, results, now);
+    strike_from_history(record, None, record.since, &left_on);
+    let mut shifts = std::mem::take(&mut record.shifts);
+    for (name, shift) in &mut shifts {
+        let left_on = settle_part(shift, results, now);
+        hand_up_events(record, name, shift);
+        strike_from_history(record, Some(name), shift.since, &left_on);
+    }
+    record.shifts = shifts;
+}
+
+/// Returns the workloads that could not be turned off.
+fn settle_part<'a>(record: &mut Record, results: &'a [(Action, Outcome)], now: Time) -> HashSet<&'a Ref> {
     let by_id: HashMap<&Ref, &(Action, Outcome)> =
         results.iter().map(|result| (&result.0.workload.id, result)).collect();
     let is_asleep = record.phase == State::Asleep;
@@ -24,6 +38,10 @@ pub fn settle(record: &mut Record, results: &[(Action, Outcome)], now: Time) {
         let Some((action, outcome)) = by_id.get(&entry.id) else {
             continue;
         };
+        // This entry is done with, and the write is that of another part, to which the workload has moved.
+        if entry.stage == Stage::Restored && matches!(action.verb, Verb::TurnOff { .. }) {
+            continue;
+        }
         if let Some(Step::Enter(stage)) = observation(action, outcome).map(|it| transition(entry.stage, it, aim)) {
             entry.enter(stage, now);
             meters.follow(
@@ -53,7 +71,6 @@ pub fn settle(record: &mut Record, results: &[(Action, Outcome)], now: Time) {
         }
     }
     meters.report(record, now);
-    strike_from_history(record, &left_on);
     if !stranded.is_empty() {
         record.note_trouble(
             now,
@@ -63,6 +80,7 @@ pub fn settle(record: &mut Record, results: &[(Action, Outcome)], now: Time) {
             ),
         );
     }
+    left_on
 }
 
 /// An entry keeps the failure of the write that its stage is about. These are the failures of other writes.
@@ -74,8 +92,7 @@ pub(crate) fn problems_beyond_the_record(record: &Record, results: &[(Action, Ou
         .collect();
     let awaits_write = |stage: Stage| matches!(stage, Stage::Waiting | Stage::Stopping | Stage::Restoring);
     let entry = record
-        .entries
-        .iter()
+        .all_entries()
         .find(|entry| failed.contains(&entry.id) && !awaits_write(entry.stage))?;
     Some(Problem::RequestFailed(format!(
         "{}: {}",
@@ -109,23 +126,23 @@ fn pods_after(action: &Action) -> Pods {
 }
 
 /// A sleep is noted before its writes are sent. The history must not say that it turned off what it could not.
-fn strike_from_history(record: &mut Record, left_on: &HashSet<&Ref>) {
+fn strike_from_history(record: &mut Record, shift: Option<&str>, since: Option<Time>, left_on: &HashSet<&Ref>) {
     if left_on.is_empty() {
         return;
     }
-    let sleeps = record
-        .events
-        .iter()
-        .filter(|it| matches!(it.event.what, Happening::Slept { .. }));
-    let latest = sleeps.map(|pending| pending.event.at).max().max(record.since);
-    for pending in record
+    for event in record
         .events
         .iter_mut()
-        .filter(|pending| Some(pending.event.at) == latest)
+        .rev()
+        .map(|pending| &mut pending.event)
+        .filter(|it| Some(it.at) >= since)
     {
-        if let Happening::Slept { workloads, .. } = &mut pending.event.what {
+        if let Some((schedule, workloads)) = event.what.sleepers_mut()
+            && schedule == shift
+        {
             workloads.retain(|workload| !left_on.contains(&workload.id));
-            pending.event = Event::new(pending.event.at, pending.event.what.clone());
+            *event = Event::new(event.at, event.what.clone());
+            return;
         }
     }
 }

@@ -8,6 +8,7 @@ use super::limits::{MOST_WORKLOADS, PAUSE_PATIENCE, REFUSAL_REST};
 use super::seen::Seen;
 use super::steps::{self, Advanced};
 use super::transition::{Aim, Step};
+use super::treatment::AUTOSCALERS;
 use super::{echo, installations};
 use crate::model::event::{Meter, Original, Revert, Tally, some_of};
 use crate::model::kind::Traits;
@@ -68,7 +69,7 @@ pub fn pretend(draft: &mut Draft<'_>) {
         .workloads
         .iter()
         .filter(|workload| draft.survey.skip(workload).is_none());
-    let usage = sleepers.map(Workload::usage).sum();
+    let usage = sleepers.map(Workload::saving).sum();
     draft.record.installation = draft.situation.installation.into();
     draft.record.projection = Some(Meter {
         tally: Tally::Projected,
@@ -108,6 +109,9 @@ pub fn sweep(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
         .filter(|it| !it.is_off() && draft.survey.scaler(it).is_none());
     let running: HashSet<&Ref> = running.map(|workload| &workload.id).collect();
     enrol(draft, |id| running.contains(id));
+    // That took in the kinds that could not be listed before, and they must not join a second time.
+    let unreadable = &draft.seen.unreadable;
+    draft.record.unread.retain(|kind| unreadable.contains_key(kind));
     watch(draft, until, Writes::MayTurnOff);
     if draft.record.entries_in(Stage::Stopping).next().is_some() {
         note_sleep(draft, why, until);
@@ -187,8 +191,16 @@ pub fn go_on(draft: &mut Draft<'_>, until: Option<Time>) {
     let is_still_unread = |kind: &String| draft.seen.unreadable.contains_key(kind);
     let (unread, readable): (Vec<String>, Vec<String>) = draft.record.unread.drain(..).partition(is_still_unread);
     draft.record.unread = unread;
+    // What has a sleep size was left out for as long as the HPAs could not be listed.
+    let has_autoscalers = readable.iter().any(|kind| kind == AUTOSCALERS);
+    let seen = draft.seen;
+    let sized = seen
+        .workloads
+        .iter()
+        .filter(|it| has_autoscalers && it.treatment.size > 0 && it.treatment.floor == 0);
+    let sized: HashSet<&Ref> = sized.map(|workload| &workload.id).collect();
     if !readable.is_empty() {
-        enrol(draft, |id| readable.contains(&id.kind));
+        enrol(draft, |id| readable.contains(&id.kind) || sized.contains(id));
     }
     watch(draft, until, Writes::MayTurnOff);
 }
@@ -244,7 +256,7 @@ fn write(draft: &mut Draft<'_>, mut entry: Entry, step: Step, writes: Writes) ->
         _ if entry.stage == Stage::LeftRunning && workload.is_off() && entry.target.is_some() => {
             draft.act(workload, Verb::Restore(entry.original.clone()));
         }
-        _ if workload.ownership.has_our_entry && !workload.kind.switch.is_scale() => draft.act(workload, Verb::Disown),
+        _ if workload.ownership.has_our_entry && !workload.is_set_by_scale() => draft.act(workload, Verb::Disown),
         _ => {}
     }
     Some(entry)
@@ -279,8 +291,13 @@ fn report_what_will_not_stop(draft: &mut Draft<'_>) {
 fn why_it_still_runs(workload: &Workload) -> String {
     let fault = if workload.kind.switch.is_scale() {
         format!(
-            "{} is at zero, but still has {}",
+            "{} is at {}, but still has {}",
             workload.id,
+            if workload.replicas == 0 {
+                "zero".into()
+            } else {
+                workload.value.to_string()
+            },
             count(workload.operator.pods as usize, "pod")
         )
     } else {

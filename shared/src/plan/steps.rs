@@ -54,6 +54,7 @@ pub fn advance(draft: &mut Draft<'_>, mut entry: Entry, aim: Aim) -> Option<Adva
             let entry = Entry {
                 original: entry.replicas.into(),
                 tier: entry.tier,
+                size: 0,
                 ..Entry::of(target, Stage::Off, now)
             };
             return Some(Advanced {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::seen::Seen;
 use crate::model::kind::Switch;
-use crate::model::namespace::{EXCLUDE, PEER_ORIGINAL, exclusion};
+use crate::model::namespace::{EXCLUDE, PEER_ORIGINAL, exclusion, is_excluded_by_label};
 use crate::model::{Ref, Skip, Workload};
 use crate::record::Backend;
 
@@ -90,7 +90,11 @@ impl<'a> Survey<'a> {
 
     pub fn skip(&self, workload: &Workload) -> Option<Skip> {
         if let Some(scaler) = self.scaler(workload) {
-            return Some(Skip::ScaledBy(scaler.id.clone()));
+            return excluded(workload).or(Some(Skip::ScaledBy(scaler.id.clone())));
+        }
+        // An operator's StatefulSet is off when the operator's own resource is.
+        if let Some(owner) = workload.controller.as_ref().filter(|owner| self.get(owner).is_some()) {
+            return Some(Skip::Owned(owner.clone()));
         }
         if let Some(peer) = peer_that_holds(workload) {
             return Some(Skip::HeldByPeer(peer.into()));
@@ -110,6 +114,14 @@ impl<'a> Survey<'a> {
             Some(Some(Skip::RollingOut)) => Some(Skip::RollingOut),
             Some(hazard) => hazard.map(|hazard| Skip::Target(Box::new(hazard))),
         };
+        let has_a_size = self
+            .target(workload)
+            .into_iter()
+            .chain([workload])
+            .any(|it| it.treatment.size > 0);
+        if has_a_size && !self.is_excluded(workload) {
+            return Some(Skip::Autoscaled(workload.id.clone()));
+        }
         self.hazard(workload).or_else(of_target)
     }
 
@@ -126,6 +138,7 @@ impl<'a> Survey<'a> {
             .or_else(|| workload.controller.clone().map(Skip::Owned))
             .or_else(|| workload.deleting.then_some(Skip::Deleting))
             .or_else(|| workload.deletes_claims.then_some(Skip::DeletesClaims))
+            .or_else(|| size_hazard(workload))
             .or_else(|| {
                 self.backends
                     .iter()
@@ -133,6 +146,16 @@ impl<'a> Survey<'a> {
                     .map(|backend| Skip::Backend(backend.serves.clone()))
             })
             .or_else(|| workload.rolling_out.then_some(Skip::RollingOut))
+    }
+}
+
+fn size_hazard(workload: &Workload) -> Option<Skip> {
+    let treatment = &workload.treatment;
+    match treatment.size {
+        0 => treatment.obstacle.clone(),
+        _ if !workload.kind.has_a_sleep_size() => Some(Skip::HasNoSize),
+        size if workload.replicas <= size => Some(Skip::AtItsSize(size)),
+        _ => treatment.obstacle.clone(),
     }
 }
 
@@ -155,9 +178,13 @@ fn excluded(workload: &Workload) -> Option<Skip> {
             && key.to_lowercase().starts_with("clusternap")
             && strsim::damerau_levenshtein(&last_part, "exclude") <= 2
     };
-    let key = exclusion(&workload.annotations)
+    let annotation = exclusion(&workload.annotations).filter(|key| *key == EXCLUDE || !workload.treatment.is_included);
+    let label = is_excluded_by_label(&workload.labels).then_some(EXCLUDE);
+    let key = annotation
+        .or(label)
         .map(String::from)
         .or_else(|| workload.annotations.keys().find(is_misspelt).cloned());
     key.map(Skip::Excluded)
+        .or_else(|| workload.treatment.exclusion.clone())
         .or_else(|| workload.wakes_its_namespace().then_some(Skip::WakesTheNamespace))
 }

@@ -6,6 +6,7 @@ use super::draft::Draft;
 use super::echo::{self, Risk};
 use super::limits::{LINGER, READY_PATIENCE, TIER_PATIENCE};
 use super::steps::{self, Advanced};
+use super::survey::Survey;
 use super::transition::{Aim, Step};
 use crate::model::event::some_of;
 use crate::model::status::State;
@@ -85,16 +86,20 @@ fn open_tier(draft: &Draft<'_>, reviewed: &[Advanced], pace: Pace) -> Option<i32
     {
         return None;
     }
-    let coming = reviewed
-        .iter()
-        .map(|advanced| &advanced.entry)
-        .filter(|entry| holds_up_later_tiers(draft, entry));
-    Some(coming.map(|entry| entry.tier).min().unwrap_or(i32::MAX))
+    let own = first_tier_to_come(reviewed.iter().map(|advanced| &advanced.entry), &draft.survey);
+    Some(own.into_iter().chain(draft.earlier_tier).min().unwrap_or(i32::MAX))
+}
+
+pub fn first_tier_to_come<'a>(entries: impl Iterator<Item = &'a Entry>, survey: &Survey<'_>) -> Option<i32> {
+    entries
+        .filter(|entry| holds_up_later_tiers(survey, entry))
+        .map(|entry| entry.tier)
+        .min()
 }
 
 /// A workload that cannot be written, or that starts no pods, holds up nothing.
-fn holds_up_later_tiers(draft: &Draft<'_>, entry: &Entry) -> bool {
-    draft.survey.get(&entry.id).is_some_and(|workload| {
+fn holds_up_later_tiers(survey: &Survey<'_>, entry: &Entry) -> bool {
+    survey.get(&entry.id).is_some_and(|workload| {
         let is_coming = if workload.is_off() {
             entry.stage.is_owed()
         } else {
@@ -231,5 +236,5 @@ fn report_the_end(draft: &mut Draft<'_>, remainder: &Remainder) {
 /// Whether ClusterNap still owns the switch. A count that someone has since set to zero is theirs, and cannot be
 /// given up without starting it.
 fn is_untidy(workload: &Workload) -> bool {
-    workload.ownership.has_our_entry && !(workload.kind.switch.is_scale() && workload.is_off())
+    workload.ownership.has_our_entry && !(workload.is_set_by_scale() && workload.is_off())
 }

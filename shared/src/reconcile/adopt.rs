@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::pass::Environment;
 use crate::cluster::{Api, Stored};
+use crate::config::workloads::shifts;
 use crate::config::{Cluster, Config};
 use crate::import::Sleeper;
 use crate::model::event::Original;
@@ -13,7 +14,8 @@ use crate::model::kind::DEPLOYMENT;
 use crate::model::namespace::PEER_ORIGINAL;
 use crate::model::status::State;
 use crate::model::workload::link;
-use crate::model::{Happening, Kind, Workload};
+use crate::model::{Happening, Kind, Time, Workload};
+use crate::plan::treatment;
 use crate::record::{Entry, Record, Stage};
 
 pub struct Adopter<'a> {
@@ -85,54 +87,33 @@ impl<'a> Adopter<'a> {
             workloads.extend(api.workloads(&kind, &HashSet::from([name])).await?);
         }
         link(&mut workloads);
-        // One that runs again has nothing to be woken to.
+        let policy = imported.policy("", &namespace);
+        treatment::treat(&mut workloads, &policy, &record);
         let pair = |sleeper: &&Sleeper| {
-            Some((
-                Sleeper::clone(sleeper),
-                workloads
-                    .iter()
-                    .find(|it| it.id == sleeper.id && it.is_off() && it.value != sleeper.original)?,
-            ))
+            let workload = workloads
+                .iter()
+                .find(|it| it.id == sleeper.id && is_still_asleep(it, sleeper))?;
+            Some((Sleeper::clone(sleeper), workload))
         };
         let taken: Vec<(Sleeper, &Workload)> = sleepers.iter().filter_map(pair).collect();
         if taken.is_empty() {
             return Ok(vec![]);
         }
+        let mut by_shift: BTreeMap<Option<&str>, Vec<Entry>> = BTreeMap::new();
         for (sleeper, workload) in &taken {
-            let by_day = Workload {
-                value: sleeper.original.clone(),
-                replicas: sleeper.original.as_i64().unwrap_or(workload.replicas),
-                ..Workload::clone(workload)
-            };
-            record.entries.retain(|entry| entry.id != sleeper.id);
-            record.entries.push(Entry::of(&by_day, Stage::Off, now));
+            by_shift
+                .entry(workload.treatment.schedule.as_deref())
+                .or_default()
+                .push(entry(sleeper, workload, now));
         }
-        if record.phase != State::Asleep {
+        for (shift, entries) in by_shift {
+            let timetable = shift.map_or(policy.timetable(), |name| shifts(&policy.workloads).get(name).copied());
+            let wake = timetable
+                .filter(|it| !it.is_awake(now))
+                .and_then(|it| it.next(now, State::Awake));
             // With no sleep to continue, it is due at once and the next tick wakes it.
-            let policy = imported.policy("", &namespace);
-            let wake = policy
-                .timetable()
-                .filter(|timetable| !timetable.is_awake(now))
-                .and_then(|timetable| timetable.next(now, State::Awake));
-            record.enter(State::Asleep, now);
-            record.wake_at = wake.or(Some(now));
-            record.installation.clone_from(&self.env.config.installation);
+            self.enrol(&mut record, shift, entries, wake.unwrap_or(now), now);
         }
-        let originals = taken
-            .iter()
-            .map(|(sleeper, _)| Original {
-                id: sleeper.id.clone(),
-                original: sleeper.original.clone(),
-            })
-            .collect();
-        record.note(
-            now,
-            Happening::Slept {
-                why: "adopted from another tool".into(),
-                until: record.wake_at,
-                workloads: originals,
-            },
-        );
         let encoded = record.encode()?;
         api.write_record(&record, encoded, stored.version.as_deref()).await?;
         // Only now that the counts are safe in the record.
@@ -144,4 +125,67 @@ impl<'a> Adopter<'a> {
         }
         Ok(taken.into_iter().map(|(sleeper, _)| sleeper).collect())
     }
+
+    fn enrol(&self, record: &mut Record, shift: Option<&str>, entries: Vec<Entry>, wake: Time, now: Time) {
+        let installation = &self.env.config.installation;
+        let part = match shift {
+            Some(name) => record
+                .shifts
+                .entry(name.into())
+                .or_insert_with(|| Record::new("", "", installation)),
+            None => &mut *record,
+        };
+        let workloads = entries
+            .iter()
+            .map(|it| Original {
+                id: it.id.clone(),
+                original: it.original.clone(),
+            })
+            .collect();
+        part.entries
+            .retain(|known| entries.iter().all(|entry| entry.id != known.id));
+        part.entries.extend(entries);
+        if part.phase != State::Asleep {
+            part.enter(State::Asleep, now);
+            part.wake_at = Some(wake);
+            part.installation.clone_from(installation);
+        }
+        let until = part.wake_at;
+        record.note(
+            now,
+            match shift {
+                Some(name) => Happening::ShiftSlept {
+                    schedule: name.into(),
+                    until,
+                    workloads,
+                },
+                None => Happening::Slept {
+                    why: "adopted from another tool".into(),
+                    until,
+                    workloads,
+                },
+            },
+        );
+    }
+}
+
+/// One that runs again has nothing to be woken to. The downscaler's annotation goes at its wake, so while that is
+/// there any smaller count is its doing.
+fn is_still_asleep(workload: &Workload, sleeper: &Sleeper) -> bool {
+    let is_smaller = workload.kind.has_a_sleep_size() && Some(workload.replicas) < sleeper.original.as_i64();
+    let is_at_its_size =
+        workload.replicas == workload.treatment.size || workload.annotations.contains_key(PEER_ORIGINAL);
+    workload.value != sleeper.original && (workload.is_off() || (is_smaller && is_at_its_size))
+}
+
+fn entry(sleeper: &Sleeper, workload: &Workload, now: Time) -> Entry {
+    let mut by_day = workload.clone();
+    by_day.treatment.size = if workload.kind.has_a_sleep_size() {
+        workload.replicas
+    } else {
+        0
+    };
+    by_day.value = sleeper.original.clone();
+    by_day.replicas = sleeper.original.as_i64().unwrap_or(workload.replicas);
+    Entry::of(&by_day, Stage::Off, now)
 }

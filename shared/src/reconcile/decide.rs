@@ -6,7 +6,8 @@ use super::reader::{Reader, Sight};
 use super::snapshot::Snapshot;
 use crate::model::Command;
 use crate::plan::holders::night_work;
-use crate::plan::{self, Circumstances, Plan, Reading, commands, deferral, needs};
+use crate::plan::shifts::Parts;
+use crate::plan::{Circumstances, Plan, Reading, commands, deferral, needs};
 use crate::record::Record;
 
 /// `record` is the snapshot's, with the `given` commands applied. Returns the plan, and all that it was made from.
@@ -24,36 +25,46 @@ pub async fn decide(
     let Refreshed { record, intent, doubt } = refresh(reader, snapshot, record, &situation, &mut sight).await;
     let mut circumstances = Circumstances {
         doubt,
-        is_told_to_sleep: !intent.wakes() && commands::has_a_new_sleep(snapshot.record(), &record, given),
+        is_told_to_sleep: commands::has_a_new_sleep(snapshot.record(), &record, given),
         ..Circumstances::default()
     };
+    let parts = Parts::of(&record, &situation, intent);
     if sight.reading > Reading::Nothing && sight.seen.gitops.is_none() && needs::deployers(&record, &sight.seen) {
         sight = reader
-            .workloads_after_deployers(&[&record], sight.reading, since)
+            .workloads_after_deployers(&[snapshot], sight.reading, since)
             .await
             .pop()
             .unwrap_or_default();
     }
-    if deferral::may_defer(&record, &situation, &intent) {
+    if parts
+        .each
+        .iter()
+        .any(|part| deferral::may_defer(&part.record, &situation, &part.intent))
+    {
         circumstances.jobs = night_work::without_night_work(reader.running_jobs(snapshot).await, &sight.seen);
     }
-    let is_deferred = deferral::defer(&record, &situation, &intent, &sight.seen, &circumstances.jobs).is_some();
-    let needs_guards = circumstances.is_told_to_sleep || needs::guards(&record, &intent, &sight.seen, situation.now);
-    if !is_deferred && sight.seen.backends.is_none() && needs_guards {
+    let mut is_any_deferred = false;
+    let mut needs_guards = false;
+    for part in &parts.each {
+        let seen = parts.view(part, &situation, &sight.seen);
+        let is_deferred = deferral::defer(&part.record, &situation, &part.intent, &seen, &circumstances.jobs).is_some();
+        let sweeps = circumstances.is_told_to_sleep && !part.intent.wakes();
+        is_any_deferred |= is_deferred;
+        needs_guards |= !is_deferred && (sweeps || needs::guards(&part.record, &part.intent, &seen, situation.now));
+    }
+    if needs_guards && sight.seen.backends.is_none() {
         sight.seen.backends = Some(reader.backends(snapshot).await);
     }
-    if !intent.wakes() && needs::has_scale_back_up(&record, &sight.seen.workloads) {
+    let mut sleeping = parts.each.iter().filter(|part| !part.intent.wakes());
+    if sleeping.any(|part| needs::has_scale_back_up(&part.record, &sight.seen.workloads)) {
         sight.seen.gitops = Some(reader.gitops(since).await);
     }
     // The reads took time, and what is stamped now must not seem older than they are. A wait keeps the time that it
     // was found at, or it could run out here with no safety checks read.
-    let situation = if is_deferred {
+    let situation = if is_any_deferred {
         situation
     } else {
         snapshot.situation(pass, pass.planned_time())
     };
-    (
-        plan::plan_in(&record, &situation, &intent, &sight.seen, &circumstances),
-        sight,
-    )
+    (parts.plan(&situation, &sight.seen, circumstances), sight)
 }

@@ -72,11 +72,7 @@ pub async fn read_surroundings(
         Ok(version) => around.kube_minor = doctor::kube_minor(&version).ok(),
         Err(error) => findings.push(read_failed(reader, "its version", &error.to_string())),
     }
-    let hpas = match reader.groups().await {
-        Ok(groups) => api.autoscalers(groups).await,
-        Err(error) => Err(error.clone()),
-    };
-    match hpas {
+    match reader.autoscalers().await {
         Ok(hpas) => around.hpas = hpas,
         Err(error) => findings.push(read_failed(reader, "the HPAs", &error.to_string())),
     }
@@ -89,6 +85,16 @@ pub async fn read_surroundings(
             "Ingresses and HTTPRoutes",
             &error.to_string(),
             loss,
+        ));
+    }
+    if let Some(snapshot) = snapshots.first()
+        && let Err(error) = api.load_balancers(&[snapshot.name()].into()).await
+    {
+        findings.push(optional_read_failed(
+            reader,
+            "Services",
+            &error.to_string(),
+            "load balancers are not listed as still running",
         ));
     }
     if let Some(snapshot) = snapshots.iter().find(|snapshot| snapshot.policy.idle_after.is_some())
@@ -134,7 +140,7 @@ pub async fn examine_access(reader: &Reader<'_>, backdrop: &Backdrop, workloads:
         Ok(missing) if missing.is_empty() => {}
         Ok(missing) => {
             let message = format!(
-                "these credentials may not {}; apply infra/cluster.yaml",
+                "these credentials may not {}; apply infra/cluster.yaml, or for your own kinds what `clusternap manifest` prints",
                 missing.join(", ")
             );
             findings.push(finding(reader, "missing-permission", Severity::Warning, &message));
@@ -146,13 +152,26 @@ pub async fn examine_access(reader: &Reader<'_>, backdrop: &Backdrop, workloads:
         )),
     }
     // Each of the two admission policies is tried on one workload.
-    let patched = workloads.iter().find(|workload| !workload.kind.switch.is_scale());
+    let patched = workloads
+        .iter()
+        .find(|it| !it.kind.switch.is_scale())
+        .or(workloads.iter().find(|it| it.kind.has_a_sleep_size()));
     let scaled = workloads
         .iter()
         .find(|workload| workload.kind.switch.is_scale() && !workload.is_off());
-    for (workload, power) in [(patched, "change any field of"), (scaled, "set any count on")] {
-        let Some(workload) = workload else { continue };
-        match api.policy_is_missing(workload).await {
+    let mut probes = Vec::new();
+    if let Some(workload) = patched {
+        probes.push((
+            workload,
+            "change any field of",
+            api.may_change_any_field(workload).await,
+        ));
+    }
+    if let Some(workload) = scaled {
+        probes.push((workload, "set any count on", api.policy_is_missing(workload).await));
+    }
+    for (workload, power, is_allowed) in probes {
+        match is_allowed {
             Ok(false) => {}
             Ok(true) => {
                 let message = format!(

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::reader::{Reader, Sight};
 use super::snapshot::Snapshot;
 use crate::plan::holders::{activity, night_work};
+use crate::plan::shifts::{Part, Parts};
 use crate::plan::{self, Intent, Reading, Situation};
 use crate::record::Record;
 
@@ -23,7 +24,8 @@ pub fn reading(record: &Record, situation: &Situation<'_>, intent: &Intent) -> R
     } else if activity::is_due(situation, intent) || night_work::is_due(record, situation, intent) {
         Reading::Everything
     } else {
-        intent.reading(record)
+        let parts = Parts::of(record, situation, intent.clone());
+        parts.each.iter().map(Part::reading).max().unwrap_or_default()
     }
 }
 
@@ -43,7 +45,7 @@ pub async fn refresh<'a>(
     let mut intent = plan::intent(&record, situation);
     let reading = reading(&record, situation, &intent);
     if sight.reading < reading {
-        *sight = reader.workloads(&[&record], reading).await.pop().unwrap_or_default();
+        *sight = reader.workloads(&[snapshot], reading).await.pop().unwrap_or_default();
     }
     if night_work::is_due(&record, situation, &intent) && night_work::is_in_use(&record, &sight.seen) {
         night_work::note_runs(record.to_mut(), situation, &sight.seen);

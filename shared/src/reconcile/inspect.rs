@@ -23,7 +23,8 @@ use crate::model::problem::Problem;
 use crate::model::selection::Selection;
 use crate::model::status::{NamespaceStatus, State, WorkloadState, WorkloadStatus};
 use crate::model::{Namespace, Ref, Time, Workload};
-use crate::plan::{self, Action, Goal, Intent, Plan, Reading, Seen, Verb, Week};
+use crate::plan::shifts::Parts;
+use crate::plan::{self, Action, Goal, Plan, Reading, Seen, Verb, Week};
 use crate::record::{Record, Stage};
 use crate::schedule::Zone;
 
@@ -116,9 +117,9 @@ impl<'a> Inspector<'a> {
         let dependents = own.links.dependents.clone();
         snapshots.retain(|it| dependents.contains_key(it.name()));
         snapshots.insert(0, own);
-        let records: Vec<&Record> = snapshots.iter().map(Snapshot::record).collect();
+
         let sights = Reader::new(&pass, &snapshots)
-            .workloads(&records, Reading::Everything)
+            .workloads(&Vec::from_iter(&snapshots), Reading::Everything)
             .await;
         let mut weeks = HashMap::new();
         for (snapshot, Sight { seen, .. }) in snapshots.iter().zip(sights) {
@@ -185,7 +186,10 @@ impl<'a> Inspector<'a> {
     pub async fn doctor(&self, cluster: &'a Cluster) -> Result<doctor::Report, String> {
         let pass = self.pass(cluster);
         let ClusterView {
-            snapshots, backdrop, ..
+            snapshots,
+            backdrop,
+            strays,
+            ..
         } = self.observe_managed(&pass).await?;
         let reader = Reader::new(&pass, &snapshots);
         let mut inventories = read_everything(&reader, &snapshots).await;
@@ -208,6 +212,15 @@ impl<'a> Inspector<'a> {
         };
         let (surroundings, failed_reads) = read_surroundings(&reader, &snapshots, &workloads).await;
         report.findings.extend(failed_reads);
+        for (namespace, warning) in strays
+            .iter()
+            .filter(|(it, _)| self.selection.matches(&cluster.name, it))
+        {
+            let message = format!("{} is not opted in: {warning}", namespace.name);
+            report
+                .findings
+                .push(Finding::new("ignored-key", Severity::Warning, message));
+        }
         if snapshots.is_empty() && self.selection.is_everything() {
             let message = format!(
                 "{}: no namespace is opted in; annotate one with clusternap/schedule, or add a rule under `namespaces`",
@@ -252,20 +265,30 @@ async fn read_everything(reader: &Reader<'_>, snapshots: &[Snapshot]) -> Vec<Inv
 async fn as_seen(reader: &Reader<'_>, snapshot: &Snapshot, mut seen: Seen) -> (Record, Seen) {
     let pass = reader.pass;
     let record = snapshot.record();
-    if record.phase == State::Asleep {
+    if record.parts().any(|part| part.phase == State::Asleep) {
         if plan::has_scale_back_up(record, &seen.workloads) {
             seen.gitops = Some(reader.gitops(snapshot.backdrop.moment).await);
         }
-        let intent = Intent {
-            goal: Goal::Stay { until: record.wake_at },
-            why: String::new(),
-        };
-        return (
-            plan::plan(record, &snapshot.situation(pass, pass.now()), &intent, &seen).record,
-            seen,
-        );
+        let situation = snapshot.situation(pass, pass.now());
+        let mut parts = Parts::of(record, &situation, snapshot.intent(pass));
+        // What is awake or waking is shown as it is stored.
+        let mut shown = record.clone();
+        for part in &mut parts.each {
+            part.intent.goal = Goal::Stay {
+                until: part.record.wake_at,
+            };
+        }
+        for part in parts.each.iter().filter(|part| part.record.phase == State::Asleep) {
+            let view = parts.view(part, &situation, &seen);
+            let planned = plan::plan(&part.record, &part.situation(&situation), &part.intent, &view).record;
+            match &part.shift {
+                Some(name) => drop(shown.shifts.insert(name.clone(), planned)),
+                None => shown = planned,
+            }
+        }
+        return (shown, seen);
     }
-    if record.entries.is_empty() || record.owes() {
+    if record.all_entries().next().is_none() || record.owes() {
         return (record.clone(), seen);
     }
     let (plan, sight) = decide(
@@ -280,7 +303,7 @@ async fn as_seen(reader: &Reader<'_>, snapshot: &Snapshot, mut seen: Seen) -> (R
     )
     .await;
     (
-        if plan.record.phase == State::Asleep {
+        if plan.record.parts().any(|part| part.phase == State::Asleep) {
             record.clone()
         } else {
             plan.record
@@ -310,7 +333,7 @@ async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Seen) -> Pre
     let situation = snapshot.situation(pass, at);
     let intent = plan::intent(&plan.record, &situation);
     let sleeps = plan.record.phase == State::Asleep;
-    let mut skipped = if sleeps {
+    let mut skipped = if plan.record.parts().any(|part| part.phase == State::Asleep) {
         plan::status::workloads(&plan.record, &seen)
     } else {
         vec![]
@@ -345,8 +368,8 @@ fn changes(plan: &Plan) -> Vec<Change> {
         Verb::Disown => None,
     };
     let mut changes: Vec<Change> = plan.actions.iter().filter_map(change).collect();
-    if plan.record.phase == State::Waking {
-        for later in plan.record.entries_in(Stage::Off) {
+    for waking in plan.record.parts().filter(|part| part.phase == State::Waking) {
+        for later in waking.entries_in(Stage::Off) {
             changes.push(Change {
                 id: later.id.clone(),
                 action: "wake",

@@ -16,15 +16,20 @@ pub struct Inventory<'a> {
     pub seen: Cow<'a, Seen>,
     /// Read only where the namespace sleeps.
     pub pods: Observed<Vec<Pod>>,
+    /// The same. An older role may not read them, which `doctor` says.
+    pub load_balancers: Observed<Vec<String>>,
 }
 
 impl Inventory<'_> {
     pub fn detail(&self, record: &Record) -> Detail {
         let workloads = plan::status::workloads(record, &self.seen);
-        let still_running = match &self.pods {
+        let mut still_running = match &self.pods {
             Observed::Known(pods) => plan::status::leftovers(pods, &workloads),
             Observed::NotRead | Observed::Failed(_) => vec![],
         };
+        if let Observed::Known(names) = &self.load_balancers {
+            still_running.extend(names.iter().map(|name| plan::status::load_balancer(name)));
+        }
         Detail {
             workloads,
             still_running,
@@ -45,6 +50,12 @@ impl Inventory<'_> {
                 cause: cause.clone(),
             });
         }
+        if let Observed::Failed(cause) = &self.load_balancers {
+            problems.push(Problem::Unlisted {
+                kind: "Service".into(),
+                cause: cause.clone(),
+            });
+        }
         if let Some(Err(cause)) = &self.seen.backends {
             problems.push(Problem::SleepBlocked(
                 plan::Obstacle::GuardsFailed(cause.clone()).to_string(),
@@ -60,17 +71,18 @@ pub async fn take_inventory<'a>(reader: &Reader<'_>, namespaces: &[(&Snapshot, &
     let unread = namespaces
         .iter()
         .filter(|(_, sight)| sight.reading < Reading::Everything);
-    let unread: Vec<&Record> = unread.map(|(snapshot, _)| snapshot.record()).collect();
+    let unread: Vec<&Snapshot> = unread.map(|(snapshot, _)| *snapshot).collect();
     let mut newly_read = reader.workloads(&unread, Reading::Everything).await.into_iter();
     let sleeping: HashSet<&str> = namespaces
         .iter()
         .filter(|(it, _)| is_asleep(it))
         .map(|(it, _)| it.name())
         .collect();
-    let mut pods = if sleeping.is_empty() {
-        Ok(HashMap::new())
+    let api = &reader.pass.api;
+    let (mut pods, mut load_balancers) = if sleeping.is_empty() {
+        (Ok(HashMap::new()), Ok(HashMap::new()))
     } else {
-        reader.pass.api.pods(&sleeping).await
+        futures::join!(api.pods(&sleeping), api.load_balancers(&sleeping))
     };
     let mut inventories = Vec::new();
     for (snapshot, sight) in namespaces {
@@ -88,7 +100,17 @@ pub async fn take_inventory<'a>(reader: &Reader<'_>, namespaces: &[(&Snapshot, &
             Ok(pods) => Observed::Known(pods.remove(snapshot.name()).unwrap_or_default()),
             Err(error) => Observed::Failed(error.to_string()),
         };
-        inventories.push(Inventory { seen, pods });
+        let load_balancers = match &mut load_balancers {
+            _ if !is_asleep(snapshot) => Observed::NotRead,
+            Ok(all) => Observed::Known(all.remove(snapshot.name()).unwrap_or_default()),
+            Err(error) if error.code() == Some(403) => Observed::NotRead,
+            Err(error) => Observed::Failed(error.to_string()),
+        };
+        inventories.push(Inventory {
+            seen,
+            pods,
+            load_balancers,
+        });
     }
     inventories
 }

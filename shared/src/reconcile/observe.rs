@@ -13,7 +13,6 @@ use super::snapshot::{Backdrop, Presence, Snapshot};
 use crate::cluster::{Api, ApiError, Failure, Home, MOST_NAMESPACES, Stored};
 use crate::config::Scope;
 
-use crate::model::status::State;
 use crate::model::{Command, Namespace, Time};
 use crate::plan;
 use crate::record::{Pause, Record};
@@ -26,6 +25,8 @@ pub struct ClusterView {
     pub backdrop: Backdrop,
     /// Why the namespaces could not be read. The snapshots are then only those with a wake that cannot wait.
     pub blind: Option<String>,
+    /// Namespaces that are not managed, though they have a key of ClusterNap's, each with what is wrong.
+    pub strays: Vec<(Namespace, String)>,
 }
 
 /// Observes all namespaces, or `only` some. `commands` are for those that are named, if any.
@@ -48,7 +49,20 @@ pub async fn observe(pass: &Pass<'_>, only: Option<&[String]>, commands: &[Comma
         snapshots,
         backdrop,
         blind,
+        strays,
     } = &mut view;
+    for snapshot in snapshots
+        .iter()
+        .filter(|it| matches!(it.policy.scope, Scope::Unmanaged))
+    {
+        strays.extend(
+            snapshot
+                .policy
+                .warning
+                .clone()
+                .map(|warning| (snapshot.namespace.clone(), warning)),
+        );
+    }
     snapshots.retain(|it| it.stored.version.is_some() || is_opted_in(pass, it, commands));
     queue(pass, backdrop, snapshots);
     if let Some(only) = only {
@@ -62,7 +76,7 @@ pub async fn observe(pass: &Pass<'_>, only: Option<&[String]>, commands: &[Comma
     }
     // A hint is about a scale-back-up, an echo or a deploy that wakes. A namespace that is fully awake has none.
     if pass.purpose == Purpose::Hint {
-        snapshots.retain(|it| it.record().phase != State::Awake || !it.record().entries.is_empty() || it.is_linked());
+        snapshots.retain(|it| !it.record().is_at_rest() || it.is_linked());
     }
     if blind.is_some() {
         let is_told_to_wake = |name: &str| {
@@ -119,6 +133,7 @@ async fn look(pass: &Pass<'_>, only: Option<&String>) -> Result<ClusterView, Api
         snapshots,
         backdrop,
         blind,
+        strays: vec![],
     })
 }
 
@@ -139,7 +154,9 @@ pub async fn observe_again(pass: &Pass<'_>, api: &Api, before: &Snapshot) -> Res
     let mut snapshot = Snapshot::new(pass, before.name(), presence, stored, backdrop);
     let is_known_to_stand_alone =
         before.backdrop.is_whole && before.links.dependents.is_empty() && !snapshot.is_linked();
-    if !is_known_to_stand_alone && needs_the_others(pass, &snapshot) {
+    // Its record may have lost their holds since, as a new namespace's of the same name has.
+    let had_dependents = !before.links.dependents.is_empty();
+    if had_dependents || (!is_known_to_stand_alone && needs_the_others(pass, &snapshot)) {
         let whole = api.await_in_turn(look(pass, None)).await?;
         if let Some(cause) = whole.blind {
             return Err(ApiError {

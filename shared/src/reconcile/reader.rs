@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use futures::FutureExt;
 use futures::future::join_all;
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::fresh::{Fresh, Moment};
@@ -19,8 +20,8 @@ use crate::model::route::Exposure;
 use crate::model::workload::link;
 use crate::model::{Kind, Ref, Time, Workload};
 use crate::plan::holders::activity;
-use crate::plan::{self, Reading, Seen};
-use crate::record::{Backend, Pause, Record};
+use crate::plan::{self, Reading, Seen, treatment};
+use crate::record::{Backend, Pause};
 use crate::traffic::{self, Requests};
 
 #[derive(Default)]
@@ -124,19 +125,50 @@ impl<'a> Reader<'a> {
                 Err(cause) => drop(kinds.unknown.insert(name, cause)),
             }
         }
+        for listed in &self.pass.env.config.field_kinds {
+            let Some(kind) = self.served(listed).await else {
+                continue;
+            };
+            match self.pass.api.field_kind(&kind).await {
+                Ok(found) => kinds.served.extend(found.map(Arc::new)),
+                Err(error) => drop(kinds.unknown.insert(kind.name.clone(), error.to_string())),
+            }
+        }
         kinds
     }
 
-    /// The workloads of these records' namespaces, in their order, with one list for each kind.
-    pub async fn workloads(&self, records: &[&Record], reading: Reading) -> Vec<Sight> {
+    /// The workloads of these namespaces, in their order, with one list for each kind.
+    pub async fn workloads(&self, snapshots: &[&Snapshot], reading: Reading) -> Vec<Sight> {
+        let mut sights = self.list_workloads(snapshots, reading).await;
+        let sized = |sight: &Sight| reading == Reading::Everything && treatment::needs_autoscalers(&sight.seen);
+        if sights.iter().any(sized) {
+            let hpas = self.autoscalers().boxed().await;
+            for (snapshot, sight) in snapshots.iter().zip(&mut sights).filter(|(_, sight)| sized(sight)) {
+                let own = hpas
+                    .as_ref()
+                    .map(|all| all.get(snapshot.name()).map_or(&[][..], Vec::as_slice));
+                treatment::note_autoscalers(&mut sight.seen, own.map_err(ToString::to_string));
+            }
+        }
+        sights
+    }
+
+    pub async fn autoscalers(&self) -> Result<HashMap<String, Vec<Value>>, ApiError> {
+        self.pass
+            .api
+            .autoscalers(self.groups().await.map_err(Clone::clone)?)
+            .await
+    }
+
+    async fn list_workloads(&self, snapshots: &[&Snapshot], reading: Reading) -> Vec<Sight> {
         let none = Kinds::default();
-        let kinds = if reading == Reading::Everything && !records.is_empty() {
+        let kinds = if reading == Reading::Everything && !snapshots.is_empty() {
             self.kinds().await
         } else {
             &none
         };
         let mut wanted: BTreeMap<String, (Arc<Kind>, HashSet<&str>)> = BTreeMap::new();
-        for record in records {
+        for record in snapshots.iter().map(|snapshot| snapshot.record()) {
             for kind in kinds.served.iter().cloned().chain(plan::recorded_kinds(record)) {
                 let (_, namespaces) = wanted.entry(kind.name.clone()).or_insert((kind, HashSet::new()));
                 namespaces.insert(&record.namespace);
@@ -169,23 +201,29 @@ impl<'a> Reader<'a> {
         }
         let mut unknown = kinds.unknown.clone();
         unknown.retain(|kind, _| !wanted.contains_key(kind));
-        let sight = |record: &&Record| {
-            let mut seen = by_namespace.remove(&record.namespace).unwrap_or_default();
+        let sight = |snapshot: &&Snapshot| {
+            let mut seen = by_namespace.remove(snapshot.name()).unwrap_or_default();
             seen.unreadable.extend(unknown.clone());
             seen.workloads.shrink_to_fit();
             link(&mut seen.workloads);
+            treatment::treat(&mut seen.workloads, &snapshot.policy, snapshot.record());
             Sight { seen, reading }
         };
-        records.iter().map(sight).collect()
+        snapshots.iter().map(sight).collect()
     }
 
     /// What a sync wrote is seen only once that sync is known to have ended, so the deployers are read first.
-    pub async fn workloads_after_deployers(&self, records: &[&Record], reading: Reading, since: Moment) -> Vec<Sight> {
-        if records.is_empty() {
+    pub async fn workloads_after_deployers(
+        &self,
+        snapshots: &[&Snapshot],
+        reading: Reading,
+        since: Moment,
+    ) -> Vec<Sight> {
+        if snapshots.is_empty() {
             return vec![];
         }
         let gitops = self.gitops(since).await;
-        let mut sights = self.workloads(records, reading).await;
+        let mut sights = self.workloads(snapshots, reading).await;
         for sight in &mut sights {
             sight.seen.gitops = Some(gitops.clone());
         }

@@ -197,6 +197,7 @@ impl Run<'_> {
             snapshots,
             backdrop,
             blind,
+            ..
         } = view;
         let reader = Reader::new(pass, &snapshots);
         let outcomes = execute_all(&reader, snapshots, commands).await;
@@ -229,7 +230,12 @@ impl Run<'_> {
             Remainder::Hanging => false,
             Remainder::AnotherLook => true,
             Remainder::Nothing | Remainder::Unfinished => {
-                self.limits.until_ready && outcome.snapshot.record().phase == State::Waking
+                self.limits.until_ready
+                    && outcome
+                        .snapshot
+                        .record()
+                        .parts()
+                        .any(|part| part.phase == State::Waking)
             }
         };
         outcomes

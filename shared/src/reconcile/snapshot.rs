@@ -177,7 +177,8 @@ impl Snapshot {
     /// Whether it belongs in a list of managed namespaces.
     pub fn is_shown(&self) -> bool {
         let is_managed = !matches!(self.policy.scope, Scope::Unmanaged);
-        self.stored.value.is_err() || (!self.is_gone && (is_managed || self.record().phase != State::Awake))
+        self.stored.value.is_err()
+            || (!self.is_gone && (is_managed || self.record().parts().any(|part| part.phase != State::Awake)))
     }
 
     /// `met` are the problems that the run itself ran into.

@@ -47,9 +47,13 @@ impl Subject<'_> {
     fn is_worth_reading(&self) -> bool {
         let summary = &self.outcome.summary;
         let has_changed = self.before.is_none_or(|Posted { summary: before, .. }| {
-            before.state != summary.state || before.ready != summary.ready || before.since != summary.since
+            before.asleep != summary.asleep
+                || before.state != summary.state
+                || before.ready != summary.ready
+                || before.since != summary.since
         });
-        self.wants_advice || has_changed || self.outcome.changes.turned_on > 0 || summary.state == State::Asleep
+        let sleeps = summary.state == State::Asleep || self.outcome.snapshot.record().owes();
+        self.wants_advice || has_changed || self.outcome.changes.turned_on > 0 || sleeps
     }
 
     /// Whether the record may not be the one that the ledger last heard of.
@@ -64,7 +68,8 @@ impl Subject<'_> {
             .any(|pending| matches!(pending.event.what, Happening::Woke { .. }));
         let sleep_has_vanished = before.state == State::Asleep && before.since != record.since && !has_woken;
         let is_another_namespace = before.metadata.uid != self.outcome.snapshot.namespace.uid;
-        sleep_has_vanished || is_another_namespace || before.has_problem(Problem::COUNTS_LOST)
+        let shift_has_vanished = before.state != State::Asleep && before.asleep > 0 && !record.owes();
+        sleep_has_vanished || shift_has_vanished || is_another_namespace || before.has_problem(Problem::COUNTS_LOST)
     }
 }
 
@@ -218,7 +223,8 @@ async fn post_detail(
 ) -> Result<String, LedgerError> {
     let Summary { cluster, name, .. } = &subject.outcome.summary;
     let unlisted = &inventory.seen.unreadable;
-    let pods_are_unlisted = matches!(inventory.pods, Observed::Failed(_));
+    let pods_are_unlisted =
+        matches!(inventory.pods, Observed::Failed(_)) || matches!(inventory.load_balancers, Observed::Failed(_));
     let is_whole = unlisted.is_empty() && !pods_are_unlisted;
     let is_stored = |detail: &Detail| subject.before.is_some_and(|before| before.detail == digest(detail));
     let mut detail = inventory.detail(subject.outcome.snapshot.record());

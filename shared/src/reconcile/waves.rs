@@ -17,7 +17,6 @@ use super::reader::{Reader, Sight};
 use super::snapshot::Snapshot;
 use crate::model::Command;
 use crate::plan::{Reading, deferral, needs};
-use crate::record::Record;
 
 /// Sleeps wait this long for the wakes to end, and no longer: a wake that hangs must not hold them up.
 const HEAD_START: Duration = Duration::from_secs(3);
@@ -50,15 +49,11 @@ fn reading(reader: &Reader<'_>, snapshot: &Snapshot) -> Reading {
     holders::reading(snapshot.record(), &situation, &snapshot.intent(reader.pass))
 }
 
-fn records(snapshots: &[Snapshot]) -> Vec<&Record> {
-    snapshots.iter().map(Snapshot::record).collect()
-}
-
 async fn wave(reader: &Reader<'_>, snapshots: Vec<Snapshot>, depth: Reading) -> Vec<NamespaceOutcome> {
     let (to_read, idle): (Vec<Snapshot>, Vec<Snapshot>) = snapshots
         .into_iter()
         .partition(|snapshot| reading(reader, snapshot) == depth);
-    let wanted = records(&to_read);
+    let wanted: Vec<&Snapshot> = to_read.iter().collect();
     let (sights, ()) = futures::join!(reader.workloads(&wanted, depth), read_ahead(reader, &to_read));
     let mut plain = Vec::new();
     let mut beside_syncs = Vec::new();
@@ -76,7 +71,7 @@ async fn wave(reader: &Reader<'_>, snapshots: Vec<Snapshot>, depth: Reading) -> 
             return vec![];
         };
         let sights = reader
-            .workloads_after_deployers(&records(&beside_syncs), depth, since)
+            .workloads_after_deployers(&Vec::from_iter(&beside_syncs), depth, since)
             .await;
         execute_each(reader, beside_syncs.into_iter().zip(sights).collect(), &[]).await
     };
@@ -107,7 +102,7 @@ async fn execute_each(
     commands: &[Command],
 ) -> Vec<NamespaceOutcome> {
     // Those that failed last time are the likeliest to hang, so they take their turns last.
-    work.sort_by_key(|(snapshot, _)| snapshot.record().entries.iter().any(|entry| entry.error.is_some()));
+    work.sort_by_key(|(snapshot, _)| snapshot.record().all_entries().any(|entry| entry.error.is_some()));
     let mut by_namespace: HashMap<&str, Vec<Command>> = HashMap::new();
     for command in commands {
         by_namespace

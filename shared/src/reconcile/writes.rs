@@ -17,7 +17,7 @@ const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 /// After a write that gets no answer, no more are started. So those that failed last time go last.
 pub async fn send_writes(api: &Api, mut actions: Vec<Action>, record: &Record) -> Vec<(Action, Outcome)> {
-    let failed = record.entries.iter().filter(|entry| entry.error.is_some());
+    let failed = record.all_entries().filter(|entry| entry.error.is_some());
     let failed_before: HashSet<&Ref> = failed.map(|entry| &entry.id).collect();
     actions.sort_by_key(|action| failed_before.contains(&action.workload.id));
     let mut unsent = actions.into_iter();

@@ -6,11 +6,11 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, Evidence, Stage};
-use super::format::{CONFIG_MAP_BYTES, FormatError, MOST_BYTES, VERSION};
+use super::format::{CONFIG_MAP_BYTES, FIRST_VERSION, FormatError, MOST_BYTES, VERSION};
 use super::holders::{Awaited, Need, Templates};
 use crate::model::event::Meter;
 use crate::model::status::State;
-use crate::model::{Event, Happening, Kind, Labels, Ref, Time};
+use crate::model::{Event, Happening, Kind, Labels, Ref, Switch, Time};
 
 pub const LEASE: TimeDelta = TimeDelta::seconds(30);
 pub(super) const MOST_EVENTS: usize = 60;
@@ -97,6 +97,10 @@ pub struct Record {
     pub manual_sleep: Option<ManualSleep>,
     pub resumed: Option<Time>,
     pub entries: Vec<Entry>,
+    /// The sleeps of the workloads that have a schedule of their own, by its name. Each has its own phase and entries.
+    /// The holds, the evidence and the events are the namespace's.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shifts: BTreeMap<String, Record>,
     /// The user's kinds among the entries, so that waking needs no configuration.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kinds: Vec<Kind>,
@@ -120,7 +124,7 @@ pub struct Record {
 impl Record {
     pub fn new(namespace: &str, uid: &str, installation: &str) -> Self {
         Self {
-            version: VERSION,
+            version: FIRST_VERSION,
             namespace: namespace.into(),
             uid: uid.into(),
             installation: installation.into(),
@@ -130,6 +134,11 @@ impl Record {
 
     /// Gives up history, evidence and at last savings to fit its ConfigMap: they are worth less than a wake.
     pub fn encode(&mut self) -> Result<String, FormatError> {
+        self.version = if self.fits_the_first_format() {
+            FIRST_VERSION
+        } else {
+            VERSION
+        };
         loop {
             let text = serde_json::to_string(self).map_err(|error| FormatError::Damaged(error.to_string()))?;
             if text.len() <= MOST_BYTES {
@@ -142,22 +151,55 @@ impl Record {
             } else if self.templates.is_some() {
                 self.templates = None;
             } else if self
-                .entries
-                .iter()
+                .all_entries()
                 .any(|entry| entry.error.is_some() || entry.blame.is_some())
             {
-                for entry in &mut self.entries {
+                for entry in self.all_entries_mut() {
                     entry.error = None;
                     entry.blame = None;
                 }
             } else if text.len() <= CONFIG_MAP_BYTES {
                 return Ok(text);
-            } else if self.entries.iter().any(|entry| entry.meter.is_some()) {
-                self.entries.iter_mut().for_each(|entry| entry.meter = None);
+            } else if self.all_entries().any(|entry| entry.meter.is_some()) {
+                self.all_entries_mut().for_each(|entry| entry.meter = None);
             } else {
                 return Err(FormatError::TooLarge);
             }
         }
+    }
+
+    fn fits_the_first_format(&self) -> bool {
+        let is_of_a_shift = |it: &Pending| {
+            matches!(
+                it.event.what,
+                Happening::ShiftSlept { .. } | Happening::ShiftWoke { .. }
+            )
+        };
+        self.shifts.is_empty()
+            && self.entries.iter().all(|entry| entry.size == 0)
+            && !self.kinds.iter().any(|kind| matches!(kind.switch, Switch::Field(_)))
+            && !self.events.iter().any(is_of_a_shift)
+    }
+
+    /// The namespace's own sleep, and then each shift's.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Record> {
+        std::iter::once(self).chain(self.shifts.values())
+    }
+
+    pub(crate) fn all_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.parts().flat_map(|part| &part.entries)
+    }
+
+    pub(super) fn all_entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
+        self.entries
+            .iter_mut()
+            .chain(self.shifts.values_mut().flat_map(|shift| &mut shift.entries))
+    }
+
+    /// Whether no part of it sleeps, wakes or has anything left to watch.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.parts()
+            .all(|part| part.phase == State::Awake && part.entries.is_empty())
     }
 
     pub(crate) fn entries_in(&self, stage: Stage) -> impl Iterator<Item = &Entry> {
@@ -180,13 +222,13 @@ impl Record {
 
     /// Whether something may be off that ClusterNap must turn back on.
     pub fn owes(&self) -> bool {
-        self.entries.iter().any(|entry| entry.stage.is_owed())
+        self.all_entries().any(|entry| entry.stage.is_owed())
     }
 
     /// Whether losing the record now could leave something off.
     pub(crate) fn is_needed(&self) -> bool {
         let awaits_echo = |entry: &Entry| entry.may_echo || (self.phase == State::Waking && entry.echoes.is_some());
-        self.owes() || self.entries.iter().any(awaits_echo)
+        self.owes() || self.entries.iter().any(awaits_echo) || self.shifts.values().any(Self::is_needed)
     }
 
     pub fn is_leased_to_another(&self, run: &str, now: Time) -> bool {
@@ -197,13 +239,13 @@ impl Record {
     }
 
     pub fn note(&mut self, at: Time, what: Happening) {
-        let event = Event::new(at, what);
+        let mut event = Event::new(at, what);
         self.events
             .retain(|pending| at - pending.event.at < EVENT_LIFE && pending.event.id != event.id);
         // Without a ledger the events pile up, and only the latest counts are worth their bytes.
-        if matches!(event.what, Happening::Slept { .. }) {
-            for pending in &mut self.events {
-                if let Happening::Slept { workloads, .. } = &mut pending.event.what {
+        if let Some((schedule, _)) = event.what.sleepers_mut() {
+            for (earlier, workloads) in self.events.iter_mut().filter_map(|it| it.event.what.sleepers_mut()) {
+                if earlier == schedule {
                     workloads.truncate(20);
                 }
             }

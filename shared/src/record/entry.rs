@@ -49,6 +49,9 @@ pub struct Entry {
     pub since: Time,
     pub tier: i32,
     pub replicas: i64,
+    /// The replicas that the sleep leaves running.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub size: i64,
     pub usage: Resources,
     pub template: String,
     /// The `resourceVersion` that an unconfirmed write is conditional on.
@@ -76,6 +79,10 @@ pub struct Entry {
     pub may_echo: bool,
 }
 
+fn is_zero(count: &i64) -> bool {
+    *count == 0
+}
+
 impl Entry {
     pub fn of(workload: &Workload, stage: Stage, now: Time) -> Self {
         Self {
@@ -87,7 +94,8 @@ impl Entry {
             since: now,
             tier: workload.wake_order().unwrap_or(workload.kind.tier),
             replicas: workload.replicas,
-            usage: workload.usage(),
+            size: workload.treatment.size,
+            usage: workload.saving(),
             template: workload.template.clone(),
             sent_on: (stage == Stage::Stopping).then(|| workload.resource_version.clone()),
             target: workload.target.clone(),

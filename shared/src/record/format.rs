@@ -3,7 +3,9 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub const VERSION: u32 = 1;
+/// The newest that this release reads. A record has it only while it holds what an older release could not wake.
+pub const VERSION: u32 = 2;
+pub(super) const FIRST_VERSION: u32 = 1;
 /// A record above this sheds what waking does not need.
 pub const MOST_BYTES: usize = 1_000_000;
 /// A ConfigMap holds 1 MiB. The gap to `MOST_BYTES` is room for a full record to grow as it wakes.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::format::VERSION;
+use super::format::FIRST_VERSION;
 use crate::model::{Command, Order, Time};
 
 /// The emergency stop of one cluster.
@@ -50,7 +50,7 @@ impl Pause {
             _ => return None,
         };
         let next = Self {
-            version: VERSION,
+            version: FIRST_VERSION,
             paused,
             wake,
             by: command.by.clone(),

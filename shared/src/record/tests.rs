@@ -132,10 +132,26 @@ fn the_holders_of_a_record_and_the_end_of_a_pause_open_whole() {
 }
 
 #[test]
+fn the_second_format_opens_whole_and_is_used_only_while_it_is_needed() {
+    let text = include_str!("../../fixtures/record-v2.json");
+    let mut record: Record = decode(text).unwrap();
+    assert_eq!(
+        record.encode().unwrap().parse::<serde_json::Value>().unwrap(),
+        text.parse::<serde_json::Value>().unwrap()
+    );
+    let removals: [fn(&mut Record); 3] = [|it| it.shifts.clear(), |it| it.events.clear(), |it| it.entries.clear()];
+    let versions = removals.map(|remove| {
+        remove(&mut record);
+        record.encode().map(|_| record.version).unwrap()
+    });
+    assert_eq!(versions, [2, 2, 1]);
+}
+
+#[test]
 fn a_newer_or_damaged_record_is_refused() {
     assert_eq!(
-        decode::<Record>(r#"{"version": 2, "entries": 7}"#),
-        Err(FormatError::Newer(2))
+        decode::<Record>(r#"{"version": 3, "entries": 7}"#),
+        Err(FormatError::Newer(3))
     );
     assert!(matches!(
         decode::<Record>(r#"{"version": 1}"#),

@@ -15,6 +15,7 @@ const LEEWAY: TimeDelta = TimeDelta::minutes(1);
 
 impl Record {
     pub(crate) fn check_times(&self) -> Result<(), FormatError> {
+        self.shifts.values().try_for_each(Self::check_times)?;
         let mut times = vec![self.since, self.wake_at, self.resumed];
         times.push(self.lease.as_ref().map(|lease| lease.until));
         times.push(self.deferral.as_ref().map(|deferral| deferral.since));
@@ -54,6 +55,9 @@ impl Record {
     /// The latest command wins, so one that is stamped in the future would outrank every command until then. When
     /// it was really given is unknown, so it is taken to have been given at `given_at`.
     pub(crate) fn correct_future_times(&mut self, now: Time, given_at: Time) {
+        for shift in self.shifts.values_mut() {
+            shift.correct_future_times(now, given_at);
+        }
         let latest_hold = self.holds.values().map(|hold| hold.issued).max();
         let sleep = self.manual_sleep.as_ref().map(|sleep| sleep.issued);
         let latest = latest_hold.max(sleep).max(self.resumed).unwrap_or(now);

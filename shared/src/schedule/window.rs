@@ -19,12 +19,19 @@ const DAY_NAMES: [&str; 7] = [
     "Saturday",
     "Sunday",
 ];
+const TIME: &str = r"([0-9]{1,2})(?:[:.]([0-9]{2}))? ?(am|pm)?";
 const EXAMPLE: &str = "write it like `Mon-Fri 08:00-20:00`";
 
 static WINDOW: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-    let time = r"([0-9]{1,2})(?:[:.]([0-9]{2}))? ?(am|pm)?";
     Regex::new(&format!(
-        r"^[ ,;]*(?:(always|never)|([a-z][a-z, -]*?)? ?{time} ?- ?{time})(?:[ ,;]+|$)"
+        r"^[ ,;]*(?:(always|never)|([a-z][a-z, -]*?)? ?{TIME} ?- ?{TIME})(?:[ ,;]+|$)"
+    ))
+});
+
+/// `Mon 08:00-Fri 20:00`, which runs straight through.
+static STRETCH: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+    Regex::new(&format!(
+        r"^[ ,;]*([a-z]+) {TIME}(?: ?- ?| to )([a-z]+) {TIME}(?:[ ,;]+|$)"
     ))
 });
 
@@ -74,6 +81,11 @@ impl Window {
         let mut rest = plain.as_str();
         let mut windows = Vec::new();
         while !rest.is_empty() || windows.is_empty() {
+            if let Some(found) = STRETCH.as_ref().map_err(ToString::to_string)?.captures(rest) {
+                windows.extend(Self::straight_through(&found).map_err(|cause| format!("in `{text}`: {cause}"))?);
+                rest = &rest[found[0].len()..];
+                continue;
+            }
             let found = pattern
                 .captures(rest)
                 .ok_or_else(|| format!("`{text}` is not a window; {EXAMPLE}"))?;
@@ -87,6 +99,28 @@ impl Window {
             rest = &rest[found[0].len()..];
         }
         Ok(windows)
+    }
+
+    /// One window for each day that the stretch touches.
+    fn straight_through(found: &regex::Captures<'_>) -> Result<Vec<Self>, String> {
+        let minute_of_week = |first: usize| {
+            let time = [1, 2, 3].map(|offset| found.get(first + offset).map(|part| part.as_str()));
+            if time[1].is_none() && time[2].is_none() && minutes(time)? <= 12 * 60 {
+                return Err("it is unclear whether these times are am or pm; write Mon 08:00-Fri 20:00".to_string());
+            }
+            Ok(day(&found[first])? as u32 * DAY + minutes(time)?)
+        };
+        let start = minute_of_week(1)?;
+        let length = (minute_of_week(5)? + 7 * DAY - start) % (7 * DAY);
+        if length == 0 {
+            return Err("it starts and ends at the same time; the whole week is `always`".into());
+        }
+        let on = |day: u32| Self {
+            days: 1 << (day % 7),
+            start: start.saturating_sub(day * DAY),
+            end: (start + length - day * DAY).min(DAY),
+        };
+        Ok((start / DAY..(start + length).div_ceil(DAY)).map(on).collect())
     }
 
     fn from_parts(days: Option<&str>, start: [Option<&str>; 3], end: [Option<&str>; 3]) -> Result<Self, String> {
@@ -201,6 +235,14 @@ mod tests {
             ("Sat 18:00-00:00", "Sat 18:00-24:00"),
             ("08:00-20:00", "Mon-Sun 08:00-20:00"),
             ("Always", "always"),
+            (
+                "Monday 8am to Wed 20:00",
+                "Mon 08:00-24:00|Tue 00:00-24:00|Wed 00:00-20:00",
+            ),
+            (
+                "Sun 22:00 - Mon 06:00, Fri 9-17",
+                "Sun 22:00-24:00|Mon 00:00-06:00|Fri 09:00-17:00",
+            ),
             ("NEVER", "never"),
             (
                 "Mon,Tue 08:00-20:00, Sat 10:00-14:00",

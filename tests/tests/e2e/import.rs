@@ -42,10 +42,7 @@ fn adopting_at_night_strands_nothing() {
             ),
         )?;
         let preview = lab.ok("import --config admin.yaml").await.out;
-        assert!(
-            preview.contains("3 workloads asleep") && preview.contains("suspendCronJobs is off"),
-            "{preview}"
-        );
+        assert!(preview.contains("3 workloads asleep"), "{preview}");
         assert!(lab.kube.get(&lab.record_path()).await.is_err());
         let imported = lab.ok("import --config admin.yaml --adopt").await.out;
         assert_eq!(
@@ -67,7 +64,59 @@ fn adopting_at_night_strands_nothing() {
             ),
             (3, 2, &json!(false))
         );
+        // The downscaler left CronJobs alone unless it was told otherwise, and this one shows that it was.
         assert_eq!(product.later(12 * 60).tick().await.turned_off, 3);
+        Ok(())
+    });
+}
+
+#[test]
+fn what_a_downscaler_left_at_one_wakes_whole_and_keeps_its_own_terms() {
+    with_lab(async |lab| {
+        let ns = &lab.ns;
+        lab.kube
+            .apply(&annotated(
+                namespace(ns, None),
+                "downscaler/uptime",
+                "Mon-Sun 08:00-20:00 UTC",
+            ))
+            .await?;
+        let at_one = json!({"downscaler/downtime-replicas": "1", "downscaler/original-replicas": "3"});
+        lab.add([
+            with(deployment(ns, "web", 1), "/metadata/annotations", at_one),
+            annotated(
+                deployment(ns, "late", 2),
+                "downscaler/uptime",
+                "Mon-Sun 08:00-23:00 UTC",
+            ),
+        ])
+        .await?;
+        lab.scratch.write(
+            "admin.yaml",
+            &format!(
+                "clusters: [{{name: dev, kubeconfig: {{path: {}}}}}]",
+                lab.plane.kubeconfig("admin").display()
+            ),
+        )?;
+        let product = lab.product(
+            &lab.ok("import --config admin.yaml --namespace NS --dialect py --adopt")
+                .await
+                .out,
+        );
+        for (time, counts) in [
+            ("2030-01-01T08:00", [3, 2]),
+            ("2030-01-01T20:00", [1, 2]),
+            ("2030-01-01T23:00", [1, 0]),
+            ("2030-01-02T08:00", [3, 2]),
+        ] {
+            assert!(product.at(time).finish().await.is_clean(), "{time}");
+            assert_eq!(
+                [lab.web(ns).await, lab.replicas("Deployment/late").await],
+                counts,
+                "{time}"
+            );
+            lab.settle().await?;
+        }
         Ok(())
     });
 }

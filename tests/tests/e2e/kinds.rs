@@ -29,11 +29,7 @@ fn scaler(ns: &str, name: &str, least: i64) -> Value {
 async fn furnish(lab: &Lab) -> Result<()> {
     let ns = &lab.ns;
     lab.install(&KINDS).await?;
-    let rules = json!([{"apiGroups": ["example.com"], "resources": ["widgets"], "verbs": ["get", "list"]}, {"apiGroups": ["example.com"], "resources": ["widgets/scale"], "verbs": ["patch"]}]);
-    lab.kube.apply(&json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "widgets"}, "rules": rules})).await?;
-    lab.kube.delete(&path("", "ClusterRoleBinding/widgets")).await?;
-    lab.tool("kubectl create clusterrolebinding widgets --clusterrole widgets --group clusternap")
-        .await?;
+    lab.grant(WIDGETS).await?;
     let objects = [
         deployment(ns, "worker", 2),
         scaler(ns, "worker", 2),

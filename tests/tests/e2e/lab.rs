@@ -143,6 +143,16 @@ impl Lab {
         self.scratch.write("clusternap.yaml", text)
     }
 
+    /// Adds `config` to `LOCAL`, and applies the roles and policies that `manifest` prints for it.
+    pub async fn grant(&self, config: &str) -> Result<()> {
+        self.configure(&format!("{LOCAL}{config}"))?;
+        self.kube.apply_yaml(&self.ok("manifest").await.out).await?;
+        let is_in_force = async || {
+            Some(self.cli("doctor").await).filter(|it| !it.out.contains("missing") && !it.out.contains("may not"))
+        };
+        eventually("the generated role", is_in_force).await.map(drop)
+    }
+
     pub fn path(&self, id: &str) -> String {
         path(&self.ns, id)
     }

@@ -39,7 +39,22 @@ fn a_stolen_role_is_refused() {
                 403,
             ),
             (Method::DELETE, lab.path("Deployment/web"), json!({}), 403),
-            patch(lab.path("Deployment/web"), json!({"spec": {"template": image}}), 403),
+            patch(lab.path("Deployment/web"), json!({"spec": {"template": image}}), 422),
+            patch(
+                lab.path("Deployment/web"),
+                json!({"spec": {"replicas": 1, "paused": true}}),
+                422,
+            ),
+            patch(
+                lab.path("Deployment/web"),
+                json!({"metadata": {"labels": {"a": "b"}}}),
+                422,
+            ),
+            patch(
+                path("kube-system", "Deployment/dns"),
+                json!({"spec": {"replicas": 1}}),
+                422,
+            ),
             patch(lab.path("Deployment/web/scale"), json!({"spec": {"replicas": 50}}), 422),
             patch(
                 path("kube-system", "Deployment/dns/scale"),
@@ -76,7 +91,7 @@ fn a_stolen_role_is_refused() {
                 json!({"metadata": {"finalizers": ["example.com/x"]}}),
                 422,
             ),
-            patch(lab.path("Rollout/canary"), json!({"spec": {"template": image}}), 403),
+            patch(lab.path("Rollout/canary"), json!({"spec": {"template": image}}), 422),
             patch(lab.path("Rollout/canary/scale"), json!({"spec": {"replicas": 50}}), 422),
             patch(
                 lab.path("ScaledJob/batch"),

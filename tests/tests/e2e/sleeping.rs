@@ -402,7 +402,7 @@ fn a_newer_record_is_never_overwritten() {
         lab.kube
             .patch(
                 &lab.record_path(),
-                &json!({"data": {"record.json": r#"{"version": 2}"#}}),
+                &json!({"data": {"record.json": r#"{"version": 3}"#}}),
             )
             .await?;
         for line in ["run", "wake NS", "release"] {
@@ -412,7 +412,7 @@ fn a_newer_record_is_never_overwritten() {
                 "{output:?}"
             );
         }
-        assert_eq!(lab.record().await, json!({"version": 2}));
+        assert_eq!(lab.record().await, json!({"version": 3}));
         Ok(())
     });
 }

@@ -157,7 +157,7 @@ fn workloads(detail: &Detail) -> Markup {
                         th scope="row" { (it.id.name) " " span.muted { (it.id.kind) } }
                         td { (badge("still-running")) }
                         td {}
-                        td.why { (count(it.pods, "pod")) ": " (prose(&it.reason)) }
+                        td.why { (prose(&it.explanation())) }
                     } }
                 }
             }

@@ -136,7 +136,7 @@ pub fn note_deploys(record: &mut Record, situation: &Situation<'_>, seen: &Seen)
 
 fn latest_deploy(record: &Record, seen: &Seen, now: Time) -> Option<(Time, Ref)> {
     let is_asleep = record.phase == State::Asleep;
-    let at_bedtime: HashMap<&Ref, &String> = record.entries.iter().map(|it| (&it.id, &it.template)).collect();
+    let at_bedtime: HashMap<&Ref, &String> = record.all_entries().map(|it| (&it.id, &it.template)).collect();
     let deployed_at = |workload: &Workload| {
         let timeline = &workload.timeline;
         let Some(templates) = &record.templates else {

@@ -117,12 +117,16 @@ fn sleeps_first(one: &Record, other: &Record) -> bool {
 fn failure(member: &Member<'_>) -> Option<String> {
     match member.record.phase {
         State::Asleep => None,
-        State::Waking | State::Awake => member.damage.clone().or(member.record.trouble.clone()),
+        State::Waking | State::Awake => member.damage.clone().or(member
+            .record
+            .parts()
+            .filter(|part| part.phase != State::Asleep)
+            .find_map(|part| part.trouble.clone())),
     }
 }
 
 fn is_up(record: &Record) -> bool {
-    record.phase == State::Awake && !record.entries.iter().any(|entry| entry.stage.may_be_off())
+    record.parts().all(|part| part.phase == State::Awake) && !record.all_entries().any(|entry| entry.stage.may_be_off())
 }
 
 /// The links of each namespace that has any.

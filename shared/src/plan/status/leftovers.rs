@@ -39,10 +39,12 @@ pub fn leftovers(pods: &[Pod], workloads: &[WorkloadStatus]) -> Vec<Leftover> {
     }
     let reason = |kind: &str| match kind {
         "Pod" => "a bare pod would not come back if it were deleted",
-        "DaemonSet" => "a DaemonSet has no replica count; its pods go when their nodes do",
+        "DaemonSet" => {
+            "a DaemonSet has no replica count; its pods go with their nodes, or with the preset `daemonsets`"
+        }
         "Job" => "a Job runs until it finishes",
         "ReplicaSet" | "ReplicationController" => "it belongs to no Deployment",
-        _ => "its operator runs it; if its kind has /scale, list it under `kinds`",
+        _ => "its operator runs it; list its kind under `kinds`",
     };
     groups
         .into_iter()
@@ -53,4 +55,12 @@ pub fn leftovers(pods: &[Pod], workloads: &[WorkloadStatus]) -> Vec<Leftover> {
             pods,
         })
         .collect()
+}
+
+pub fn load_balancer(name: &str) -> Leftover {
+    Leftover {
+        id: Ref::new("Service", name),
+        pods: 0,
+        reason: "its load balancer is kept, so that its address stays the same".into(),
+    }
 }

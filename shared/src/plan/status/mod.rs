@@ -1,11 +1,13 @@
 //! Describes a namespace from its record and what was seen.
 
 mod extent;
+pub(crate) mod ignored_keys;
 mod leftovers;
 mod problems;
 mod summary;
 mod workloads;
 
+pub(crate) use leftovers::load_balancer;
 pub use leftovers::{Pod, leftovers};
 pub(crate) use problems::{lost_counts, may_have_lost_counts};
 pub(crate) use summary::{next_change, reason, summarize};

@@ -62,14 +62,13 @@ fn failed_writes(record: &Record, is_chosen: impl Fn(&Entry) -> bool) -> Option<
 /// The workloads that are off, and that the record would not wake.
 fn off_and_not_owed<'a>(record: &Record, seen: &'a Seen) -> HashSet<&'a Ref> {
     let owed: HashSet<&Ref> = record
-        .entries
-        .iter()
+        .all_entries()
         .filter(|entry| entry.stage.is_owed())
         .map(|it| &it.id)
         .collect();
     seen.workloads
         .iter()
-        .filter(|it| it.is_off() && !owed.contains(&it.id))
+        .filter(|it| (it.is_off() || it.value == it.treatment.size) && !owed.contains(&it.id))
         .map(|it| &it.id)
         .collect()
 }
@@ -83,19 +82,27 @@ pub fn may_have_lost_counts(record: &Record, seen: &Seen) -> bool {
 /// left when a record is damaged or removed by force, or when a namespace is restored after its record has gone.
 pub fn lost_counts(record: &Record, seen: &Seen, history: &[Event]) -> Option<Problem> {
     let mut never_woken: BTreeMap<&Ref, &Original> = BTreeMap::new();
-    let mut last_sleep: &[Original] = &[];
+    let mut last_sleeps: BTreeMap<Option<&String>, &[Original]> = BTreeMap::new();
     for event in history.iter().chain(record.events.iter().map(|pending| &pending.event)) {
-        match &event.what {
-            Happening::Slept { workloads, .. } => {
+        let (shift, slept) = match &event.what {
+            Happening::Slept { workloads, .. } => (None, Some(workloads)),
+            Happening::ShiftSlept {
+                schedule, workloads, ..
+            } => (Some(schedule), Some(workloads)),
+            Happening::Woke { .. } => (None, None),
+            Happening::ShiftWoke { schedule, .. } => (Some(schedule), None),
+            _ => continue,
+        };
+        match slept {
+            Some(workloads) => {
                 never_woken.extend(workloads.iter().map(|workload| (&workload.id, workload)));
-                last_sleep = workloads;
+                last_sleeps.insert(shift, workloads);
             }
-            Happening::Woke { .. } => {
-                for workload in last_sleep {
+            None => {
+                for workload in last_sleeps.remove(&shift).unwrap_or_default() {
                     never_woken.remove(&workload.id);
                 }
             }
-            _ => {}
         }
     }
     let off = off_and_not_owed(record, seen);

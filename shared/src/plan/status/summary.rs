@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::extent::{extent, is_asleep};
+use super::ignored_keys::ignored_keys;
 use super::problems::problems;
 use crate::model::event::{Meter, some_of};
 use crate::model::problem::Problem;
-use crate::model::status::{State, Summary, Transition, Warning};
+use crate::model::status::{Extent, State, Summary, Transition, Warning};
 use crate::model::time::{format_duration, in_utc};
 use crate::model::{Cause, Namespace, Ref};
 use crate::plan::echo::{self, Risk};
 use crate::plan::intent::Intent;
 use crate::plan::limits::{NAMED, OVERDUE};
 use crate::plan::seen::Seen;
+use crate::plan::shifts::{Part, Parts};
 use crate::plan::situation::Situation;
 use crate::plan::survey::Survey;
 use crate::plan::{deferral, retention};
@@ -20,6 +22,57 @@ use crate::record::{Entry, Record, Stage};
 
 /// `met` are the problems that the run itself ran into.
 pub fn summarize(
+    cluster: &str,
+    namespace: &Namespace,
+    record: &Record,
+    situation: &Situation<'_>,
+    intent: &Intent,
+    seen: &Seen,
+    met: &[Problem],
+) -> Summary {
+    let parts = Parts::of(record, situation, intent.clone());
+    let mut each = parts.each.iter().map(|part| {
+        let view = parts.view(part, situation, seen);
+        summarize_part(
+            cluster,
+            namespace,
+            &part.record,
+            &part.situation(situation),
+            &part.intent,
+            &view,
+            met,
+        )
+    });
+    let mut summary = each.next().unwrap_or_default();
+    for (shift, part) in each.zip(parts.shifts()) {
+        add_shift(&mut summary, shift, part);
+    }
+    summary.add_problems(&ignored_keys(seen, situation.policy));
+    summary
+}
+
+/// A shift that sleeps by its own hours takes nothing from its namespace's readiness.
+fn add_shift(summary: &mut Summary, shift: Summary, part: &Part<'_>) {
+    summary.ready &= shift.ready || (shift.state == State::Asleep && !part.intent.wakes());
+    if summary.state == State::Awake && shift.state == State::Waking {
+        summary.state = State::Waking;
+    }
+    summary.extent = match (summary.extent, shift.extent) {
+        (Some(own), Some(its)) if own != its && !part.record.entries.is_empty() => Some(Extent::Partial),
+        (own, _) => own,
+    };
+    summary.overdue |= shift.overdue;
+    summary.asleep += shift.asleep;
+    summary.left_running += shift.left_running;
+    summary.warnings.extend(shift.warnings);
+    summary.meters.extend(shift.meters);
+    summary.no_requests.extend(shift.no_requests);
+    let not_ready = shift.not_ready.into_iter().filter(|id| !summary.not_ready.contains(id));
+    summary.not_ready.extend(not_ready.collect::<Vec<_>>());
+    summary.add_statuses(shift.problems);
+}
+
+fn summarize_part(
     cluster: &str,
     namespace: &Namespace,
     record: &Record,

@@ -4,22 +4,50 @@ use std::collections::HashMap;
 
 use crate::model::namespace::WAKE_ORDER;
 use crate::model::status::{State, WorkloadState, WorkloadStatus};
+use crate::model::text::count;
 use crate::model::{Ref, Skip, Workload};
 use crate::plan::echo::{self, Risk};
 use crate::plan::seen::Seen;
+use crate::plan::shifts::shift_of;
 use crate::plan::survey::Survey;
 use crate::record::{Entry, Record, Stage};
 
-pub fn workloads(record: &Record, seen: &Seen) -> Vec<WorkloadStatus> {
-    let survey = Survey::new(seen).or_backends(&record.backends);
+pub fn workloads(whole: &Record, seen: &Seen) -> Vec<WorkloadStatus> {
+    let survey = Survey::new(seen).or_backends(
+        whole
+            .parts()
+            .map(|part| &part.backends[..])
+            .find(|it| !it.is_empty())
+            .unwrap_or_default(),
+    );
+    let shift_of = shift_of(whole);
+    let not_yet_asleep = Record::default();
     // A ScaledObject's entry speaks for its target too.
-    let entries: HashMap<&Ref, &Entry> = record
-        .entries
+    let mut entries: HashMap<(Option<&str>, &Ref), &Entry> = HashMap::new();
+    for (name, part) in whole
+        .shifts
         .iter()
-        .flat_map(|entry| entry.ids().map(move |id| (id, entry)))
-        .collect();
-    let describe = |workload: &Workload| {
-        let entry = entries.get(&workload.id).copied();
+        .map(|(name, part)| (Some(name.as_str()), part))
+        .chain([(None, whole)])
+    {
+        entries.extend(
+            part.entries
+                .iter()
+                .flat_map(|entry| entry.ids().map(move |id| ((name, id), entry))),
+        );
+    }
+    let describe = |workload| {
+        let shift = shift_of(workload);
+        let record = shift.map_or(whole, |name| whole.shifts.get(name).unwrap_or(&not_yet_asleep));
+        let entry = entries.get(&(shift, &workload.id)).copied();
+        let own_terms = || match (shift, entry.map_or(0, |entry| entry.size)) {
+            (_, size @ 1..) if record.phase == State::Asleep => Some(format!(
+                "it sleeps with {} left running",
+                count(size as usize, "replica")
+            )),
+            (Some(name), _) => Some(format!("it has the schedule {name} of its own")),
+            (None, _) => None,
+        };
         let (state, reason) = workload_state(record, entry, workload, survey.skip(workload));
         let awaited_sync = || match entry.map(|entry| echo::risk(entry, seen, &survey, entry.since))? {
             Risk::Syncing(deployer) => Some(echo::describe_sync(&deployer)),
@@ -39,7 +67,7 @@ pub fn workloads(record: &Record, seen: &Seen) -> Vec<WorkloadStatus> {
                     .and_then(|entry| entry.blame.as_ref())
                     .map_or("unknown".into(), |blame| blame.by.clone())
             }),
-            reason: reason.or_else(awaited_sync).or_else(bad_order),
+            reason: reason.or_else(awaited_sync).or_else(bad_order).or_else(own_terms),
             original: entry.filter(|entry| entry.stage.is_owed()).map(|entry| {
                 if entry.id == workload.id {
                     entry.original.clone()

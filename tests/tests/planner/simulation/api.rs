@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use clusternap_core::cluster::{Failure, Transport};
-use clusternap_core::model::Time;
+
 use clusternap_core::model::manifest::Fields;
 use clusternap_tests::process::lock;
 use http::{Method, Request, Response};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::subject::{Kind, PAUSED_REPLICAS};
+use super::subject::{Kind, PAUSED_REPLICAS, SleepId};
 use super::uses::FRONT;
 use super::world::{Bug, ConfigMap, RECORD, World};
 
@@ -54,7 +54,14 @@ impl Transport for Network {
             let world = &mut *lock(&self.0);
             check_sent(world, &request);
             let latency = Duration::from_millis(world.rng.u64(1..40));
-            (choose_fault(world, &request), latency, world.sleep_id())
+            let name = request
+                .uri()
+                .path()
+                .trim_end_matches("/scale")
+                .rsplit('/')
+                .next()
+                .unwrap_or_default();
+            (choose_fault(world, &request), latency, world.sleep_id(name))
         };
         if fault != Fault::None {
             lock(&self.0).trace(|| format!("{fault:?} for {} {}", request.method(), request.uri().path()));
@@ -126,7 +133,7 @@ fn list(items: impl IntoIterator<Item = String>) -> Answer {
     )
 }
 
-fn answer(world: &mut World, request: &Request<Vec<u8>>, sleep: Option<Time>) -> Answer {
+fn answer(world: &mut World, request: &Request<Vec<u8>>, sleep: Option<SleepId>) -> Answer {
     let body = if request.body().is_empty() {
         Value::Null
     } else {
@@ -190,10 +197,11 @@ fn namespace(world: &World) -> Option<String> {
         .idle_after
         .map(|it| format!(r#""clusternap/idle-after":"{}m""#, it.num_minutes()));
     Some(format!(
-        r#"{{"metadata":{{"name":"shop","uid":"{}","creationTimestamp":"{}","labels":{{"dry":"{}"}},"annotations":{{{}}}}}}}"#,
+        r#"{{"metadata":{{"name":"shop","uid":"{}","creationTimestamp":"{}","labels":{{"dry":"{}","shifts":"{}"}},"annotations":{{{}}}}}}}"#,
         namespace.uid,
         world.uses.created.to_rfc3339(),
         namespace.is_dry_run,
+        world.has_shifts == Some(true),
         Vec::from_iter(schedule.into_iter().chain(idle_after)).join(","),
     ))
 }
@@ -217,7 +225,7 @@ fn is_current(body: &Value, pointer: &str, version: u64) -> bool {
     body.text(pointer).parse() == Ok(version)
 }
 
-fn patch(world: &mut World, name: &str, body: &Value, sleep: Option<Time>) -> Answer {
+fn patch(world: &mut World, name: &str, body: &Value, sleep: Option<SleepId>) -> Answer {
     let subject = world.subject(name);
     if !is_current(body, "/metadata/resourceVersion", subject.version) {
         return status(409);

@@ -54,7 +54,7 @@ fn is_needed(world: &World, notes: &Notes, used: Time, time: Time) -> bool {
 }
 
 /// Passes until one changes nothing, with the pods starting in between.
-async fn tick(world: &SharedWorld, reconciler: &Reconciler) {
+pub async fn tick(world: &SharedWorld, reconciler: &Reconciler) {
     for _ in 0..7 {
         let before = lock(world).next_version();
         handle(reconciler, Task::Tick, 0).await;

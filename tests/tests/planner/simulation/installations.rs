@@ -15,7 +15,9 @@ use super::api::{Network, SharedWorld};
 fn config(installation: &str) -> Arc<Config> {
     let text = "clusters: [{name: dev, kubeconfig: {path: unused}}]\nslack: {channel: '#ops'}\n\
                 traffic: {query: 'requests[$window]', service: 'monitoring/prometheus:9090'}\n\
-        namespaces: [{match: {labels: dry=true}, dryRun: true}]";
+        schedules: {early: {timezone: UTC, awake: ['05:00-12:00']}, nights: {timezone: UTC, awake: ['22:00-06:00']}}\n\
+                namespaces: [{match: {labels: dry=true}, dryRun: true}, {match: {labels: shifts=true}, workloads: [\
+                {match: {names: [db, api]}, schedule: early}, {match: {names: [worker]}, schedule: nights}]}]";
     let config = Config::parse(text, "clusternap.yaml".as_ref(), installation);
     assert_eq!(config.error, None);
     Arc::new(config)

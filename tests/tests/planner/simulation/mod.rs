@@ -6,6 +6,7 @@ mod holders;
 mod installations;
 mod ledger;
 mod others;
+mod own_hours;
 mod reports;
 mod subject;
 mod uses;
@@ -63,8 +64,14 @@ fn thousands_of_random_weeks_keep_the_promises() {
 }
 
 #[test]
-fn a_late_pass_through_zero_is_not_taken_for_a_restore() {
-    assert_eq!(simulate(58_446..58_447).remove(0).err(), None);
+fn rare_weeks_that_once_broke_a_promise_keep_it() {
+    for (seed, story) in [
+        (7738, "a person's sleep takes in a kind that could not be listed before"),
+        (10_408, "a dependency is created anew during a person's sleep"),
+        (58_446, "a pass through zero lands late"),
+    ] {
+        assert_eq!(simulate(seed..seed + 1).remove(0).err(), None, "{story}");
+    }
 }
 
 #[test]

@@ -44,7 +44,7 @@ pub async fn sync(world: SharedWorld, takes: Duration) {
             api.owed = Some(api.value.clone());
             api.is_echoed = true;
         }
-        api.set(json!(0));
+        api.set(api.off());
         api.author = Some((FLUX, now));
         api.is_owned_by_clusternap = false;
     });

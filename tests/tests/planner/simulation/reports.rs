@@ -10,7 +10,7 @@ use clusternap_tests::process::lock;
 
 use super::api::SharedWorld;
 use super::installations::handle;
-use super::subject::Kind;
+use super::subject::{Kind, Subject};
 use super::world::World;
 
 pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, task: Task, follow: u64, is_alone: bool) {
@@ -69,11 +69,18 @@ fn check_claims(world: &mut World, report: &RunReport) {
         return;
     };
     let is_certain = summary.problem.is_none() && report.unfinished.is_empty() && report.error.is_none();
-    let owed = world.subjects.iter().find(|subject| subject.owed.is_some());
+    // These words are about the namespace's own hours.
+    let follows_it = |it: &&Subject| world.has_shifts.is_none() || ["web", "report"].contains(&it.name);
+    let owed = world
+        .subjects
+        .iter()
+        .filter(follows_it)
+        .find(|subject| subject.owed.is_some());
     // A scaler runs nothing itself.
     let running = world
         .subjects
         .iter()
+        .filter(follows_it)
         .find(|it| !it.is_off() && !it.is_excluded && it.backup.is_none() && it.kind != Kind::ScaledObject);
     if summary.ready
         && let Some(subject) = owed

@@ -8,6 +8,9 @@ use super::uses::WAKE_FOR;
 pub const FLUX: &str = "kustomize-controller";
 pub const PAUSED_REPLICAS: &str = "autoscaling.keda.sh/paused-replicas";
 
+/// When a sleep began, and when a person last renewed it, which may turn a workload off again.
+pub type SleepId = (Time, Option<Time>);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Deployment,
@@ -31,14 +34,6 @@ impl Kind {
     pub fn is_scaled(self) -> bool {
         matches!(self, Self::Deployment | Self::StatefulSet)
     }
-
-    pub fn off(self) -> Value {
-        match self {
-            Self::Deployment | Self::StatefulSet => json!(0),
-            Self::CronJob => json!(true),
-            Self::ScaledObject => json!("0"),
-        }
-    }
 }
 
 #[derive(Clone)]
@@ -53,6 +48,8 @@ pub struct Subject {
     pub author: Option<(&'static str, Time)>,
     pub is_owned_by_clusternap: bool,
     pub ready: i64,
+    /// The replicas that a sleep leaves running.
+    pub size: i64,
     pub image: u32,
     /// When its template last changed, in the weeks in which that matters.
     pub deployed: Option<Time>,
@@ -68,7 +65,7 @@ pub struct Subject {
     /// The zero is a deployer's copy of ClusterNap's.
     pub is_echoed: bool,
     /// The sleep in which ClusterNap last turned it off.
-    pub stopped_in: Option<Time>,
+    pub stopped_in: Option<SleepId>,
     /// How often others have written its switch since.
     pub foreign_writes: u32,
     /// Core-seconds that its meter has run on since it was turned back on.
@@ -87,6 +84,7 @@ impl Subject {
             value,
             author: None,
             is_owned_by_clusternap: false,
+            size: 0,
             image: 1,
             deployed: None,
             backup: None,
@@ -101,8 +99,21 @@ impl Subject {
         }
     }
 
+    pub fn off(&self) -> Value {
+        match self.kind {
+            Kind::Deployment | Kind::StatefulSet => json!(self.size),
+            Kind::CronJob => json!(true),
+            Kind::ScaledObject => json!("0"),
+        }
+    }
+
     pub fn is_off(&self) -> bool {
-        self.value == self.kind.off()
+        self.value == self.off()
+    }
+
+    /// Any other switch is patched.
+    pub fn goes_through_scale(&self) -> bool {
+        self.kind.is_scaled() && self.size == 0
     }
 
     pub fn replicas(&self) -> i64 {
@@ -132,6 +143,9 @@ impl Subject {
         let mut annotations = Vec::new();
         if self.is_excluded {
             annotations.push(r#""clusternap/exclude":"true""#.to_string());
+        }
+        if self.size > 0 {
+            annotations.push(format!(r#""clusternap/sleep-replicas":"{}""#, self.size));
         }
         if self.backup.is_some() {
             annotations.push(format!(r#""clusternap/wake-for":"{}m""#, WAKE_FOR.num_minutes()));
@@ -195,7 +209,7 @@ impl Subject {
             entries.push(json!({"manager": "ci", "operation": "Update", "time": time, "fieldsV1": {"f:spec": {"f:template": {}}}}).to_string());
         }
         if self.is_owned_by_clusternap {
-            let subresource = if self.kind.is_scaled() { "scale" } else { "" };
+            let subresource = if self.goes_through_scale() { "scale" } else { "" };
             entries.push(format!(
                 r#"{{"manager":"clusternap","operation":"Update","subresource":"{subresource}"}}"#
             ));

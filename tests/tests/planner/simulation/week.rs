@@ -21,7 +21,7 @@ use super::ledger::MemoryLedger;
 use super::others::{Source, restore_namespace, sync, take_events};
 use super::reports::watch_run;
 use super::uses::Uses;
-use super::world::{Bug, OFFICE, RECORD, World};
+use super::world::{Bug, OFFICE, RECORD, World, entries};
 
 /// A Wednesday, so that the week has Europe's change to summer time in it.
 const START: &str = "2027-03-24T12:00:00Z";
@@ -157,6 +157,12 @@ impl Week {
     /// Its own generator leaves the weeks with no such uses as they are.
     fn use_it(&mut self) {
         let world = &mut *lock(&self.world);
+        if let Some(has_shifts) = &mut world.has_shifts
+            && self.uses_rng.u8(..30) == 0
+        {
+            *has_shifts = !*has_shifts;
+            world.disturbances += 1;
+        }
         if world.uses.idle_after.is_none() {
             return;
         }
@@ -206,7 +212,7 @@ impl Week {
             if world
                 .record
                 .as_ref()
-                .is_some_and(|record| record.phase == State::Awake && record.entries.is_empty())
+                .is_some_and(|record| record.phase == State::Awake && entries(&world.record).is_empty())
             {
                 break;
             }
@@ -220,7 +226,7 @@ impl Week {
         } else if world
             .record
             .as_ref()
-            .is_none_or(|it| it.phase != State::Awake || !it.entries.is_empty())
+            .is_none_or(|it| it.phase != State::Awake || !entries(&world.record).is_empty())
         {
             world.fail("the record never settled".into());
         } else if claimed > world.claimable {
@@ -255,6 +261,10 @@ pub async fn live_a_week(seed: u64, bug: Bug) -> Result<f64, String> {
     let mut uses_rng = Rng::with_seed(!seed);
     if seed % 3 == 1 {
         world.uses = Uses::choose(&mut uses_rng, start);
+    }
+    world.has_shifts = (seed % 4 == 3).then_some(true);
+    if seed % 5 == 4 {
+        world.write("api", |api| api.size = 1);
     }
     world.fault_rate = rng.choice([0, 20, 50, 120]).unwrap();
     let world = Arc::new(Mutex::new(world));

@@ -12,7 +12,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::subject::{FLUX, Kind, Subject};
+use super::subject::{FLUX, Kind, SleepId, Subject};
 use super::uses::Uses;
 
 pub const OFFICE: &str = "08:00-20:00 UTC";
@@ -61,6 +61,8 @@ pub struct World {
     pub record: Option<Record>,
     pub sync: Sync,
     pub runs_a_job: bool,
+    /// Whether its rule gives some workloads their own hours. `None` in the weeks in which it never does.
+    pub has_shifts: Option<bool>,
     pub uses: Uses,
     /// Workload writes by ClusterNap, for the golden plans.
     pub writes: Vec<String>,
@@ -112,6 +114,7 @@ impl World {
                 since: start,
             },
             runs_a_job: false,
+            has_shifts: None,
             uses: Uses::default(),
             writes: vec![],
             disturbances: 0,
@@ -215,18 +218,23 @@ impl World {
         }
     }
 
-    /// When the present sleep began, or when a person last renewed it, which may turn a workload off again.
-    pub fn sleep_id(&self) -> Option<Time> {
+    pub fn sleep_id(&self, name: &str) -> Option<SleepId> {
         let record = self.record.as_ref()?;
-        record.since.max(record.manual_sleep.as_ref().map(|sleep| sleep.issued))
+        let is_stopping = |entry: &Entry| entry.id.name == name && entry.stage == Stage::Stopping;
+        let part = record
+            .shifts
+            .values()
+            .find(|shift| shift.entries.iter().any(is_stopping))
+            .unwrap_or(record);
+        Some((part.since?, record.manual_sleep.as_ref().map(|sleep| sleep.issued)))
     }
 
     /// One of ClusterNap's writes to a switch lands. `sleep` is the one that the record was in when it was sent.
-    pub fn land(&mut self, name: &str, value: Value, sleep: Option<Time>) {
+    pub fn land(&mut self, name: &str, value: Value, sleep: Option<SleepId>) {
         let before = self.subject(name).clone();
-        let turns_off = value == before.kind.off();
+        let turns_off = value == before.off();
         // Giving up the ownership of a count passes through zero, and is no sleep.
-        let gives_up_ownership = turns_off && before.kind.is_scaled() && before.is_owned_by_clusternap;
+        let gives_up_ownership = turns_off && before.goes_through_scale() && before.is_owned_by_clusternap;
         let begins_sleep = turns_off && !gives_up_ownership;
         if begins_sleep && before.stopped_in.is_some() && before.stopped_in == sleep {
             self.fail(format!("{name} was turned off twice in one sleep"));
@@ -241,7 +249,7 @@ impl World {
             subject.is_echoed = false;
             // `/scale` makes its writer an owner only where the count had one, and a zero has none.
             let had_owner = subject.author.take().is_some();
-            subject.is_owned_by_clusternap = !subject.kind.is_scaled() || (had_owner && !turns_off);
+            subject.is_owned_by_clusternap = !subject.goes_through_scale() || (had_owner && !turns_off);
             subject.set(value);
             if begins_sleep {
                 // KEDA is quick to see a pause end, however slow it is to act.
@@ -329,7 +337,7 @@ impl World {
         if self.namespace.is_none() {
             return;
         }
-        let entries = self.record.as_ref().map_or(&[][..], |record| &record.entries);
+        let entries = entries(&self.record);
         let is_remembered = |subject: &Subject| {
             let Some(owed) = &subject.owed else { return true };
             let mut own = entries
@@ -360,11 +368,13 @@ impl World {
     pub fn count_savings(&mut self) {
         let now = self.now();
         let seconds = (now - std::mem::replace(&mut self.counted_until, now)).as_seconds_f64();
-        let entries = self.record.as_ref().map_or(&[][..], |record| &record.entries);
+        let entries = entries(&self.record);
         let is_leased = self.record.as_ref().is_some_and(|record| record.lease.is_some());
         let is_target_off = self.subject("worker").is_off();
         for subject in &mut self.subjects {
-            let entry = entries.iter().find(|entry| entry.id.name == subject.name);
+            // One that has changed its shift can be in both records for a while.
+            let own = entries.iter().copied().filter(|entry| entry.id.name == subject.name);
+            let entry = own.max_by_key(|entry| (entry.meter.is_some(), entry.stage.is_owed()));
             let meter = entry
                 .and_then(|entry| entry.meter.as_ref())
                 .filter(|meter| meter.tally == Tally::Saved);
@@ -395,11 +405,22 @@ impl World {
     }
 }
 
+/// The namespace's own, and its shifts'.
+pub fn entries(record: &Option<Record>) -> Vec<&Entry> {
+    let parts = record.iter().flat_map(|record| record.shifts.values().chain([record]));
+    parts.flat_map(|part| &part.entries).collect()
+}
+
 fn describe(record: &Record) -> String {
+    let shifts = record
+        .shifts
+        .iter()
+        .map(|(name, shift)| format!("[{name}: {}]", describe(shift)));
     let entries = record
         .entries
         .iter()
-        .map(|entry| format!("{}:{:?}", entry.id.name, entry.stage));
+        .map(|entry| format!("{}:{:?}", entry.id.name, entry.stage))
+        .chain(shifts);
     let lease = if record.lease.is_some() { "leased" } else { "free" };
     format!(
         "record of {}, {}, {lease}: {}",

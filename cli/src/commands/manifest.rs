@@ -1,0 +1,20 @@
+//! `manifest`: prints the roles and admission policies that the configuration needs in a cluster.
+
+use clusternap_core::model::manifest::objects;
+use clusternap_core::role::manifest;
+use serde_json::json;
+
+use crate::output;
+use crate::session::{CommandError, CommandResult, Session};
+
+pub fn print(session: &Session, service_account: Option<&str>) -> CommandResult {
+    session.require_valid_config()?;
+    let text = manifest(&session.config, session.only.as_deref(), service_account).map_err(CommandError::Usage)?;
+    if session.is_json() {
+        let items = objects("the manifest", &text).map_err(|error| CommandError::Failed(error.to_string()))?;
+        output::json(&json!({"apiVersion": "v1", "kind": "List", "items": items}));
+    } else {
+        output::print(&text);
+    }
+    Ok(true)
+}

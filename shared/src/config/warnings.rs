@@ -1,0 +1,241 @@
+//! What `check` says of a file that is valid, but cannot do all that it says.
+
+use std::collections::HashMap;
+
+use chrono::{Datelike, NaiveDate, TimeDelta};
+use serde::Serialize;
+
+use super::patterns::{self, Patterns};
+use super::workloads::WorkloadRule;
+use super::{Config, Rule};
+use crate::model::selector::Selector;
+use crate::model::text::count;
+use crate::model::time::format_duration;
+use crate::model::{Namespace, Time};
+use crate::schedule::{Schedule, Timetable, Window};
+
+const CALENDAR_WARNING: TimeDelta = TimeDelta::days(60);
+/// Pods take about this long to stop and start again.
+const SHORTEST_USEFUL: TimeDelta = TimeDelta::minutes(10);
+/// Each rule is compared with at most this many earlier ones that have a glob.
+const MOST_GLOBS: usize = 100;
+
+/// How much of the coming year a calendar takes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DaysOff {
+    pub calendar: String,
+    /// Its days from Monday to Friday, and all such days.
+    pub working_days: usize,
+    pub of: usize,
+    /// Events that it lists as days on which people work.
+    pub observances: usize,
+}
+
+impl Config {
+    pub fn days_off(&self, now: Time) -> Vec<DaysOff> {
+        let is_working_day = |day: &NaiveDate| day.weekday().num_days_from_monday() < 5;
+        let year: Vec<NaiveDate> = now.date_naive().iter_days().take(365).filter(is_working_day).collect();
+        let mut all = Vec::new();
+        for (name, calendar) in &self.calendars {
+            let working_days = year.iter().filter(|day| calendar.days.contains(day)).count();
+            all.push(DaysOff {
+                calendar: name.clone(),
+                working_days,
+                of: year.len(),
+                observances: calendar.observances,
+            });
+        }
+        all
+    }
+
+    /// What is valid but deserves a look.
+    pub fn warnings(&self, now: Time) -> Vec<String> {
+        let mut warnings = self.calendar_warnings(now);
+        for (name, schedule) in &self.schedules {
+            warnings.extend(fruitless(schedule).map(|fault| format!("the schedule {name} {fault}")));
+        }
+        warnings.extend(shadowed(&self.rules.iter().map(Reach::of_rule).collect::<Vec<_>>()));
+        for rule in &self.rules {
+            warnings.extend(
+                without_effect(rule)
+                    .into_iter()
+                    .map(|fault| format!("the rule at line {}: {fault}", rule.line)),
+            );
+            warnings.extend(shadowed(
+                &rule.workloads.iter().map(Reach::of_workloads).collect::<Vec<_>>(),
+            ));
+        }
+        warnings
+    }
+
+    fn calendar_warnings(&self, now: Time) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (name, calendar) in &self.calendars {
+            if calendar.days.is_empty() {
+                warnings.push(format!("{name} has no all-day events, so it adds no holidays"));
+            }
+            if let Some(last) = calendar
+                .runs_out
+                .filter(|last| *last <= (now + CALENDAR_WARNING).date_naive())
+            {
+                warnings.push(format!("{name} runs out on {last}; export a newer calendar"));
+            }
+            if calendar.ignored > 0 {
+                warnings.push(format!(
+                    "{name}: ignored {} shorter than a whole day",
+                    count(calendar.ignored, "event")
+                ));
+            }
+        }
+        // No country has this many public holidays.
+        for it in self.days_off(now).iter().filter(|it| it.working_days > 35) {
+            warnings.push(format!(
+                "{} takes {} of {} working days; check that it is for one region only",
+                it.calendar, it.working_days, it.of
+            ));
+        }
+        warnings
+    }
+}
+
+/// What is wrong with a schedule's ordinary week.
+fn fruitless(schedule: &Schedule) -> Option<String> {
+    if schedule
+        .windows
+        .iter()
+        .all(|window| [Window::ALWAYS, Window::NEVER].contains(window))
+    {
+        return None;
+    }
+    let ordinary = Timetable::single(
+        "",
+        Schedule {
+            holidays: vec![],
+            exceptions: vec![],
+            ..schedule.clone()
+        },
+    );
+    let fortnight = Time::UNIX_EPOCH + TimeDelta::days(21_000)..Time::UNIX_EPOCH + TimeDelta::days(21_014);
+    let sleeps = ordinary.asleep(fortnight.clone());
+    if sleeps.is_empty() {
+        return Some("never sleeps, as its windows and `wakeEarly` cover the whole week".into());
+    }
+    let mut whole = sleeps
+        .iter()
+        .filter(|it| fortnight.start < it.start && it.end < fortnight.end);
+    let short = whole.find(|sleep| sleep.end - sleep.start < SHORTEST_USEFUL)?;
+    let start = schedule.zone.local(short.start).format("%a %H:%M");
+    Some(format!(
+        "has a sleep of only {} from {start}; a window that goes on to midnight ends at 24:00",
+        format_duration(short.end - short.start)
+    ))
+}
+
+fn without_effect(rule: &Rule) -> Vec<String> {
+    let mut faults = Vec::new();
+    let opts_in = rule.timetable.is_some() || rule.idle_after.is_some();
+    if rule.exclude && (opts_in || !rule.workloads.is_empty() || rule.dry_run) {
+        faults.push("it has `exclude`, so its other settings for sleeping have no effect".into());
+    }
+    let is_protected = |name: &&str| {
+        Namespace {
+            name: name.to_string(),
+            ..Namespace::default()
+        }
+        .is_protected()
+    };
+    if opts_in
+        && !rule.exclude
+        && let Some(name) = rule.names.iter().flat_map(Patterns::texts).find(is_protected)
+    {
+        faults.push(format!("{name} is a system namespace, which never sleeps"));
+    }
+    faults
+}
+
+/// What a rule of either sort matches.
+struct Reach<'a> {
+    line: u64,
+    names: &'a Option<Patterns>,
+    labels: Option<&'a Selector>,
+    clusters: &'a Option<Patterns>,
+    kinds: Option<&'a Vec<String>>,
+}
+
+impl<'a> Reach<'a> {
+    fn of_rule(rule: &'a Rule) -> Self {
+        Self {
+            line: rule.line,
+            names: &rule.names,
+            labels: rule.labels.as_ref(),
+            clusters: &rule.clusters,
+            kinds: None,
+        }
+    }
+
+    fn of_workloads(rule: &'a WorkloadRule) -> Self {
+        Self {
+            line: rule.line,
+            names: &rule.names,
+            labels: rule.labels.as_ref(),
+            clusters: &None,
+            kinds: rule.kinds.as_ref(),
+        }
+    }
+
+    /// Whether it takes all that `later` would match under this name or glob.
+    fn takes(&self, later: &Self, name: &str) -> bool {
+        let has_its_labels = self
+            .labels
+            .is_none_or(|own| later.labels.is_some_and(|its| own.covers(its)));
+        let has_its_kinds = self
+            .kinds
+            .is_none_or(|own| later.kinds.is_some_and(|its| its.iter().all(|kind| own.contains(kind))));
+        let has_its_clusters = texts(later.clusters)
+            .iter()
+            .all(|it| patterns::covers(self.clusters, it));
+        has_its_labels && has_its_kinds && has_its_clusters && patterns::covers(self.names, name)
+    }
+}
+
+fn texts(patterns: &Option<Patterns>) -> Vec<&str> {
+    patterns.as_ref().map_or(vec!["*"], |it| it.texts().collect())
+}
+
+fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?'])
+}
+
+/// The first match wins, so a rule is lost on the names that an earlier one has too.
+fn shadowed(rules: &[Reach<'_>]) -> Vec<String> {
+    let mut by_name: HashMap<&str, &Reach<'_>> = HashMap::new();
+    let mut with_globs: Vec<&Reach<'_>> = Vec::new();
+    let mut warnings = Vec::new();
+    for rule in rules {
+        let names = texts(rule.names);
+        if names.is_empty() || texts(rule.clusters).is_empty() || rule.kinds.is_some_and(Vec::is_empty) {
+            warnings.push(format!(
+                "the rule at line {} never matches, as it has an empty list",
+                rule.line
+            ));
+        }
+        let taken = names.iter().find_map(|name| {
+            let mut earlier = with_globs.iter().chain(by_name.get(name));
+            Some((name, earlier.find(|earlier| earlier.takes(rule, name))?.line))
+        });
+        if let Some((name, first)) = taken {
+            warnings.push(format!(
+                "the rule at line {} never matches `{name}`, because the one at line {first} does and comes first",
+                rule.line
+            ));
+        }
+        if names.iter().any(|name| is_glob(name)) && with_globs.len() < MOST_GLOBS {
+            with_globs.push(rule);
+        }
+        for name in names {
+            by_name.entry(name).or_insert(rule);
+        }
+    }
+    warnings
+}

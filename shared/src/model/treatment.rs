@@ -1,0 +1,40 @@
+//! What its annotations, its namespace's rule and its record say of one workload.
+
+use super::Labels;
+use super::namespace::SLEEP_REPLICAS;
+use super::reason::Skip;
+use super::text::shorten;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Treatment {
+    /// It is meant to run: a rule excludes it, or it goes by other hours than those being planned.
+    pub exclusion: Option<Skip>,
+    /// A rule says `exclude: false`, which outranks `downscaler/exclude`.
+    pub is_included: bool,
+    /// The name of its own schedule.
+    pub schedule: Option<String>,
+    /// The replicas that a sleep leaves running.
+    pub size: i64,
+    /// Why it cannot sleep to that size.
+    pub obstacle: Option<Skip>,
+    /// The size that ClusterNap did leave it at. At that size or below, it counts as off.
+    pub floor: i64,
+}
+
+impl Treatment {
+    pub(super) fn annotated(annotations: &Labels) -> Self {
+        let Some(text) = annotations.get(SLEEP_REPLICAS) else {
+            return Self::default();
+        };
+        match text.trim().parse::<u32>() {
+            Ok(size) => Self {
+                size: size.into(),
+                ..Self::default()
+            },
+            Err(_) => Self {
+                obstacle: Some(Skip::UnreadableSize(shorten(text, 40))),
+                ..Self::default()
+            },
+        }
+    }
+}

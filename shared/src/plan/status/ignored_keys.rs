@@ -1,0 +1,69 @@
+//! ClusterNap's keys on a workload that have no effect, which would otherwise pass in silence.
+
+use crate::config::Policy;
+use crate::model::event::some_of;
+use crate::model::namespace::{EXCLUDE, SCHEDULE, SLEEP_REPLICAS, WAKE_FOR, WAKE_ORDER, is_ours};
+use crate::model::problem::Problem;
+use crate::model::text::{did_you_mean, shorten};
+use crate::model::{Skip, Workload};
+use crate::plan::seen::Seen;
+
+const KNOWN: [&str; 4] = [EXCLUDE, WAKE_ORDER, SLEEP_REPLICAS, WAKE_FOR];
+
+fn why_ignored(workload: &Workload, key: &str) -> Option<String> {
+    Some(match key {
+        SCHEDULE => "it is for a namespace; give a workload its hours under a rule's `workloads`".into(),
+        WAKE_ORDER if workload.wake_order().is_none() => "it is not an integer".into(),
+        WAKE_FOR if workload.cron.is_none() => "it is for a CronJob".into(),
+        SLEEP_REPLICAS if workload.kind.runs_jobs() => "this kind has no replicas".into(),
+        SLEEP_REPLICAS if matches!(workload.treatment.obstacle, Some(Skip::UnreadableSize(_))) => {
+            "it is not a whole number, so the workload does not sleep".into()
+        }
+        _ if KNOWN.contains(&key) => return None,
+        _ => format!(
+            "no workload takes it{}",
+            did_you_mean(key.rsplit('/').next().unwrap_or_default(), KNOWN)
+        ),
+    })
+}
+
+/// A sentence for each such key.
+pub fn of_workload(workload: &Workload, policy: &Policy) -> Vec<String> {
+    let mut faults = Vec::new();
+    let mut note = |what: &str, key: &str, why: &str| {
+        faults.push(format!(
+            "the {what} {} on {} is ignored: {why}",
+            shorten(key, 80),
+            workload.id
+        ))
+    };
+    for key in workload.annotations.keys().filter(|key| is_ours(key)) {
+        why_ignored(workload, key).inspect(|why| note("annotation", key, why));
+    }
+    let is_selected_on = |key: &str| policy.workloads.iter().any(|rule| rule.selects_on(key));
+    for key in workload.labels.keys().filter(|key| is_ours(key) && key.contains('/')) {
+        if key != EXCLUDE && !is_selected_on(key) {
+            note("label", key, "ClusterNap reads annotations");
+        }
+    }
+    // Charts often copy a workload's labels and annotations to its pods.
+    let is_on_the_workload =
+        |key: &&String| workload.annotations.contains_key(*key) || workload.labels.contains_key(*key);
+    for key in workload.misplaced_keys.iter().filter(|key| !is_on_the_workload(key)) {
+        note(
+            "key",
+            key,
+            "it is on the pod template, and belongs on the workload itself",
+        );
+    }
+    faults
+}
+
+pub fn ignored_keys(seen: &Seen, policy: &Policy) -> Option<Problem> {
+    let faults: Vec<String> = seen
+        .workloads
+        .iter()
+        .flat_map(|workload| of_workload(workload, policy))
+        .collect();
+    (!faults.is_empty()).then(|| Problem::BadAnnotation(some_of(faults.iter())))
+}

@@ -1,0 +1,84 @@
+//! Gives each workload what its namespace's rule and its record say of it.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::seen::Seen;
+use crate::config::Policy;
+use crate::model::manifest::Fields;
+use crate::model::namespace::SLEEP_REPLICAS;
+use crate::model::{Ref, Skip, Workload};
+use crate::record::{Record, Stage};
+
+/// Stands among the kinds that could not be listed.
+pub const AUTOSCALERS: &str = "HorizontalPodAutoscaler";
+
+pub fn treat(workloads: &mut [Workload], policy: &Policy, record: &Record) {
+    if !policy.workloads.is_empty() {
+        workloads.iter_mut().for_each(|workload| apply_rule(workload, policy));
+        share_with_scalers(workloads);
+    }
+    let sized = record.all_entries().filter(|entry| entry.stage != Stage::Waiting);
+    let sized: HashMap<&Ref, _> = sized.map(|entry| (&entry.id, (entry.size, entry.stage))).collect();
+    for workload in workloads {
+        let Some((size, stage)) = sized.get(&workload.id) else {
+            continue;
+        };
+        workload.treatment.floor = *size;
+        // The write that is unconfirmed may still land, so any second try is for the same size.
+        if *stage == Stage::Stopping {
+            workload.treatment.size = *size;
+        }
+    }
+}
+
+fn apply_rule(workload: &mut Workload, policy: &Policy) {
+    let Some(rule) = policy.workloads.iter().find(|rule| rule.matches(workload)) else {
+        return;
+    };
+    let treatment = &mut workload.treatment;
+    treatment.exclusion = (rule.exclude == Some(true)).then_some(Skip::ExcludedByRule);
+    treatment.is_included = rule.exclude == Some(false);
+    treatment.schedule = rule.timetable.as_ref().map(|timetable| timetable.name.clone());
+    if !workload.annotations.contains_key(SLEEP_REPLICAS) && !workload.kind.runs_jobs() {
+        treatment.size = rule.size.unwrap_or(0).into();
+    }
+}
+
+/// A scaler sleeps in its target's place, so the two go by the same hours.
+fn share_with_scalers(workloads: &mut [Workload]) {
+    for scaler in 0..workloads.len() {
+        let Some(id) = &workloads[scaler].target else { continue };
+        let Some(target) = workloads.iter().position(|it| it.id == *id) else {
+            continue;
+        };
+        let schedule = [scaler, target]
+            .iter()
+            .find_map(|it| workloads[*it].treatment.schedule.clone());
+        workloads[scaler].treatment.schedule.clone_from(&schedule);
+        workloads[target].treatment.schedule = schedule;
+    }
+}
+
+/// An HPA leaves a zero alone, but no other count. So the HPAs matter only where a sleep has a size.
+pub fn needs_autoscalers(seen: &Seen) -> bool {
+    seen.workloads.iter().any(|workload| workload.treatment.size > 0)
+}
+
+/// `hpas` are the namespace's.
+pub fn note_autoscalers(seen: &mut Seen, hpas: Result<&[Value], String>) {
+    for workload in seen.workloads.iter_mut().filter(|it| it.treatment.size > 0) {
+        let scales_it = |hpa: &&Value| Ref::parse(hpa.field("/spec/scaleTargetRef")).as_ref() == Some(&workload.id);
+        let obstacle = match &hpas {
+            Ok(hpas) => hpas
+                .iter()
+                .find(scales_it)
+                .map(|hpa| Skip::Autoscaled(Ref::new(AUTOSCALERS, hpa.name()))),
+            Err(_) => Some(Skip::MayBeAutoscaled),
+        };
+        workload.treatment.obstacle = workload.treatment.obstacle.take().or(obstacle);
+    }
+    seen.unreadable
+        .extend(hpas.err().map(|cause| (AUTOSCALERS.into(), cause)));
+}
