@@ -6,7 +6,7 @@ use super::flux;
 use super::ruling::InManifest;
 use super::ruling::{Outlook, Ruling, field, leave_out, omitting_shrinks};
 use crate::model::reason::{Advice, Fix, Verdict};
-use crate::model::{Cause, Workload};
+use crate::model::{Cause, Switch, Workload};
 
 /// `declared` says whether the manifest sets the switch.
 pub fn advise(workload: &Workload, declared: Option<bool>, gitops: &GitOps) -> Advice {
@@ -47,7 +47,9 @@ fn in_order(ruling: &Ruling, workload: &Workload) -> Vec<Fix> {
     let mut fixes = ruling.fixes.clone();
     fixes.sort_by_key(|fix| fix.then);
     // The default is "on", so omitting the switch would start what its owner has turned off.
-    if ruling.omitting_helps && !workload.is_off() {
+    // An operator's own field may be required, and nothing is known of its default.
+    let may_be_omitted = !workload.is_off() && !matches!(workload.kind.switch, Switch::Field(_));
+    if ruling.omitting_helps && may_be_omitted {
         let position = if omitting_shrinks(workload) { fixes.len() } else { 0 };
         fixes.insert(position, leave_out(workload));
     }

@@ -67,6 +67,20 @@ pub fn watch_if_deployed(entry: &mut Entry, survey: &Survey<'_>) {
     }
 }
 
+/// The same for one that wakes while the rest sleep on, because it has been excluded or given other hours.
+pub fn watch_within_a_sleep(entry: &mut Entry, survey: &Survey<'_>) {
+    watch_if_deployed(entry, survey);
+    entry.may_echo |= entry.echoes.is_some();
+}
+
+/// No wake will conclude such a watch, so it ends once no sync is left that could echo.
+pub fn end_watch_if_safe(entry: &mut Entry, workload: &Workload, draft: &Draft<'_>) {
+    if is_watched(entry) && !workload.is_off() && risk(entry, draft.seen, &draft.survey, draft.now) == Risk::None {
+        entry.echoes = None;
+        entry.may_echo = false;
+    }
+}
+
 /// A sleep that cuts a wake short leaves that wake's syncs unaccounted for.
 pub fn note_unfinished_wake(record: &mut Record) {
     if record.phase == State::Waking {
@@ -103,7 +117,7 @@ pub fn needs_deployers(record: &Record, seen: &Seen) -> bool {
         .entries
         .iter()
         .all(|entry| matches!(entry.stage, Stage::Restored | Stage::Lingering));
-    if is_all_restored && record.entries.iter().any(is_watched) {
+    if (is_all_restored || record.phase == State::Asleep) && record.entries.iter().any(is_watched) {
         return true;
     }
     let survey = Survey::new(seen);

@@ -242,8 +242,12 @@ fn write(draft: &mut Draft<'_>, mut entry: Entry, step: Step, writes: Writes) ->
         Some(workload) if !draft.seen.lacks(&entry) => workload,
         _ => return Some(entry),
     };
+    echo::end_watch_if_safe(&mut entry, workload, draft);
     match step {
-        Step::Restore => steps::restore(draft, &mut entry, workload),
+        Step::Restore => {
+            echo::watch_within_a_sleep(&mut entry, &draft.survey);
+            steps::restore(draft, &mut entry, workload);
+        }
         Step::TurnOff if writes == Writes::NothingMoreOff || is_resting(&entry, draft.now) => {}
         Step::TurnOff => match draft.survey.skip(workload) {
             None => steps::turn_off(draft, &mut entry, workload),
@@ -255,6 +259,9 @@ fn write(draft: &mut Draft<'_>, mut entry: Entry, step: Step, writes: Writes) ->
         // While it is paused, KEDA would scale the target down again at its next pass.
         _ if entry.stage == Stage::LeftRunning && workload.is_off() && entry.target.is_some() => {
             draft.act(workload, Verb::Restore(entry.original.clone()));
+        }
+        _ if entry.stage == Stage::Restored && workload.ownership.has_our_entry && !workload.is_off() => {
+            steps::disown(draft, &mut entry, workload);
         }
         _ if workload.ownership.has_our_entry && !workload.is_set_by_scale() => draft.act(workload, Verb::Disown),
         _ => {}

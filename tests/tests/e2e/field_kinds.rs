@@ -135,6 +135,7 @@ fn the_operator_presets_sleep_what_keeps_its_data() {
             json!({"spec": {"image": "example.invalid/other"}}),
         )
         .await?;
+        assert!(!lab.cli("doctor").await.out.contains("remove this line"));
         let ids = OPERATED.map(|(kind, name, ..)| format!("{kind}/{name}"));
         let ids = ids.each_ref().map(String::as_str);
         let before = lab.trace(&ids).await;

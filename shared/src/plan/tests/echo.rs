@@ -171,6 +171,30 @@ fn an_echo_that_meets_the_next_sleep_keeps_its_count() {
 }
 
 #[test]
+fn what_is_excluded_in_the_night_outlasts_a_sync_too() {
+    let excluded = |replicas: i64| {
+        let mut workload = deployed(replicas, ARGOCD);
+        workload.annotations.insert("clusternap/exclude".into(), "true".into());
+        workload
+    };
+    let mut record = asleep(Stage::Off);
+    for (sync, seconds, replicas, restores) in [
+        (Sync::Running(-3605), -3600, 0, 1),
+        (Sync::Running(-3605), -3590, 3, 0),
+        (Sync::Ended(-3605), -3500, 0, 1),
+        (Sync::Ended(-3605), -3400, 3, 0),
+        // No sync from before that restore is left, so this zero is meant.
+        (Sync::Ended(-3000), -2900, 0, 0),
+    ] {
+        assert_eq!(
+            look(&mut record, sync, seconds, excluded(replicas)),
+            vec![Verb::Restore(json!(3)); restores],
+            "{seconds}"
+        );
+    }
+}
+
+#[test]
 fn a_sync_that_never_ends_is_reported_and_still_watched() {
     let mut record = restored(Sync::Running(-5));
     look(&mut record, Sync::Running(-5), 16 * 60, deployed(3, ARGOCD));

@@ -67,6 +67,7 @@ fn thousands_of_random_weeks_keep_the_promises() {
 fn rare_weeks_that_once_broke_a_promise_keep_it() {
     for (seed, story) in [
         (7738, "a person's sleep takes in a kind that could not be listed before"),
+        (8871, "a workload that changed its shift passes through zero late"),
         (10_408, "a dependency is created anew during a person's sleep"),
         (58_446, "a pass through zero lands late"),
     ] {
