@@ -4,7 +4,7 @@
 //! workloads of the others look excluded.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::action::Plan;
 use super::intent::{Intent, intent};
@@ -165,6 +165,9 @@ impl<'a> Parts<'a> {
                 None => merged = Some(plan),
             }
         }
+        if let Some(plan) = &mut merged {
+            forget_what_has_moved(&mut plan.record);
+        }
         merged.unwrap_or_else(|| Plan {
             record: self.whole.clone(),
             actions: vec![],
@@ -198,6 +201,19 @@ fn claims(whole: &Record) -> HashMap<&Ref, Option<&str>> {
         claims.extend(ids.map(|id| (id, name)));
     }
     claims
+}
+
+/// Once its new part has a workload, the old one must not take that part's zero for an echo of its own.
+fn forget_what_has_moved(whole: &mut Record) {
+    if whole.shifts.is_empty() {
+        return;
+    }
+    let claimed: HashSet<Ref> = claims(whole).into_keys().cloned().collect();
+    let stays = |entry: &Entry| has_a_claim(entry) || !claimed.contains(&entry.id);
+    whole.entries.retain(stays);
+    for shift in whole.shifts.values_mut() {
+        shift.entries.retain(stays);
+    }
 }
 
 /// Tells for each workload the shift that speaks for it.

@@ -69,6 +69,7 @@ fn rare_weeks_that_once_broke_a_promise_keep_it() {
         (7738, "a person's sleep takes in a kind that could not be listed before"),
         (8871, "a workload that changed its shift passes through zero late"),
         (10_408, "a dependency is created anew during a person's sleep"),
+        (18_927, "a workload is in its new shift's sleep and its old one's wake"),
         (58_446, "a pass through zero lands late"),
     ] {
         assert_eq!(simulate(seed..seed + 1).remove(0).err(), None, "{story}");
