@@ -9,7 +9,7 @@ use super::wake::Pace;
 use super::{deferral, echo, installations, sleep, wake};
 use crate::model::observed::Observed;
 use crate::model::status::State;
-use crate::model::{Happening, Ref, Time};
+use crate::model::{Happening, Namespace, Ref, Time};
 use crate::record::{Entry, Record, Stage};
 
 /// What bears on a sleep, besides the workloads.
@@ -124,8 +124,8 @@ fn abandon(draft: &mut Draft<'_>) -> Vec<Entry> {
 /// The record for a new namespace that has the name of this one.
 ///
 /// Restoring a backup that was taken at night brings the workloads back at zero. So the counts are kept for a while,
-/// as they are for a workload that is missing. Holds and all else ended with the old namespace.
-pub(crate) fn record_for_successor(record: &Record, uid: &str, situation: &Situation<'_>) -> Record {
+/// as they are for a workload that is missing. Earlier holds and all else ended with the old namespace.
+pub(crate) fn record_for_successor(record: &Record, successor: &Namespace, situation: &Situation<'_>) -> Record {
     let nothing = Seen::default();
     let mut draft = Draft::new(record.clone(), situation, &nothing);
     for mut shift in std::mem::take(&mut draft.record.shifts).into_values() {
@@ -149,6 +149,12 @@ pub(crate) fn record_for_successor(record: &Record, uid: &str, situation: &Situa
         );
     }
     draft.record.entries = entries;
-    draft.record.uid = uid.into();
+    draft.record.uid.clone_from(&successor.uid);
+    // A run that could not read the namespaces may have stored a hold that was meant for this one.
+    for (holder, hold) in &record.holds {
+        if successor.created.is_some_and(|created| created <= hold.issued) {
+            draft.record.holds.insert(holder.clone(), *hold);
+        }
+    }
     draft.finish().record
 }

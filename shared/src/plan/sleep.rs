@@ -142,34 +142,33 @@ fn note_sleep(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
 
 /// Takes the workloads of some kinds into the sleep. This is the only way in, so one that appears later is left running.
 fn enrol(draft: &mut Draft<'_>, is_chosen: impl Fn(&Ref) -> bool) {
-    let mut may_echo = BTreeMap::new();
+    let mut unfinished = BTreeMap::new();
     for entry in std::mem::take(&mut draft.record.entries) {
         if !entry.ids().any(&is_chosen) {
             draft.record.entries.push(entry);
             continue;
         }
-        let before = entry.may_echo.then(|| entry.clone());
+        let is_untidy = draft.survey.get(&entry.id).is_some_and(|it| it.ownership.has_our_entry);
+        let before = (entry.may_echo || is_untidy).then(|| entry.clone());
         match steps::advance(draft, entry, Aim::BeginSleep) {
             Some(carried_over) => draft.record.entries.push(carried_over.entry),
-            None => may_echo.extend(before.map(|entry| (entry.id.clone(), entry))),
+            None => unfinished.extend(before.map(|entry| (entry.id.clone(), entry))),
         }
     }
     let known: HashSet<Ref> = draft.record.entries.iter().map(|entry| entry.id.clone()).collect();
     for workload in &draft.seen.workloads {
         let is_new = workload.target.iter().chain([&workload.id]).any(&is_chosen) && !known.contains(&workload.id);
         if is_new && draft.survey.skip(workload).is_none_or(|skip| skip == Skip::RollingOut) {
-            let may_echo = may_echo.remove(&workload.id).is_some();
+            let may_echo = unfinished.remove(&workload.id).is_some_and(|entry| entry.may_echo);
             draft.record.entries.push(Entry {
                 may_echo,
                 ..Entry::of(workload, Stage::Waiting, draft.now)
             });
         }
     }
-    // These stay out of the sleep, but a sync of the last one may still turn them off.
-    draft
-        .record
-        .entries
-        .extend(may_echo.into_values().filter(|entry| entry.stage == Stage::Restored));
+    // These stay out of the sleep, but a sync or a late write of the last wake may still turn them off.
+    let was_woken = |entry: &Entry| matches!(entry.stage, Stage::Restoring | Stage::Restored);
+    draft.record.entries.extend(unfinished.into_values().filter(was_woken));
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -19,7 +19,10 @@ pub fn treat(workloads: &mut [Workload], policy: &Policy, record: &Record) {
         workloads.iter_mut().for_each(|workload| apply_rule(workload, policy));
         share_with_scalers(workloads);
     }
-    let sized = record.all_entries().filter(|entry| entry.stage != Stage::Waiting);
+    // One that waits has not been left at its size, unless a sync has written the last sleep's back.
+    let sized = record
+        .all_entries()
+        .filter(|entry| entry.stage != Stage::Waiting || entry.may_echo);
     let sized: HashMap<&Ref, _> = sized.map(|entry| (&entry.id, (entry.size, entry.stage))).collect();
     for workload in workloads {
         let Some((size, stage)) = sized.get(&workload.id) else {

@@ -97,7 +97,7 @@ impl Snapshot {
             let situation = snapshot.situation(pass, pass.now());
             snapshot.suppose(plan::record_for_successor(
                 snapshot.record(),
-                &snapshot.namespace.uid,
+                &snapshot.namespace,
                 &situation,
             ));
         }

@@ -123,8 +123,8 @@ fn a_workloads_schedule_is_enough_to_opt_in_and_plan_shows_it() {
         lab.grant(&rules).await?;
         for (time, changed) in [("2030-01-01T21:00Z", vec!["batch-1"]), ("2030-01-01T23:00Z", vec![])] {
             let plan = lab.ok(&format!("plan NS --at {time} -o json")).await.json();
-            let names: Vec<&str> = plan
-                .list("/namespaces/0/changes")
+            let names: Vec<&str> = named(&plan["namespaces"], &lab.ns)
+                .list("/changes")
                 .iter()
                 .map(|it| it.text("/name"))
                 .collect();

@@ -70,6 +70,12 @@ fn rare_weeks_that_once_broke_a_promise_keep_it() {
         (8871, "a workload that changed its shift passes through zero late"),
         (10_408, "a dependency is created anew during a person's sleep"),
         (18_927, "a workload is in its new shift's sleep and its old one's wake"),
+        (36_059, "a sync writes a sleep size back as the next sleep begins"),
+        (48_531, "a hold is stored on the record of an earlier namespace"),
+        (
+            54_795,
+            "a pass through zero lands in a sleep that leaves its workload out",
+        ),
         (58_446, "a pass through zero lands late"),
     ] {
         assert_eq!(simulate(seed..seed + 1).remove(0).err(), None, "{story}");
