@@ -67,13 +67,7 @@ pub fn watch_if_deployed(entry: &mut Entry, survey: &Survey<'_>) {
     }
 }
 
-/// The same for one that wakes while the rest sleep on, because it has been excluded or given other hours.
-pub fn watch_within_a_sleep(entry: &mut Entry, survey: &Survey<'_>) {
-    watch_if_deployed(entry, survey);
-    entry.may_echo |= entry.echoes.is_some();
-}
-
-/// No wake will conclude such a watch, so it ends once no sync is left that could echo.
+/// For what was woken while the rest sleep on. No wake will conclude its watch, which ends once no sync could echo.
 pub fn end_watch_if_safe(entry: &mut Entry, workload: &Workload, draft: &Draft<'_>) {
     if is_watched(entry) && !workload.is_off() && risk(entry, draft.seen, &draft.survey, draft.now) == Risk::None {
         entry.echoes = None;

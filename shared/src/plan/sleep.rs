@@ -149,7 +149,11 @@ fn enrol(draft: &mut Draft<'_>, is_chosen: impl Fn(&Ref) -> bool) {
             continue;
         }
         let is_untidy = draft.survey.get(&entry.id).is_some_and(|it| it.ownership.has_our_entry);
-        let before = (entry.may_echo || is_untidy).then(|| entry.clone());
+        // Its meter is read out when it is forgotten.
+        let before = (entry.may_echo || is_untidy).then(|| Entry {
+            meter: None,
+            ..entry.clone()
+        });
         match steps::advance(draft, entry, Aim::BeginSleep) {
             Some(carried_over) => draft.record.entries.push(carried_over.entry),
             None => unfinished.extend(before.map(|entry| (entry.id.clone(), entry))),
@@ -244,7 +248,7 @@ fn write(draft: &mut Draft<'_>, mut entry: Entry, step: Step, writes: Writes) ->
     echo::end_watch_if_safe(&mut entry, workload, draft);
     match step {
         Step::Restore => {
-            echo::watch_within_a_sleep(&mut entry, &draft.survey);
+            echo::watch_if_deployed(&mut entry, &draft.survey);
             steps::restore(draft, &mut entry, workload);
         }
         Step::TurnOff if writes == Writes::NothingMoreOff || is_resting(&entry, draft.now) => {}

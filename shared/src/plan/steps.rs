@@ -6,6 +6,7 @@ use super::sighting::sight;
 use super::transition::{Aim, Observation, Sighting, Step, transition};
 use crate::gitops;
 use crate::model::event::Revert;
+use crate::model::status::State;
 use crate::model::{Cause, Time, Workload};
 use crate::record::{Entry, LEASE, Stage};
 use crate::savings::meters::{Look, Pods};
@@ -137,6 +138,8 @@ pub fn restore(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload) {
     entry.enter(Stage::Restoring, draft.now);
     // The next look tells whether a sync is about to undo this.
     draft.waiting |= entry.echoes.is_some();
+    // Outside a wake, nothing else would keep the count for that sync.
+    entry.may_echo |= entry.echoes.is_some() && draft.record.phase != State::Waking;
     draft.act(workload, Verb::Restore(entry.original.clone()));
 }
 

@@ -77,6 +77,7 @@ fn rare_weeks_that_once_broke_a_promise_keep_it() {
             "a pass through zero lands in a sleep that leaves its workload out",
         ),
         (58_446, "a pass through zero lands late"),
+        (69_699, "a sync echoes a late write that was undone after the wake"),
     ] {
         assert_eq!(simulate(seed..seed + 1).remove(0).err(), None, "{story}");
     }

@@ -116,9 +116,12 @@ impl World {
         if uses.front.is_some() && uses.front_awake_since.is_some_and(|since| now - since > STALENESS) {
             return self.fail("it fell asleep while a namespace that depends on it is awake".into());
         }
-        let was_told_to = uses
-            .last_sleep_order
-            .is_some_and(|at| Some(at + STALENESS) > awake_since);
+        // A person's sleep outlasts a release that is taken back.
+        let standing = self.record.as_ref().and_then(|record| record.manual_sleep.as_ref());
+        let was_told_to = standing.is_some_and(|sleep| now < sleep.until && uses.last_activity() < sleep.issued)
+            || uses
+                .last_sleep_order
+                .is_some_and(|at| Some(at + STALENESS) > awake_since);
         let idle_for = now - uses.last_activity();
         if !was_told_to
             && uses
