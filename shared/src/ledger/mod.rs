@@ -14,6 +14,8 @@ mod savings;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
+#[cfg(all(test, feature = "sqlite"))]
+mod tests;
 
 #[cfg(feature = "dynamo")]
 pub use dynamo::Dynamo;

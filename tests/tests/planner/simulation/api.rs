@@ -29,9 +29,37 @@ pub enum Fault {
     LoseReply,
     /// No answer comes, and the request lands this much later.
     Late(Duration),
+    /// No answer comes, and the request lands when a story says so.
+    Held,
 }
 
-pub fn fault_of_a(world: &mut World, method: Method) -> Fault {
+/// One step of a story: what happens just before the next request of this method and path.
+pub struct Cue {
+    pub method: Method,
+    /// The end of the request's path.
+    pub path: &'static str,
+    pub act: fn(&mut World) -> Fault,
+}
+
+/// A request that has left ClusterNap, and has yet to reach the API server.
+pub struct HeldRequest(Request<Vec<u8>>, Option<SleepId>);
+
+impl World {
+    pub fn land_held_requests(&mut self) {
+        assert!(!self.held.is_empty(), "no request is held");
+        for HeldRequest(request, sleep) in std::mem::take(&mut self.held) {
+            answer(self, &request, sleep);
+        }
+    }
+}
+
+pub fn fault_of_a(world: &mut World, method: Method, path: &str) -> Fault {
+    if let Some(cue) = world
+        .cues
+        .pop_front_if(|cue| cue.method == method && path.ends_with(cue.path))
+    {
+        return (cue.act)(world);
+    }
     let rng = &mut world.rng;
     if rng.u32(..1000) >= world.fault_rate {
         return Fault::None;
@@ -62,7 +90,7 @@ impl Transport for Network {
                 .next()
                 .unwrap_or_default();
             (
-                fault_of_a(world, request.method().clone()),
+                fault_of_a(world, request.method().clone(), request.uri().path()),
                 latency,
                 world.sleep_id(name),
             )
@@ -76,6 +104,10 @@ impl Transport for Network {
             latency
         })
         .await;
+        if fault == Fault::Held {
+            lock(&self.0).held.push(HeldRequest(request, sleep_id));
+            return std::future::pending().await;
+        }
         if let Fault::Late(delay) = fault {
             let world = self.0.clone();
             tokio::spawn(async move {

@@ -102,6 +102,10 @@ impl World {
         self.trace(|| format!("in AWS: {:?}, {:?}", groups[0].sizes, databases[0]));
     }
 
+    pub fn database(&mut self) -> &mut Database {
+        &mut self.aws().account.databases[0]
+    }
+
     pub fn calm_aws(&mut self) {
         self.aws().account.databases[0].capacity = Capacity::Enough;
     }
@@ -171,13 +175,13 @@ impl World {
 
 impl Api {
     async fn read(&self, look: impl FnOnce(&Account) -> Asset) -> Result<Vec<Asset>, String> {
-        let fault = fault_of_a(&mut lock(&self.0), http::Method::GET);
+        let fault = fault_of_a(&mut lock(&self.0), http::Method::GET, "aws");
         sleep(Duration::from_millis(50)).await;
         let asset = look(&lock(&self.0).aws().account);
         match fault {
             Fault::None => {}
             Fault::SlowRequest(delay) | Fault::SlowReply(delay) | Fault::Late(delay) => sleep(delay).await,
-            Fault::Refuse(_) | Fault::LoseReply => return Err("injected".into()),
+            Fault::Refuse(_) | Fault::LoseReply | Fault::Held => return Err("injected".into()),
         }
         Ok(vec![asset])
     }
@@ -238,7 +242,7 @@ impl Cloud for Api {
                 world.fail(format!("{change:?} was sent after a release, or with no record of it"));
             }
             (
-                fault_of_a(world, http::Method::PATCH),
+                fault_of_a(world, http::Method::PATCH, &asset.name()),
                 record.and_then(|record| record.since),
             )
         };

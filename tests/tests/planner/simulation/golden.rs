@@ -1,21 +1,23 @@
 //! The ordinary nights, write by write. After a change that is meant, `UPDATE_GOLDEN=1` rewrites the files.
 
 use std::fmt::Write;
-use std::sync::{Arc, Mutex};
+
 use std::time::Duration;
 
 use chrono::TimeDelta;
 use clusternap_core::model::{Command, CommandKind, Time, Trigger};
 use clusternap_tests::process::lock;
+use serde_json::{Value, json};
 
-use super::api::SharedWorld;
-use super::installations::{handle, stack};
+use super::cloud::Aws;
+use super::installations::handle;
 use super::others::sync;
+use super::story::Story;
 use super::world::World;
 
 enum Scene {
     Tick,
-    CommandKind(fn(String, Time) -> CommandKind),
+    Command(fn(String, Time) -> CommandKind),
     Happens(&'static str, fn(&mut World)),
     /// Flux begins a sync that takes this many seconds.
     Sync(u64),
@@ -23,28 +25,26 @@ enum Scene {
 
 /// Each scene has its time of day. One that is earlier than the last is on the next day.
 async fn play(scenes: &[(&str, Scene)]) -> String {
-    let world: SharedWorld = Arc::new(Mutex::new(World::new(0, "2027-01-04T12:00:00Z".parse().unwrap())));
-    let reconciler = stack(&world);
+    let story = Story::new(|_| {});
+    let Story {
+        world,
+        stack: reconciler,
+    } = &story;
     let mut text = String::new();
     for (time, scene) in scenes {
-        let now = lock(&world).now();
-        let mut due = now.with_time(time.parse().unwrap()).unwrap();
-        if due < now {
-            due += TimeDelta::days(1);
-        }
-        tokio::time::sleep((due - now).to_std().unwrap()).await;
-        lock(&world).run_controllers();
+        let due = story.at(time).await;
+        lock(world).run_controllers();
         let (title, task) = match scene {
             Scene::Tick => ("tick".into(), Trigger::Tick),
-            Scene::CommandKind(order) => {
+            Scene::Command(order) => {
                 let order = order("shop".into(), due);
                 (
-                    serde_json::json!(order)["verb"].to_string(),
+                    json!(order)["verb"].to_string(),
                     Trigger::Command(Command::new(order, "dev", due)),
                 )
             }
             Scene::Happens(what, change) => {
-                change(&mut lock(&world));
+                change(&mut lock(world));
                 writeln!(text, "{time} {what}").unwrap();
                 continue;
             }
@@ -54,7 +54,7 @@ async fn play(scenes: &[(&str, Scene)]) -> String {
                 continue;
             }
         };
-        let report = handle(&reconciler, task, 0).await;
+        let report = handle(reconciler, task, 0).await;
         let summary = report.summaries().next().unwrap();
         let caveat = summary.shortfall().unwrap_or(if summary.ready { "ready" } else { "" });
         let state = format!("{} {caveat}", summary.state);
@@ -66,7 +66,7 @@ async fn play(scenes: &[(&str, Scene)]) -> String {
             summary.reason
         )
         .unwrap();
-        let world = &mut *lock(&world);
+        let world = &mut *lock(world);
         world
             .writes
             .sort_by_key(|write| write.split(':').next().map(String::from));
@@ -93,15 +93,15 @@ async fn play(scenes: &[(&str, Scene)]) -> String {
 }
 
 fn check(name: &str, scenes: &[(&str, Scene)]) {
-    let played = super::on_a_paused_clock(play(scenes));
-    let path = format!(
-        "{}/tests/planner/simulation/golden/{name}.txt",
-        env!("CARGO_MANIFEST_DIR")
-    );
+    compare(&format!("{name}.txt"), &super::on_a_paused_clock(play(scenes)));
+}
+
+fn compare(file: &str, text: &str) {
+    let path = format!("{}/tests/planner/simulation/golden/{file}", env!("CARGO_MANIFEST_DIR"));
     if std::env::var_os("UPDATE_GOLDEN").is_some() {
-        std::fs::write(&path, &played).unwrap();
+        std::fs::write(&path, text).unwrap();
     }
-    assert_eq!(played, std::fs::read_to_string(&path).unwrap(), "{name}");
+    assert_eq!(text, std::fs::read_to_string(&path).unwrap(), "{file}");
 }
 
 /// `middle` comes between an ordinary evening and an ordinary morning.
@@ -131,7 +131,7 @@ fn a_night_with_scale_back_ups() {
 
 #[test]
 fn a_night_with_a_hold() {
-    let wake = Scene::CommandKind(|namespace, now| CommandKind::Wake {
+    let wake = Scene::Command(|namespace, now| CommandKind::Wake {
         namespace,
         until: now + TimeDelta::hours(1),
     });
@@ -164,4 +164,41 @@ fn an_evening_with_a_job_and_a_rollout() {
         ("21:03", Scene::Tick),
     ];
     check("job-and-rollout", &scenes);
+}
+
+/// Scripts read these fields, so none may change or go.
+#[tokio::test(start_paused = true)]
+async fn the_json_of_status() {
+    let story = Story::new(|world| {
+        world.aws = Some(Aws::new());
+        world.has_shifts = Some(true);
+        world.uses.front = Some("06:00-21:00 UTC");
+    });
+    let mut lines = String::new();
+    for time in ["20:00", "21:00", "21:10", "23:00", "01:00", "07:00"] {
+        match time {
+            "23:00" => story.world().turn_on("web", "kubectl", 5),
+            "01:00" => drop(story.wake_at("00:59", "shop").await),
+            _ => {}
+        }
+        story.settle_at(time).await;
+        let cluster = &story.stack.config.clusters[0];
+        let (statuses, _) = story.stack.inspector().status(cluster).await.unwrap();
+        for status in statuses {
+            let mut status = json!(status);
+            drop_seconds(&mut status);
+            writeln!(lines, "{status}").unwrap();
+        }
+    }
+    compare("status.jsonl", &lines);
+}
+
+/// How long each request takes is no part of the format.
+fn drop_seconds(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_seconds),
+        Value::Object(fields) => fields.values_mut().for_each(drop_seconds),
+        Value::String(text) if text.parse::<Time>().is_ok() => text.truncate("2027-01-04T20:00".len()),
+        _ => {}
+    }
 }

@@ -9,6 +9,8 @@ mod ledger;
 mod others;
 mod own_hours;
 mod reports;
+mod stories;
+mod story;
 mod subject;
 mod uses;
 mod week;
@@ -69,28 +71,6 @@ fn random_weeks_keep_the_promises() {
     let saved: f64 = results.iter().flatten().sum();
     // Weeks in which nothing slept would prove nothing.
     assert!(saved >= 100.0 * (results.len() - 1) as f64, "{saved}");
-}
-
-#[test]
-fn rare_weeks_that_once_broke_a_promise_keep_it() {
-    for (seed, story) in [
-        (173, "a run with no ledger cannot list what was scaled back up"),
-        (6620, "a person stops the database a moment before ClusterNap would"),
-        (7738, "a person's sleep takes in a kind that could not be listed before"),
-        (8871, "a workload that changed its shift passes through zero late"),
-        (10_408, "a dependency is created anew during a person's sleep"),
-        (18_927, "a workload is in its new shift's sleep and its old one's wake"),
-        (36_059, "a sync writes a sleep size back as the next sleep begins"),
-        (48_531, "a hold is stored on the record of an earlier namespace"),
-        (
-            54_795,
-            "a pass through zero lands in a sleep that leaves its workload out",
-        ),
-        (58_446, "a pass through zero lands late"),
-        (69_699, "a sync echoes a late write that was undone after the wake"),
-    ] {
-        assert_eq!(simulate(seed..seed + 1).remove(0).err(), None, "{story}");
-    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A cluster with one namespace. It knows who really turned each workload off, and checks the promises at every write.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::LazyLock;
 
 use chrono::TimeDelta;
@@ -12,6 +12,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::api::{Cue, HeldRequest};
 use super::cloud::Aws;
 use super::subject::{FLUX, Kind, SleepId, Subject};
 use super::uses::Uses;
@@ -59,6 +60,9 @@ pub struct World {
     pub bug: Bug,
     /// Of a thousand requests, how many go wrong.
     pub fault_rate: u32,
+    /// A story's faults, in the order in which they are due.
+    pub cues: VecDeque<Cue>,
+    pub held: Vec<HeldRequest>,
     start: (Instant, Time),
     versions: u64,
     pub namespace: Option<Namespace>,
@@ -107,6 +111,8 @@ impl World {
             rng: Rng::with_seed(seed),
             bug: Bug::None,
             fault_rate: 0,
+            cues: VecDeque::new(),
+            held: vec![],
             start: (Instant::now(), start),
             versions: 0,
             namespace: Some(Namespace {
