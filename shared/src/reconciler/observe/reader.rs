@@ -306,6 +306,8 @@ impl<'a> Reader<'a> {
     }
 
     async fn list_one_by_one(&self, kind: &Arc<Kind>, namespaces: &HashSet<&str>) -> Listing {
+        // In the order of their names, so that a seed of the simulation always sends the same requests.
+        let namespaces = BTreeSet::from_iter(namespaces.iter().copied());
         let each: Vec<HashSet<&str>> = namespaces.iter().map(|namespace| HashSet::from([*namespace])).collect();
         let lists = join_all(each.iter().map(|one| self.pass.api.workloads(kind, one))).await;
         let mut listing = Listing::default();
