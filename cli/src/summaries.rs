@@ -1,8 +1,7 @@
 //! How namespaces, their problems and the failures of clusters are printed, for every command that lists them.
 
 use clusternap_core::config::Cluster;
-use clusternap_core::model::Clock;
-use clusternap_core::model::status::sentence::spell;
+use clusternap_core::model::Sentence;
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::time::in_utc;
 use clusternap_core::reconciler::Inspector;
@@ -36,7 +35,7 @@ pub(crate) fn namespace_table<'a>(summaries: impl Iterator<Item = &'a Summary>) 
                     in_utc(next.at)
                 )
             }),
-            plain(with_names(&summary.reason, summary)),
+            plain(with_names(&summary.reason.sentence(), summary)),
         ]
     };
     output::table(
@@ -46,8 +45,8 @@ pub(crate) fn namespace_table<'a>(summaries: impl Iterator<Item = &'a Summary>) 
 }
 
 /// A sentence about this namespace, with its people's names for their IDs.
-pub(crate) fn with_names(sentence: &str, summary: &Summary) -> String {
-    spell(sentence, Clock::default().now(), &summary.names, in_utc)
+pub(crate) fn with_names(sentence: &Sentence, summary: &Summary) -> String {
+    sentence.spell(&summary.names, in_utc)
 }
 
 pub(crate) fn report_problems<'a>(summaries: impl Iterator<Item = &'a Summary>) {

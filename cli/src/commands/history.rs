@@ -1,10 +1,9 @@
 //! `history`, from either ledger.
 
 use clusternap_core::ledger::{HistoryPage, Ledger};
-use clusternap_core::model::status::sentence::spell;
 use clusternap_core::model::text::did_you_mean;
 use clusternap_core::model::time::sortable;
-use clusternap_core::model::{Event, EventKind, Labels, Time};
+use clusternap_core::model::{Event, EventKind, Labels, Sentence, Time};
 use clusternap_core::runtime::setting;
 use clusternap_core::schedule::Zone;
 use serde_json::json;
@@ -84,19 +83,18 @@ async fn find(session: &Session, ledger: &Ledger, name: &str) -> Result<(String,
 }
 
 fn describe(event: &Event, zone: &Zone, names: &Labels) {
-    let words = |text: &str| spell(text, event.at, names, |time| zone.show_labelled(time));
-    let (what, why) = event.what.told();
+    let words = |sentence: Sentence| sentence.spell(names, |time| zone.show_labelled(time));
     output::line(format!(
         "{}  {}",
         paint(DIM, format!("{:<21}", zone.show_labelled(event.happened()))),
-        plain(words(&what))
+        plain(words(event.what.what()))
     ));
-    let mut details = Vec::from_iter(why.map(|why| format!("Why: {why}")));
+    let mut details = Vec::from_iter(event.what.why().map(|why| format!("Why: {}", words(why.sentence()))));
     // An ordinary sleep would fill the page with its workloads. JSON has them.
     if !matches!(event.what, EventKind::Slept { .. }) {
         details.extend(event.what.items());
     }
     for detail in details {
-        output::line(paint(DIM, format!("{:<21}  {}", "", words(&detail))));
+        output::line(paint(DIM, format!("{:<21}  {detail}", "")));
     }
 }

@@ -27,7 +27,7 @@ pub(crate) async fn sleep(session: &Session, target: &Target) -> CommandResult {
             output::warning(&format!(
                 "{} stays awake for now ({})",
                 summary.name,
-                with_names(&summary.reason, summary)
+                with_names(&summary.reason.sentence(), summary)
             ));
         }
     }

@@ -1,14 +1,14 @@
 //! `status`: what is asleep, what is not, and why.
 
+use clusternap_core::model::Actor;
 use clusternap_core::model::status::{NamespaceStatus, WorkloadState, WorkloadStatus};
-
 use futures::future::join_all;
 use serde_json::{Value, json};
 
 use crate::args::Namespaces;
 use crate::output::{self, CAUTION, paint, plain, state};
 use crate::session::{CommandResult, Session};
-use crate::summaries::{EMPTY, gather, namespace_table, report_problems, report_wrong_clocks, shown, with_names};
+use crate::summaries::{EMPTY, gather, namespace_table, report_problems, report_wrong_clocks, shown};
 use crate::{selection, ticks};
 
 pub(crate) async fn status(session: &Session, namespaces: &Namespaces) -> CommandResult {
@@ -43,7 +43,7 @@ pub(crate) async fn status(session: &Session, namespaces: &Namespaces) -> Comman
     } else {
         for (cluster, by) in pauses {
             let any = statuses.iter().find(|it| it.summary.cluster == *cluster);
-            let by = any.map_or(by.clone(), |it| with_names(by, &it.summary));
+            let by = any.map_or(by.clone(), |it| Actor::from(by.clone()).name(&it.summary.names));
             output::line(paint(CAUTION, format!("{cluster} is paused by {by}: no new sleeps")));
         }
         namespace_table(statuses.iter().map(|status| &status.summary));

@@ -35,7 +35,7 @@ pub(crate) async fn wake(session: &Session, args: &WakeArgs) -> CommandResult {
     let mut failures = Vec::new();
     for summary in &given.summaries {
         let name = &summary.name;
-        let own_hold = summary.holds.iter().find(|hold| hold.by == given.holder);
+        let own_hold = summary.holds.iter().find(|hold| hold.by.is(&given.holder));
         if own_hold.is_none() && !given.is_applied {
             continue;
         }

@@ -12,7 +12,7 @@ use clusternap_core::model::command::{DEFAULT_HOLD, Progress, TrackedCommand};
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::text::fingerprint;
 use clusternap_core::model::time::{format_duration, parse_duration};
-use clusternap_core::model::{Command, CommandKind, Time};
+use clusternap_core::model::{Command, CommandKind, Sentence, Time};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -168,24 +168,28 @@ pub(crate) async fn press(
         .order(&site, &place)
         .map_err(|cause| ErrorPage(StatusCode::BAD_REQUEST, cause))?;
     let ended = summary.ends_for_others(&order, visitor.holder());
-    if !ended.is_empty() && press.ends != fingerprint(ended.concat()) {
+    if !ended.is_empty() && press.ends != agreed_to(&ended) {
         authorize(&site, &visitor, &place, &order).await?;
-        let mut view = View::new(&site, &visitor).await?;
-        view.learn_names(ended.clone()).await;
+        let view = View::new(&site, &visitor).await?;
         return Ok((StatusCode::CONFLICT, question(&view, &summary, &press.verb, &ended)).into_response());
     }
     give(&site, &visitor, &place, order).await?;
     Ok(Redirect::to(&link_to(&summary)).into_response())
 }
 
-fn question(view: &View<'_>, summary: &Summary, verb: &str, ended: &[String]) -> Markup {
+/// A fingerprint of what a command would end, by which a confirmation is known to be for just that.
+fn agreed_to(ended: &[Sentence]) -> String {
+    fingerprint(String::from_iter(ended.iter().map(Sentence::to_string)))
+}
+
+fn question(view: &View<'_>, summary: &Summary, verb: &str, ended: &[Sentence]) -> Markup {
     let place = format!("{}/{}", summary.cluster, summary.name);
     let content = html! {
         form #question method="post" action={ (link_to(summary)) "/control" } data-name=(place) {
             p { "In " strong { (summary.name) } ", that would end:" }
             ul { @for what in ended { li { (view.sentence(what)) } } }
             input type="hidden" name="csrf" value=(view.visitor.csrf);
-            input type="hidden" name="ends" value=(fingerprint(ended.concat()));
+            input type="hidden" name="ends" value=(agreed_to(ended));
             div.choices {
                 a.button.cancel href=(link_to(summary)) { "Cancel" }
                 button.primary name="verb" value=(verb) { @if verb == "sleep" { "Sleep anyway" } @else { "Resume anyway" } }
@@ -201,9 +205,10 @@ async fn authorize(site: &Site, visitor: &Visitor, place: &Place, order: &Comman
         // The token belongs to whoever runs ClusterNap and writes the lists. Only the limits on everyone bind them.
         None => site.intake.requirement(Some(place), order).map(drop),
     };
-    let Err(cause) = allowed else { return Ok(()) };
+    let Err(denial) = allowed else { return Ok(()) };
+    let cause = denial.sentence();
     let mut view = View::new(site, visitor).await?;
-    view.learn_names([cause.clone()]).await;
+    view.learn_names(&cause).await;
     Err(ErrorPage(
         StatusCode::FORBIDDEN,
         format!("Sorry, {}.", view.plain(&cause)),

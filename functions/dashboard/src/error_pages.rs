@@ -10,8 +10,9 @@ use maud::html;
 
 use crate::auth::sign_in;
 use crate::errors::ErrorPage;
-use crate::layout::{notice, prose};
+use crate::layout::notice;
 use crate::site::Site;
+use crate::view::prose;
 
 pub(crate) async fn not_found() -> ErrorPage {
     ErrorPage(StatusCode::NOT_FOUND, "There is no page at this address.".into())

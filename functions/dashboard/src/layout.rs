@@ -1,12 +1,13 @@
 //! The frame of every page, and the pieces that pages share.
 
+use clusternap_core::model::Actor;
 use clusternap_core::model::status::{Heartbeat, State, Summary};
 use clusternap_core::model::text::{count, is_deceptive};
 use clusternap_core::savings::figure;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::problems;
-use crate::view::View;
+use crate::view::{View, prose};
 
 pub(crate) fn document(title: &str, body: Markup) -> Markup {
     // HTML has no escape for a character that turns the text after it around.
@@ -84,7 +85,7 @@ fn banners(view: &View<'_>, heartbeat: &Heartbeat) -> Markup {
     html! {
         @if let Some(by) = &heartbeat.paused_by {
             p.banner.caution {
-                strong { "Paused." } " " (view.sentence(by)) " paused " (heartbeat.cluster) ", so nothing new sleeps there until "
+                strong { "Paused." } " " (view.sentence(Actor::from(by.clone()))) " paused " (heartbeat.cluster) ", so nothing new sleeps there until "
                 @if let Some(until) = heartbeat.paused_until { (view.time(until)) ", or " }
                 code { "clusternap unpause" } "."
             }
@@ -103,11 +104,6 @@ fn banners(view: &View<'_>, heartbeat: &Heartbeat) -> Markup {
             }
         }
     }
-}
-
-/// Shows what a sentence has between backticks as code.
-pub(crate) fn prose(text: &str) -> Markup {
-    html! { @for (position, part) in text.split('`').enumerate() { @if position % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 pub(crate) fn link_to(summary: &Summary) -> String {

@@ -76,7 +76,7 @@ impl<'a> Offers<'a> {
             .next
             .filter(|next| next.to == State::Asleep)
             .map(|next| next.at.max(now));
-        let holds_it = summary.holds.iter().any(|hold| hold.by == visitor.holder());
+        let holds_it = summary.holds.iter().any(|hold| hold.by.is(visitor.holder()));
 
         let mut lengths = Vec::new();
         let can_be_held = summary.state == State::Asleep || (bedtime.is_some() && !summary.dry_run);

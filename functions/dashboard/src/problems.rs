@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use clusternap_core::model::Time;
-use clusternap_core::model::event::some_of;
 use clusternap_core::model::status::problem::Severity;
 use clusternap_core::model::status::{Heartbeat, Summary};
+use clusternap_core::model::text::some_of;
 
 /// One problem as the dashboard lists it, of a namespace or of a cluster.
 pub(crate) struct Problem<'a> {

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use clusternap_core::model::status::sentence::{Part, name_of, parts, spell};
 use clusternap_core::model::text::printable;
 use clusternap_core::model::time::format_duration;
-use clusternap_core::model::{Labels, Time};
+use clusternap_core::model::words::Part;
+use clusternap_core::model::{Actor, Labels, Sentence, Time};
 use futures::future::join_all;
 use maud::{Markup, html};
 use tokio::time::timeout;
@@ -17,7 +17,6 @@ use crate::site::Site;
 
 /// How long a page waits for Slack.
 pub(crate) const SLACK_TIMEOUT: Duration = Duration::from_millis(1200);
-const MOST_LOOKUPS: usize = 10;
 
 /// What rendering a page for one visitor needs: their zone, the time, and the names of people.
 pub(crate) struct View<'a> {
@@ -44,67 +43,40 @@ impl<'a> View<'a> {
         })
     }
 
-    /// Asks Slack for the names in these sentences that the ledger lacks.
-    pub(crate) async fn learn_names(&mut self, sentences: impl IntoIterator<Item = String>) {
-        let mut unknown = std::collections::BTreeSet::new();
-        for sentence in sentences {
-            for part in parts(&sentence, self.now, &self.names) {
-                if let Part::Person(id) = part
-                    && !self.names.contains_key(id)
-                {
-                    unknown.insert(id.to_string());
-                }
-            }
-        }
+    /// Asks Slack for the names of the members and groups in a sentence, where the ledger lacks them.
+    pub(crate) async fn learn_names(&mut self, sentence: &Sentence) {
         let slack = &self.site.intake.slack;
-        let look_up = async |id: String| {
-            let name = match id.chars().next()? {
-                'S' => format!(
-                    "@{}",
-                    slack
-                        .user_groups()
-                        .await
-                        .ok()?
-                        .into_iter()
-                        .find(|group| group.id == id)?
-                        .handle
-                ),
-                'U' | 'W' => slack.name_of(&id).await?,
-                _ => return None,
-            };
-            Some((id, name))
+        let look_up = async |part: &Part| match part {
+            Part::Actor(Actor::SlackMember(member)) if !self.names.contains_key(&member.id) => {
+                Some((member.id.clone(), slack.name_of(&member.id).await?))
+            }
+            Part::Actor(Actor::SlackGroup(wanted)) => {
+                let groups = slack.user_groups().await.ok()?;
+                let group = groups.into_iter().find(|group| group.id == wanted.id)?;
+                Some((group.id, format!("@{}", group.handle)))
+            }
+            _ => None,
         };
-        let found = timeout(
-            SLACK_TIMEOUT,
-            join_all(unknown.into_iter().take(MOST_LOOKUPS).map(look_up)),
-        )
-        .await;
+        let found = timeout(SLACK_TIMEOUT, join_all(sentence.parts().iter().map(look_up))).await;
         self.names.extend(found.unwrap_or_default().into_iter().flatten());
     }
 
-    pub(crate) fn sentence(&self, text: &str) -> Markup {
-        self.sentence_of(self.now, text)
-    }
-
-    /// For one that was written at another time.
-    pub(crate) fn sentence_of(&self, written: Time, text: &str) -> Markup {
-        let text = printable(text);
+    /// A sentence as HTML, with its times in the visitor's zone and its people by name.
+    pub(crate) fn sentence(&self, sentence: impl Into<Sentence>) -> Markup {
         html! {
-            @for part in parts(&text, written, &self.names) {
+            @for part in sentence.into().parts() {
                 @match part {
-                    Part::Text(text) => (text),
-                    Part::Code(text) => code { (text) },
-                    Part::Time(time) => (self.time(time)),
-                    Part::Person(id) => (name_of(id, &self.names)),
+                    Part::Text(text) => (prose(&printable(text))),
+                    Part::Time(time) => (self.time(*time)),
+                    Part::Actor(actor) => (printable(&actor.name(&self.names))),
                 }
             }
         }
     }
 
-    pub(crate) fn plain(&self, text: &str) -> String {
-        spell(text, self.now, &self.names, |time| {
-            self.visitor.zone.show_labelled(time)
-        })
+    /// The same as plain text.
+    pub(crate) fn plain(&self, sentence: &Sentence) -> String {
+        sentence.spell(&self.names, |time| self.visitor.zone.show_labelled(time))
     }
 
     pub(crate) fn time(&self, time: Time) -> Markup {
@@ -113,6 +85,16 @@ impl<'a> View<'a> {
 
     pub(crate) fn relative(&self, time: Time) -> Markup {
         html! { time datetime=(time.to_rfc3339()) title=(self.visitor.zone.show_labelled(time)) { (relative(time, self.now)) } }
+    }
+}
+
+/// Text as HTML, in which what is between two backticks is code.
+pub(crate) fn prose(text: &str) -> Markup {
+    let parts: Vec<&str> = text.split('`').collect();
+    html! {
+        @for (position, part) in parts.iter().enumerate() {
+            @if position % 2 == 0 { (part) } @else if position + 1 < parts.len() { code { (part) } } @else { "`" (part) }
+        }
     }
 }
 

@@ -2,13 +2,13 @@
 
 use chrono::TimeDelta;
 use clusternap_core::commands::intake::{CommandIntake, Place};
-use clusternap_core::model::event::some_of;
-use clusternap_core::model::text::{fingerprint, shorten};
-use clusternap_core::model::{CommandKind, Labels};
+use clusternap_core::model::CommandKind;
+use clusternap_core::model::text::{fingerprint, shorten, some_of};
 use clusternap_core::savings::{Grouping, Period};
 
-use crate::blocks::{Message, Reader, code, when};
+use crate::blocks::{Message, code, say, when};
 use crate::buttons::Button;
+use crate::failure::Failure;
 use crate::orders::Caller;
 use crate::slash::{End, Slash, selection};
 use crate::{messages, reports};
@@ -36,22 +36,15 @@ pub(crate) async fn answer(intake: &CommandIntake, caller: &Caller, question: &Q
         true => press(intake, caller, &question.text).await,
         false => command(intake, caller, &question.text, None).await.map(Some),
     };
-    answer.unwrap_or_else(|cause| Some(reader(intake, Labels::new()).reply(&format!("Sorry, {cause}"))))
-}
-
-fn reader(intake: &CommandIntake, names: Labels) -> Reader {
-    Reader {
-        now: intake.clock.now(),
-        names,
-    }
+    answer.unwrap_or_else(|cause| Some(Message::new(&format!("Sorry, {}", say(&cause.sentence())))))
 }
 
 fn acknowledge(doing: &str) -> Message {
     Message::new(&format!("{doing}. The outcome follows here."))
 }
 
-async fn press(intake: &CommandIntake, caller: &Caller, value: &str) -> Result<Option<Message>, String> {
-    match Button::parse(value).ok_or("this button is not one of ClusterNap's")? {
+async fn press(intake: &CommandIntake, caller: &Caller, value: &str) -> Result<Option<Message>, Failure> {
+    match Button::parse(value).ok_or("this button is not one of ClusterNap's".to_string())? {
         Button::Wake { place, length, from } => {
             let place = intake.find_namespace(&place).await?;
             let length = length + (from - caller.issued).max(TimeDelta::zero());
@@ -60,11 +53,7 @@ async fn press(intake: &CommandIntake, caller: &Caller, value: &str) -> Result<O
         }
         Button::Earlier { place, before } => {
             let place = intake.find_namespace(&place).await?;
-            Ok(Some(
-                reports::earlier(intake, &place, before)
-                    .await
-                    .map_err(|error| error.to_string())?,
-            ))
+            Ok(Some(reports::earlier(intake, &place, before).await?))
         }
         Button::Confirm { ends, command: text } => command(intake, caller, &text, Some(&ends)).await.map(Some),
     }
@@ -76,7 +65,7 @@ async fn command(
     caller: &Caller,
     text: &str,
     confirmed: Option<&str>,
-) -> Result<Message, String> {
+) -> Result<Message, Failure> {
     let slash: Slash = text.parse()?;
     match &slash {
         Slash::Help => Ok(
@@ -84,17 +73,14 @@ async fn command(
                 .section(HELP)
                 .note("NS is one namespace or more, as NAME, CLUSTER/NAME, a glob such as `pr-*`, or `-l team=shop`."),
         ),
-        Slash::Status(None) => reports::everything(intake).await.map_err(|error| error.to_string()),
+        Slash::Status(None) => Ok(reports::everything(intake).await?),
         Slash::Status(Some(names)) => {
             reports::explain(intake, find(intake, names).await?, reports::Depth::Status).await
         }
         Slash::Why(names) => reports::explain(intake, find(intake, names).await?, reports::Depth::Why).await,
         Slash::Savings => {
             let month = Period::month_of(intake.clock.now().date_naive()).0;
-            let report = intake
-                .savings(month, &Grouping::Namespace)
-                .await
-                .map_err(|error| error.to_string())?;
+            let report = intake.savings(month, &Grouping::Namespace).await?;
             Ok(messages::savings("This month", &report))
         }
         Slash::Wake(names, length) => wake(intake, caller, names, &End::After(*length), None).await,
@@ -122,7 +108,7 @@ async fn command(
     }
 }
 
-async fn find(intake: &CommandIntake, namespaces: &str) -> Result<Vec<Place>, String> {
+async fn find(intake: &CommandIntake, namespaces: &str) -> Result<Vec<Place>, Failure> {
     Ok(intake.find_namespaces(&selection(namespaces)?).await?)
 }
 
@@ -132,7 +118,7 @@ async fn wake(
     namespaces: &str,
     end: &End,
     reason: Option<&str>,
-) -> Result<Message, String> {
+) -> Result<Message, Failure> {
     let places = find(intake, namespaces).await?;
     let until = caller.wake(intake, &places, end, reason).await?;
     Ok(acknowledge(&format!(
@@ -148,7 +134,7 @@ async fn sleep_or_resume(
     slash: &Slash,
     namespaces: &str,
     confirmed: Option<&str>,
-) -> Result<Message, String> {
+) -> Result<Message, Failure> {
     let is_sleep = matches!(slash, Slash::Sleep(_));
     let order = |namespace: String| {
         if is_sleep {
@@ -171,12 +157,9 @@ async fn sleep_or_resume(
             );
             continue;
         };
-        let reader = reader(intake, summary.names.clone());
+
         let each = summary.ends_for_others(order, &caller.user);
-        ended.extend(
-            each.iter()
-                .map(|what| format!("In {}, {}", code(place), reader.sentence(what))),
-        );
+        ended.extend(each.iter().map(|what| format!("In {}, {}", code(place), say(what))));
     }
     let ends = fingerprint(ended.concat());
     if !ended.is_empty() && confirmed != Some(&ends) {

@@ -1,9 +1,9 @@
 //! Builds Block Kit messages that stay inside Slack's limits, whatever is put in them.
 
-use clusternap_core::model::status::sentence::{OIDC_PREFIX, Part, name_of, parts};
 use clusternap_core::model::text::{shorten, truncate};
 use clusternap_core::model::time::in_utc;
-use clusternap_core::model::{Labels, Time};
+use clusternap_core::model::words::Part;
+use clusternap_core::model::{Actor, Labels, Sentence, Time};
 use serde_json::{Value, json};
 
 const SECTION_LIMIT: usize = 3000;
@@ -33,34 +33,16 @@ pub(crate) fn when(time: Time) -> String {
     )
 }
 
-/// The person to whom stored sentences are shown. Only they see the reply, so its mentions notify nobody.
-pub(crate) struct Reader {
-    pub now: Time,
-    /// By ID.
-    pub names: Labels,
-}
-
-impl Reader {
-    pub(crate) fn sentence(&self, text: &str) -> String {
-        let word = |part: Part<'_>| match part {
-            Part::Text(text) => escape(text),
-            Part::Code(text) => code(text),
-            Part::Time(time) => when(time),
-            Part::Person(id) if id.starts_with(OIDC_PREFIX) => escape(name_of(id, &self.names)),
-            Part::Person(id) if id.starts_with('S') => format!("<!subteam^{id}>"),
-            Part::Person(id) => format!("<@{id}>"),
-        };
-        parts(&shorten(text, 550), self.now, &self.names)
-            .into_iter()
-            .map(word)
-            .collect()
-    }
-
-    /// The outcome of a command, which has a line for each of its namespaces.
-    pub(crate) fn reply(&self, text: &str) -> Message {
-        let (first, more) = text.split_once('\n').unwrap_or((text, ""));
-        Message::new(&self.sentence(first)).list(more.lines().map(|line| self.sentence(line)), 100)
-    }
+/// A sentence as Slack's markup. It is for a reply that only one person sees, so its mentions notify nobody.
+pub(crate) fn say(sentence: &Sentence) -> String {
+    let markup = |part: &Part| match part {
+        Part::Text(text) => escape(text),
+        Part::Time(time) => when(*time),
+        Part::Actor(Actor::SlackMember(member)) => format!("<@{}>", escape(&member.id)),
+        Part::Actor(Actor::SlackGroup(group)) => format!("<!subteam^{}>", escape(&group.id)),
+        Part::Actor(actor) => escape(&actor.name(&Labels::new())),
+    };
+    sentence.parts().iter().map(markup).collect()
 }
 
 /// `verbatim` stops Slack from turning `@here` into a mention.

@@ -143,7 +143,7 @@ async fn take_turn(intake: &CommandIntake, queue: &[Notice]) -> Result<Turn, Led
     }
     let sent = match &first.topic {
         Topic::Reply(_) | Topic::PartOfReply { .. } => match replies::gather(intake, &unsent).await? {
-            Reply::Text(text) => Some(respond(intake, first, &text).await),
+            Reply::Ready(message) => Some(respond(intake, first, message).await),
             Reply::AlreadySent => None,
             Reply::Incomplete => {
                 ledger.0.claim(&claim, &owner, now, now).await?;
@@ -248,12 +248,8 @@ async fn compose(intake: &CommandIntake, notices: &[&Notice]) -> Result<Option<M
     })
 }
 
-async fn respond(intake: &CommandIntake, notice: &Notice, text: &str) -> Result<(), SlackError> {
-    match intake
-        .slack
-        .respond(&notice.to, &replies::message(intake, text).await.ephemeral())
-        .await
-    {
+async fn respond(intake: &CommandIntake, notice: &Notice, message: Message) -> Result<(), SlackError> {
+    match intake.slack.respond(&notice.to, &message.ephemeral()).await {
         // A response_url that is used up or expired never works again.
         Err(SlackError::Refused(_)) => Ok(()),
         other => other,

@@ -4,6 +4,7 @@ mod answers;
 mod blocks;
 mod buttons;
 mod delivery;
+mod failure;
 mod messages;
 mod notifier;
 mod orders;
@@ -16,15 +17,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use answers::Question;
 use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
-use blocks::Message;
-use buttons::Button;
 use clusternap_core::aws::secrets::Secret;
 use clusternap_core::commands::dispatch::{Delivery, Invocation};
 use clusternap_core::commands::intake::{BODY_LIMIT, CommandIntake, if_prompt};
@@ -32,11 +30,15 @@ use clusternap_core::model::command::new_id;
 use clusternap_core::model::fields::Fields;
 use clusternap_core::model::text::fingerprint;
 use clusternap_core::model::{Notice, Time, Topic};
+use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
+
+use answers::Question;
+use blocks::Message;
+use buttons::Button;
 pub use delivery::deliver;
 pub use notifier::Notifier;
 use orders::Caller;
-use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
 
 /// Slack waits three seconds. What is not answered in the first part of them is handed on in the rest.
 const TIME_TO_ANSWER: Duration = Duration::from_millis(1700);

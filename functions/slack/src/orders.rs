@@ -7,6 +7,7 @@ use clusternap_core::config::end_of_hold;
 use clusternap_core::model::command::DEFAULT_HOLD;
 use clusternap_core::model::{Command, CommandKind, Time, Trigger};
 
+use crate::failure::Failure;
 use crate::slash::End;
 
 /// Their requests must be stored within Slack's three seconds.
@@ -32,7 +33,7 @@ impl Caller {
         }
     }
 
-    pub(crate) async fn give_everywhere(&self, intake: &CommandIntake, order: CommandKind) -> Result<(), String> {
+    pub(crate) async fn give_everywhere(&self, intake: &CommandIntake, order: CommandKind) -> Result<(), Failure> {
         intake.authorize(&self.user, None, &order).await?;
         let ClusterNames { names, is_complete } = intake.cluster_names().await;
         let tasks = names
@@ -42,19 +43,20 @@ impl Caller {
         if !is_complete {
             failures.push("the clusters that are found by tag, which cannot be listed just now; give it again".into());
         }
-        passed_on(&failures)
+        passed_on(failures)
     }
 
     pub(crate) async fn authorize(
         &self,
         intake: &CommandIntake,
         orders: &[(&Place, CommandKind)],
-    ) -> Result<(), String> {
+    ) -> Result<(), Failure> {
         if orders.len() > MOST_NAMESPACES {
             return Err(format!(
                 "that is {} namespaces, past the limit of {MOST_NAMESPACES} here; `clusternap` has none",
                 orders.len()
-            ));
+            )
+            .into());
         }
         intake.check_breadth(orders)?;
         // One after another, so that Slack is asked for a user group only once.
@@ -62,9 +64,9 @@ impl Caller {
             let allowed = intake.authorize(&self.user, Some(place), order).await;
             allowed.map_err(|cause| {
                 if orders.len() > 1 {
-                    format!("for {place}, {cause}")
+                    Failure::DeniedFor(place.to_string(), cause)
                 } else {
-                    cause
+                    cause.into()
                 }
             })?;
         }
@@ -77,7 +79,7 @@ impl Caller {
         intake: &CommandIntake,
         orders: Vec<(&Place, CommandKind)>,
         reason: Option<&str>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Failure> {
         self.authorize(intake, &orders).await?;
         let clusters = Vec::from_iter(BTreeSet::from_iter(
             orders.iter().map(|(place, _)| place.cluster.clone()),
@@ -95,7 +97,7 @@ impl Caller {
             _ => (cluster, Trigger::Commands(commands)),
         };
         let tasks = by_cluster.into_iter().map(task).collect();
-        passed_on(&submit(intake, tasks).await)
+        passed_on(submit(intake, tasks).await)
     }
 
     /// Returns when the first of the holds ends. With no length, each is for the default or as long as is allowed.
@@ -105,7 +107,7 @@ impl Caller {
         places: &[Place],
         end: &End,
         reason: Option<&str>,
-    ) -> Result<Time, String> {
+    ) -> Result<Time, Failure> {
         let mut orders = Vec::new();
         let mut first_end = Time::MAX_UTC;
         for place in places {
@@ -116,7 +118,11 @@ impl Caller {
                     &intake.config.policy(&place.cluster, &summary.metadata).zone(),
                     self.issued,
                 )?,
-                (End::At(_), None) => return Err("its time zone cannot be looked up just now; give a length".into()),
+                (End::At(_), None) => {
+                    return Err("its time zone cannot be looked up just now; give a length"
+                        .to_string()
+                        .into());
+                }
             };
             first_end = first_end.min(until);
             orders.push((
@@ -140,10 +146,10 @@ async fn submit(intake: &CommandIntake, tasks: Vec<(&str, Trigger)>) -> Vec<Stri
     futures::future::join_all(sending).await.into_iter().flatten().collect()
 }
 
-fn passed_on(failures: &[String]) -> Result<(), String> {
+fn passed_on(failures: Vec<String>) -> Result<(), Failure> {
     if failures.is_empty() {
         Ok(())
     } else {
-        Err(format!("it could not be passed on to {}", failures.join("; ")))
+        Err(Failure::NotPassedOn(failures))
     }
 }

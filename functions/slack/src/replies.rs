@@ -1,15 +1,17 @@
 //! What goes to a `response_url`, which takes five messages in half an hour.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use clusternap_core::commands::intake::{CommandIntake, if_prompt};
+use clusternap_core::commands::intake::CommandIntake;
 use clusternap_core::ledger::LedgerError;
-use clusternap_core::model::event::some_of;
-use clusternap_core::model::{Notice, Topic};
+use clusternap_core::model::command::Progress;
+use clusternap_core::model::text::some_of;
+use clusternap_core::model::{Notice, Topic, notice};
 
 use crate::answers::{self, Question};
-use crate::blocks::{Message, Reader};
+use crate::blocks::{Message, escape, say};
 use crate::orders::Caller;
 
 /// How long the first outcomes of a command wait for the other clusters', and by when the rest are sent.
@@ -17,19 +19,37 @@ const FIRST_PART_AFTER: TimeDelta = TimeDelta::minutes(1);
 const LAST_PART_AFTER: TimeDelta = TimeDelta::minutes(27);
 const TIME_TO_ANSWER: Duration = Duration::from_secs(15);
 
-pub(crate) async fn message(intake: &CommandIntake, text: &str) -> Message {
-    let names = if_prompt(intake.ledger.names()).await.unwrap_or_default();
-    Reader {
-        now: intake.clock.now(),
-        names,
+/// The lines of some replies, as markup. Failures come first, and so are never the part that a long message loses.
+fn lines<'a>(replies: impl IntoIterator<Item = &'a notice::Reply>) -> Vec<String> {
+    let mut failures = BTreeSet::new();
+    let mut others = BTreeSet::new();
+    for reply in replies {
+        match reply {
+            notice::Reply::Text(text) => others.extend(text.lines().map(escape)),
+            notice::Reply::Outcomes(outcomes) => {
+                for outcome in outcomes {
+                    match outcome {
+                        Progress::Failed(cause) => failures.insert(format!("That failed. {}", say(cause))),
+                        Progress::Done(result) => others.insert(say(result)),
+                        Progress::Pending | Progress::Waking => false,
+                    };
+                }
+            }
+        }
     }
-    .reply(text)
+    failures.into_iter().chain(others).collect()
+}
+
+/// The first line is the headline, and the others are a list.
+fn message(lines: Vec<String>) -> Message {
+    let mut lines = lines.into_iter();
+    Message::new(&lines.next().unwrap_or_default()).list(lines, 100)
 }
 
 /// For what came with the invocation, and not through the outbox.
 pub(crate) async fn send_at_once(intake: &CommandIntake, notice: &Notice) {
     let answer = match &notice.topic {
-        Topic::Reply(text) | Topic::PartOfReply { text, .. } => Some(message(intake, text).await),
+        Topic::Reply(text) | Topic::PartOfReply { text, .. } => Some(message(lines([text]))),
         Topic::Question {
             user,
             name,
@@ -63,7 +83,7 @@ pub(crate) async fn send_at_once(intake: &CommandIntake, notice: &Notice) {
 
 /// What there is to send for a reply that may have a part from each cluster.
 pub(crate) enum Reply {
-    Text(String),
+    Ready(Message),
     /// Other clusters have yet to answer.
     Incomplete,
     AlreadySent,
@@ -75,14 +95,10 @@ pub(crate) async fn gather(intake: &CommandIntake, notices: &[&Notice]) -> Resul
     let Some(first) = notices.first() else {
         return Ok(Reply::AlreadySent);
     };
-    let mut lines = Vec::new();
-    for notice in notices {
-        if let Topic::Reply(text) | Topic::PartOfReply { text, .. } = &notice.topic {
-            lines.extend(text.lines().map(String::from));
-        }
-    }
-    // Failures come first, and so are never the part that a long message loses.
-    lines.sort_by_key(|line| (!line.starts_with("That failed"), line.clone()));
+    let mut lines = lines(notices.iter().filter_map(|notice| match &notice.topic {
+        Topic::Reply(text) | Topic::PartOfReply { text, .. } => Some(text),
+        _ => None,
+    }));
     if let Topic::PartOfReply {
         batch,
         clusters,
@@ -105,7 +121,8 @@ pub(crate) async fn gather(intake: &CommandIntake, notices: &[&Notice]) -> Resul
             return Ok(Reply::Incomplete);
         }
         let answered = clusters.len() - missing.len();
-        let waiting = (!missing.is_empty()).then(|| format!(" Still waiting for {}.", some_of(missing.iter())));
+        let waiting =
+            (!missing.is_empty()).then(|| format!(" Still waiting for {}.", escape(&some_of(missing.iter()))));
         lines.insert(
             0,
             format!(
@@ -115,5 +132,5 @@ pub(crate) async fn gather(intake: &CommandIntake, notices: &[&Notice]) -> Resul
             ),
         );
     }
-    Ok(Reply::Text(lines.join("\n")))
+    Ok(Reply::Ready(message(lines)))
 }

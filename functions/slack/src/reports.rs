@@ -2,13 +2,14 @@
 
 use clusternap_core::commands::intake::{CommandIntake, Place};
 use clusternap_core::ledger::{HistoryPage, LedgerError};
-use clusternap_core::model::status::reason::{Advice, Verdict};
+use clusternap_core::model::status::advice::{Advice, Verdict};
 use clusternap_core::model::status::{Detail, Heartbeat, State, Summary, WorkloadState};
 use clusternap_core::model::text::count;
-use clusternap_core::model::{Event, Time};
+use clusternap_core::model::{Actor, Event, Labels, Time};
 
-use crate::blocks::{Message, Reader, code, escape, when};
+use crate::blocks::{Message, code, escape, say, when};
 use crate::buttons::Button;
+use crate::failure::Failure;
 
 const HISTORY_PAGE: usize = 10;
 
@@ -20,14 +21,7 @@ pub(crate) enum Depth {
     Why,
 }
 
-async fn reader(intake: &CommandIntake) -> Result<Reader, LedgerError> {
-    Ok(Reader {
-        now: intake.clock.now(),
-        names: intake.ledger.names().await?,
-    })
-}
-
-fn line(summary: &Summary, reader: &Reader) -> String {
+fn line(summary: &Summary) -> String {
     let state = match summary.shortfall() {
         Some(shortfall) => format!("asleep ({shortfall})"),
         None if summary.state == State::Awake && !summary.ready => "awake, not ready".into(),
@@ -40,24 +34,27 @@ fn line(summary: &Summary, reader: &Reader) -> String {
         summary
             .problem
             .as_ref()
-            .map(|problem| format!(" :warning: {}", reader.sentence(problem))),
+            .map(|problem| format!(" :warning: {}", escape(problem))),
     );
     line
 }
 
-fn cluster_notes(heartbeat: &Heartbeat, reader: &Reader) -> Vec<String> {
+/// `names` are by ID.
+fn cluster_notes(heartbeat: &Heartbeat, names: &Labels, now: Time) -> Vec<String> {
     let cluster = code(&heartbeat.cluster);
     let until = heartbeat
         .paused_until
         .map(|until| format!(" until {}", when(until)))
         .unwrap_or_default();
-    let paused = heartbeat
-        .paused_by
-        .as_ref()
-        .map(|by| format!("{cluster} is paused by {}{until}", reader.sentence(by)));
+    let paused = heartbeat.paused_by.as_ref().map(|by| {
+        format!(
+            "{cluster} is paused by {}{until}",
+            say(&Actor::of(by, names.get(by)).into())
+        )
+    });
     let seen = heartbeat.seen.map_or("never".into(), when);
     let stale = heartbeat
-        .is_stale(reader.now)
+        .is_stale(now)
         .then(|| format!("{cluster} is stale: last seen {seen}"));
     let failing = heartbeat
         .error
@@ -72,14 +69,18 @@ pub(crate) async fn everything(intake: &CommandIntake) -> Result<Message, Ledger
 }
 
 async fn overview(intake: &CommandIntake, mut statuses: Vec<Summary>) -> Result<Message, LedgerError> {
-    let (heartbeats, reader) = futures::try_join!(intake.heartbeats(), reader(intake))?;
+    let (heartbeats, names) = futures::try_join!(intake.heartbeats(), intake.ledger.names())?;
     let broken = intake
         .config
         .error
         .iter()
         .map(|error| format!("The configuration is broken: {}", escape(&error.to_string())));
     let notes: Vec<String> = broken
-        .chain(heartbeats.iter().flat_map(|it| cluster_notes(it, &reader)))
+        .chain(
+            heartbeats
+                .iter()
+                .flat_map(|it| cluster_notes(it, &names, intake.clock.now())),
+        )
         .collect();
     statuses.sort_by_key(|summary| (summary.problem.is_none(), summary.left_running == 0));
     let namespaces = || statuses.iter().filter(|summary| summary.asset.is_none());
@@ -91,52 +92,49 @@ async fn overview(intake: &CommandIntake, mut statuses: Vec<Summary>) -> Result<
     };
     Ok(Message::new(&headline)
         .list(notes, 10)
-        .list(statuses.iter().map(|it| line(it, &reader)), 40))
+        .list(statuses.iter().map(line), 40))
 }
 
 /// Of several namespaces, each gets a line.
-pub(crate) async fn explain(intake: &CommandIntake, places: Vec<Place>, depth: Depth) -> Result<Message, String> {
+pub(crate) async fn explain(intake: &CommandIntake, places: Vec<Place>, depth: Depth) -> Result<Message, Failure> {
     let summaries: Option<Vec<Summary>> = places.into_iter().map(|place| place.summary).collect();
-    let summaries = summaries.ok_or("the ledger cannot be read just now; `/nap wake` still works")?;
-    let message = match summaries.as_slice() {
-        [one] => explain_one(intake, one, depth).await,
-        _ if depth == Depth::Status => overview(intake, summaries).await,
-        several => reader(intake).await.map(|reader| {
+    let summaries = summaries.ok_or(Failure::NoStatus)?;
+    Ok(match summaries.as_slice() {
+        [one] => explain_one(intake, one, depth).await?,
+        _ if depth == Depth::Status => overview(intake, summaries).await?,
+        several => {
             let lines = several
                 .iter()
-                .map(|it| format!("{}\nWhy: {}", line(it, &reader), reader.sentence(&it.reason)));
+                .map(|it| format!("{}\nWhy: {}", line(it), say(&it.reason.sentence())));
             Message::new(&count(several.len(), "namespace")).list(lines, 40)
-        }),
-    };
-    message.map_err(|error| error.to_string())
+        }
+    })
 }
 
 async fn explain_one(intake: &CommandIntake, summary: &Summary, depth: Depth) -> Result<Message, LedgerError> {
     let ledger = &intake.ledger;
     let Summary { cluster, name, .. } = summary;
-    let (detail, heartbeat, reader) =
-        futures::try_join!(ledger.detail(cluster, name), ledger.heartbeat(cluster), reader(intake))?;
+    let (detail, heartbeat, names) =
+        futures::try_join!(ledger.detail(cluster, name), ledger.heartbeat(cluster), ledger.names())?;
     let schedule = summary
         .schedule
         .as_ref()
         .map(|it| format!("\nSchedule: {}", code(it)))
         .unwrap_or_default();
     let problems = summary.problem_messages().into_iter().skip(1);
-    let holds = summary.holds.iter().map(|hold| {
-        format!(
-            "Held by {} until {}{}",
-            reader.sentence(&hold.by),
-            when(hold.until),
-            escape(&hold.purpose())
-        )
-    });
-    let message = Message::new(&line(summary, &reader))
-        .section(&format!("Why: {}.{schedule}", reader.sentence(&summary.reason)))
+    let holds = summary
+        .holds
+        .iter()
+        .map(|hold| format!("Held by {}", say(&hold.sentence())));
+    let message = Message::new(&line(summary))
+        .section(&format!("Why: {}.{schedule}", say(&summary.reason.sentence())))
+        .list(problems.map(|problem| format!(":warning: {}", escape(problem))), 5)
         .list(
-            problems.map(|problem| format!(":warning: {}", reader.sentence(problem))),
-            5,
+            heartbeat
+                .iter()
+                .flat_map(|it| cluster_notes(it, &names, intake.clock.now())),
+            3,
         )
-        .list(heartbeat.iter().flat_map(|it| cluster_notes(it, &reader)), 3)
         .list(holds, 10)
         .list(notable(&detail), 25);
     if depth == Depth::Status {
@@ -144,10 +142,10 @@ async fn explain_one(intake: &CommandIntake, summary: &Summary, depth: Depth) ->
     }
     let (advice, page) = futures::try_join!(
         ledger.advice(cluster, name),
-        ledger.history_page(cluster, name, None, HISTORY_PAGE, reader.now)
+        ledger.history_page(cluster, name, None, HISTORY_PAGE, intake.clock.now())
     )?;
     let message = with_fixes(message, &advice).section(if page.events.is_empty() { "" } else { "*History*" });
-    Ok(with_history(message, &summary.clone().into(), &page, reader))
+    Ok(with_history(message, &summary.clone().into(), &page))
 }
 
 fn notable(detail: &Detail) -> Vec<String> {
@@ -189,7 +187,6 @@ fn with_fixes(mut message: Message, advice: &[Advice]) -> Message {
 }
 
 pub(crate) async fn earlier(intake: &CommandIntake, place: &Place, before: Time) -> Result<Message, LedgerError> {
-    let reader = reader(intake).await?;
     let page = intake
         .ledger
         .history_page(
@@ -197,25 +194,24 @@ pub(crate) async fn earlier(intake: &CommandIntake, place: &Place, before: Time)
             &place.namespace,
             Some(before),
             HISTORY_PAGE * 2,
-            reader.now,
+            intake.clock.now(),
         )
         .await?;
     Ok(with_history(
         Message::new(&format!("The history of {} before {}", code(place), when(before))),
         place,
         &page,
-        reader,
     ))
 }
 
-fn with_history(message: Message, place: &Place, page: &HistoryPage, mut reader: Reader) -> Message {
+fn with_history(message: Message, place: &Place, page: &HistoryPage) -> Message {
     let line = |event: &Event| {
-        reader.now = event.at;
-        let (what, why) = event.what.told();
-        let why = why
-            .map(|why| format!("\n    Why: {}", reader.sentence(why)))
+        let why = event
+            .what
+            .why()
+            .map(|why| format!("\n    Why: {}", say(&why.sentence())))
             .unwrap_or_default();
-        format!("{}: {}{why}", when(event.happened()), reader.sentence(&what))
+        format!("{}: {}{why}", when(event.happened()), say(&event.what.what()))
     };
     let message = message.list(page.events.iter().map(line), usize::MAX);
     match page.earlier {

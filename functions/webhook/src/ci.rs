@@ -14,7 +14,7 @@ use clusternap_core::model::namespace::is_valid_name;
 use clusternap_core::model::status::Summary;
 use clusternap_core::model::text::{did_you_mean, printable};
 use clusternap_core::model::time::{format_duration, parse_duration};
-use clusternap_core::model::{Command, CommandKind, Ref};
+use clusternap_core::model::{Actor, Command, CommandKind, Ref};
 use serde_json::json;
 
 use crate::service::{Answer, Refusal, Service, bearer, required, wrong_bearer};
@@ -245,7 +245,7 @@ pub(crate) async fn readiness(
     let mut failed = BTreeMap::new();
     for (holder, progress) in wakes {
         if let Progress::Failed(cause) = progress {
-            failed.insert(printable(holder), tell(cause, stands_alone));
+            failed.insert(printable(holder), tell(&cause.to_string(), stands_alone));
         }
     }
     let ready = summary.ready && !stale && !pending;
@@ -282,9 +282,7 @@ fn latest_wakes<'a>(
     only: Option<&str>,
 ) -> BTreeMap<&'a str, &'a Progress> {
     let is_wanted = |command: &Command| {
-        let is_ours = only.map_or(command.by == "ci" || command.by.starts_with("ci:"), |holder| {
-            command.by == holder
-        });
+        let is_ours = only.map_or(matches!(command.actor(), Actor::Ci(_)), |holder| command.by == holder);
         is_ours && command.is_wake() && command.order.namespace() == Some(namespace)
     };
     let wanted = requests.iter().filter(|request| is_wanted(&request.command));

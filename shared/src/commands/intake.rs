@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::ledger::{Ledger, LedgerError, StatusRow};
 use crate::model::asset::is_valid_unit;
 use crate::model::command::selection::Selection;
-use crate::model::command::{Progress, TrackedCommand};
+use crate::model::command::{Denial, Progress, TrackedCommand};
 use crate::model::status::{Heartbeat, Summary};
 use crate::model::text::{nearest, shorten};
 use crate::model::{Clock, Command, CommandKind, ReconcileRequest, Time, Trigger};
@@ -312,17 +312,14 @@ impl CommandIntake {
     }
 
     /// Fails when one command would hold too many namespaces that no `access.wake` list covers.
-    pub fn check_breadth(&self, orders: &[(&Place, CommandKind)]) -> Result<(), String> {
+    pub fn check_breadth(&self, orders: &[(&Place, CommandKind)]) -> Result<(), Denial> {
         let is_open_wake = |(place, order): &&(&Place, CommandKind)| {
             let is_open = self.requirement(Some(place), order).is_ok_and(|it| it.lists.is_empty());
             is_open && matches!(order, CommandKind::Wake { .. })
         };
         let open = orders.iter().filter(is_open_wake).count();
         if open > MOST_OPEN_WAKES {
-            return Err(format!(
-                "that would hold {open} namespaces that anyone may wake, and the limit for one command is \
-                 {MOST_OPEN_WAKES}; name fewer, or set `access.wake` in the configuration to let those on it hold more"
-            ));
+            return Err(Denial::TooMany(open, MOST_OPEN_WAKES));
         }
         Ok(())
     }
@@ -341,8 +338,7 @@ impl CommandIntake {
         };
         let sent = self.dispatch.send(Invocation::Reconcile(job)).await;
         if let Err(cause) = &sent {
-            self.put_requests(cluster, &task, &Progress::Failed(cause.clone()))
-                .await;
+            self.put_requests(cluster, &task, &Progress::Failed(cause.into())).await;
         }
         sent
     }

@@ -8,8 +8,8 @@ use tokio::time::timeout;
 use super::intake::{CommandIntake, LEDGER_TIMEOUT, Place};
 use crate::config::requirements::Requirement;
 use crate::model::CommandKind;
-use crate::model::event::some_of;
-use crate::model::status::sentence::OIDC_PREFIX;
+use crate::model::actor::{Actor, OIDC_PREFIX};
+use crate::model::command::Denial;
 
 /// A person, as the access lists know them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ impl Identity {
 
 impl CommandIntake {
     /// `user` is a Slack user's ID. `place` is `None` for a command to every cluster.
-    pub async fn authorize(&self, user: &str, place: Option<&Place>, order: &CommandKind) -> Result<(), String> {
+    pub async fn authorize(&self, user: &str, place: Option<&Place>, order: &CommandKind) -> Result<(), Denial> {
         let identity = Identity {
             id: user.into(),
             ..Identity::default()
@@ -49,23 +49,19 @@ impl CommandIntake {
         person: &Identity,
         place: Option<&Place>,
         order: &CommandKind,
-    ) -> Result<(), String> {
+    ) -> Result<(), Denial> {
         let Requirement { key, lists } = self.requirement(place, order)?;
         if lists.iter().any(|list| list.is_empty()) {
-            if let Some(error) = &self.config.error {
-                return Err(format!(
-                    "the configuration is broken, and does not say who may wake; ask whoever runs ClusterNap to mend it, or to run `clusternap wake`: {error}"
-                ));
-            }
-            return Err(format!(
-                "nobody may do that until `{key}` in the configuration names them; ask whoever runs ClusterNap"
-            ));
+            return Err(match &self.config.error {
+                Some(error) => Denial::ListsUnknown(error.to_string()),
+                None => Denial::NobodyListed(key),
+            });
         }
         for list in lists {
             if !person.is_on(list) && !self.is_in_a_user_group(person, list).await? {
-                return Err(format!(
-                    "you are not among those who may do that; ask {}, or see `{key}` in the configuration",
-                    some_of(list.iter())
+                return Err(Denial::NotListed(
+                    key,
+                    list.iter().map(|item| Actor::on_a_list(item)).collect(),
                 ));
             }
         }
@@ -73,13 +69,11 @@ impl CommandIntake {
     }
 
     /// Fails when nobody may give the order.
-    pub fn requirement(&self, place: Option<&Place>, order: &CommandKind) -> Result<Requirement<'_>, String> {
+    pub fn requirement(&self, place: Option<&Place>, order: &CommandKind) -> Result<Requirement<'_>, Denial> {
         if let Some(error) = &self.config.error
             && !matches!(order, CommandKind::Wake { .. })
         {
-            return Err(format!(
-                "only wakes are taken while the configuration is broken: {error}"
-            ));
+            return Err(Denial::OnlyWakes(error.to_string()));
         }
         let metadata = place
             .and_then(|place| place.summary.as_ref())
@@ -92,17 +86,17 @@ impl CommandIntake {
         )
     }
 
-    async fn is_in_a_user_group(&self, person: &Identity, list: &[String]) -> Result<bool, String> {
+    async fn is_in_a_user_group(&self, person: &Identity, list: &[String]) -> Result<bool, Denial> {
         let groups = list.iter().filter(|id| id.starts_with('S') && person.is_in_slack());
         let answers = timeout(
             LEDGER_TIMEOUT * 2,
             futures::future::join_all(groups.map(|group| self.slack.members(group))),
         )
         .await
-        .map_err(|_| "Slack did not list the user groups in time; try again")?;
+        .map_err(|_| Denial::GroupsTimedOut)?;
         match answers.iter().find_map(|answer| answer.as_ref().err()) {
             _ if answers.iter().flatten().flatten().any(|member| *member == person.id) => Ok(true),
-            Some(error) => Err(format!("cannot check the user groups: {error}")),
+            Some(error) => Err(Denial::GroupsUnreadable(error.to_string())),
             None => Ok(false),
         }
     }

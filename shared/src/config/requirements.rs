@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use super::access::{Access, DEFAULT_MAX_WAKE};
 use super::settings::Config;
-use crate::model::time::format_duration;
+use crate::model::command::Denial;
 use crate::model::{CommandKind, Namespace, Time};
 
 /// What a command asks of the person who gives it.
@@ -59,7 +59,7 @@ impl Config {
         order: &CommandKind,
         metadata: Option<&Namespace>,
         now: Time,
-    ) -> Result<Requirement<'_>, String> {
+    ) -> Result<Requirement<'_>, Denial> {
         let rules = order
             .namespace()
             .map(|name| self.narrowing(cluster, name, metadata))
@@ -67,10 +67,7 @@ impl Config {
         if let CommandKind::Wake { namespace, until } = order {
             let most = self.max_wake(cluster, namespace, metadata);
             if *until - now > most {
-                return Err(format!(
-                    "{namespace} can be kept awake for at most {}",
-                    format_duration(most)
-                ));
+                return Err(Denial::TooLong(namespace.clone(), most));
             }
         }
         Ok(match order {

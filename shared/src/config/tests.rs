@@ -230,6 +230,7 @@ fn rules_narrow_access_and_never_widen_it() {
         config
             .requirement("dev", &order, metadata, now)
             .map(|it| it.lists.concat().join(" "))
+            .map_err(|denial| denial.to_string())
     };
     assert_eq!(lists(wake(72), Some(&open)), Ok(String::new()));
     assert_eq!(

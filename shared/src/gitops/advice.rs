@@ -3,7 +3,7 @@
 use super::deployers::{ARGOCD_PROJECTS, ARGOCD_SETTINGS, Deployer, GitOps, MOST_CANDIDATES};
 use super::ruling::{InManifest, Outlook, Ruling, Withheld, field, leave_out, omitting_shrinks};
 use super::{argocd, flux};
-use crate::model::status::reason::{Advice, Fix, Verdict};
+use crate::model::status::advice::{Advice, Fix, Verdict};
 use crate::model::{Cause, Switch, Workload};
 
 const NAMES_SHOWN: usize = 2;

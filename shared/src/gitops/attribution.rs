@@ -7,7 +7,7 @@ use super::deployers::{Deployer, GitOps};
 use super::evidence::{evidence, was_defaulted_by_operator};
 use super::flux;
 use super::ruling::{InManifest, field, helm_release};
-use crate::model::status::reason::Verdict;
+use crate::model::status::advice::Verdict;
 use crate::model::workload::ownership::{ARGOCD, ARGOCD_REPLACING, HELM_CONTROLLER, KUSTOMIZE_CONTROLLER};
 use crate::model::{Blame, Cause, Time, Workload};
 

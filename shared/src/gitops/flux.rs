@@ -7,7 +7,7 @@ use super::ruling::{InManifest, Ruling, Withheld, covers, field, helm_release, i
 use super::snippet::Snippet;
 use crate::model::command::selector::Selector;
 use crate::model::fields::{Fields, nested};
-use crate::model::status::reason::{Fix, Verdict};
+use crate::model::status::advice::{Fix, Verdict};
 use crate::model::workload::ownership::FLUX_APPLY_POLICY;
 use crate::model::{Labels, Workload};
 

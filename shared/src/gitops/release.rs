@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::flux::Release;
 use crate::model::Ref;
 use crate::model::fields::Fields;
-use crate::model::status::reason::{Advice, Fix, Verdict};
+use crate::model::status::advice::{Advice, Fix, Verdict};
 
 const COUNT: &str = "/spec/replicas";
 

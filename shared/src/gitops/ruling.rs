@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::snippet::Snippet;
 use crate::model::fields::nested;
-use crate::model::status::reason::{Fix, Verdict};
+use crate::model::status::advice::{Fix, Verdict};
 use crate::model::{Switch, Time, Workload};
 use crate::schedule::{Spans, Timetable};
 

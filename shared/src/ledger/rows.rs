@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::store::{LedgerError, Row, RowStore};
 use crate::model::Time;
 use crate::model::command::TrackedCommand;
-use crate::model::status::reason::Advice;
+use crate::model::status::advice::Advice;
 use crate::model::status::{Detail, Heartbeat, Summary};
 use crate::model::time::sortable;
 

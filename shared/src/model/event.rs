@@ -5,11 +5,14 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::command::Deed;
 use super::node::rate::PricingBasis;
-use super::status::reason::Fix;
-use super::text::count;
-use super::time::in_utc;
-use super::{Blame, Ref, Resources, Time};
+use super::status::advice::Fix;
+use super::status::reason::Reason;
+use super::text::{count, some_of};
+use super::words::stored;
+use super::{Actor, Blame, Ref, Resources, Sentence, Time};
+use crate::sentence;
 
 /// What some resource-hours count as.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -92,7 +95,8 @@ pub enum EventKind {
     /// A sleep began.
     Slept {
         /// Why it began.
-        why: String,
+        #[serde(flatten, with = "stored::why")]
+        why: Reason,
         /// When it is due to end.
         until: Option<Time>,
         /// What it is turning off.
@@ -101,7 +105,8 @@ pub enum EventKind {
     /// A wake began.
     Woke {
         /// Why it began.
-        why: String,
+        #[serde(flatten, with = "stored::why")]
+        why: Reason,
     },
     /// The same two, for the workloads that have this schedule of their own.
     ShiftSlept {
@@ -117,7 +122,8 @@ pub enum EventKind {
         /// The name of their schedule.
         schedule: String,
         /// Why the wake began.
-        why: String,
+        #[serde(flatten, with = "stored::why")]
+        why: Reason,
     },
     /// Everything that a wake restored is ready.
     Ready,
@@ -143,9 +149,11 @@ pub enum EventKind {
     /// Someone gave a command.
     Commanded {
         /// The holder.
-        by: String,
-        /// What they did, in words.
-        did: String,
+        #[serde(flatten, with = "stored::by")]
+        by: Actor,
+        /// What they did.
+        #[serde(flatten, with = "stored::did")]
+        did: Deed,
     },
     /// Some meters were closed, and the savings must take their spans.
     Metered {
@@ -217,21 +225,6 @@ pub fn when_awake(value: &Value) -> String {
     }
 }
 
-/// The first few of a list, and how many more there are.
-pub fn some_of<T: fmt::Display>(items: impl ExactSizeIterator<Item = T>) -> String {
-    let more = items.len().saturating_sub(5);
-    let shown = items
-        .take(5)
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ");
-    if more == 0 {
-        shown
-    } else {
-        format!("{shown} and {more} more")
-    }
-}
-
 impl EventKind {
     /// As `notify` names it. `None` for what is only of the history.
     pub fn event_type(&self) -> Option<&'static str> {
@@ -245,14 +238,72 @@ impl EventKind {
         }
     }
 
-    /// What happened, and apart from that why. A reason can have a schedule's own zone in it.
-    pub fn told(&self) -> (String, Option<&str>) {
-        let text = self.to_string();
+    /// Why a sleep or a wake began.
+    pub fn why(&self) -> Option<&Reason> {
         match self {
-            Self::Slept { why, .. } | Self::Woke { why } | Self::ShiftWoke { why, .. } => {
-                (text.replacen(&format!(" ({why})"), "", 1), Some(why))
+            Self::Slept { why, .. } | Self::Woke { why } | Self::ShiftWoke { why, .. } => Some(why),
+            _ => None,
+        }
+    }
+
+    /// What happened, without why.
+    pub fn what(&self) -> Sentence {
+        self.sentence("")
+    }
+
+    /// What happened, with `why` at the place for a reason.
+    fn sentence(&self, why: &str) -> Sentence {
+        match self {
+            Self::Slept { until, workloads, .. } if workloads.is_empty() => {
+                sentence![
+                    "Began a sleep",
+                    Sentence::until(*until),
+                    why,
+                    ", but turned nothing off"
+                ]
             }
-            _ => (text, None),
+            Self::Slept { until, workloads, .. } => {
+                sentence![
+                    "Put ",
+                    count(workloads.len(), "workload"),
+                    " to sleep",
+                    Sentence::until(*until),
+                    why
+                ]
+            }
+            Self::Woke { .. } => sentence!["Started waking", why],
+            Self::ShiftSlept {
+                schedule,
+                until,
+                workloads,
+            } => {
+                let which = some_of(workloads.iter().map(|it| &it.id));
+                sentence![
+                    "Put ",
+                    which,
+                    " to sleep",
+                    Sentence::until(*until),
+                    " (the schedule ",
+                    schedule,
+                    ")"
+                ]
+            }
+            Self::ShiftWoke { schedule, .. } => {
+                sentence!["Started waking the workloads with the schedule ", schedule, why]
+            }
+            Self::Ready => "Ready".into(),
+            Self::NeverReady { workloads } => sentence!["Woke, but never became ready: ", some_of(workloads.iter())],
+            Self::ScaledBackUp { workloads, .. } => {
+                let each = workloads.iter().map(|it| format!("{} by {}", it.id, it.blame.act));
+                sentence!["Scaled back up and left running: ", some_of(each)]
+            }
+            Self::DeployedAsleep { workloads } => sentence![
+                "Deployed during the sleep, and not started: ",
+                some_of(workloads.iter())
+            ],
+            Self::Commanded { by, did } => sentence![by, " ", did.sentence()],
+            Self::Metered { spans, .. } => sentence!["Recorded ", count(spans.len(), "interval")],
+            Self::Trouble { message } => message.into(),
         }
     }
 
@@ -288,52 +339,7 @@ impl EventKind {
 
 impl fmt::Display for EventKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Slept { why, until, workloads } => {
-                let until = until
-                    .map(|until| format!(" until {}", in_utc(until)))
-                    .unwrap_or_default();
-                match workloads.len() {
-                    0 => write!(f, "Began a sleep{until} ({why}), but turned nothing off"),
-                    some => write!(f, "Put {} to sleep{until} ({why})", count(some, "workload")),
-                }
-            }
-            Self::Woke { why } => write!(f, "Started waking ({why})"),
-            Self::ShiftSlept {
-                schedule,
-                until,
-                workloads,
-            } => {
-                let until = until
-                    .map(|until| format!(" until {}", in_utc(until)))
-                    .unwrap_or_default();
-                write!(
-                    f,
-                    "Put {} to sleep{until} (the schedule {schedule})",
-                    some_of(workloads.iter().map(|it| &it.id))
-                )
-            }
-            Self::ShiftWoke { schedule, why } => {
-                write!(f, "Started waking the workloads with the schedule {schedule} ({why})")
-            }
-            Self::Ready => f.write_str("Ready"),
-            Self::NeverReady { workloads } => write!(f, "Woke, but never became ready: {}", some_of(workloads.iter())),
-            Self::ScaledBackUp { workloads, .. } => {
-                let each = workloads
-                    .iter()
-                    .map(|revert| format!("{} by {}", revert.id, revert.blame.act));
-                write!(f, "Scaled back up and left running: {}", some_of(each))
-            }
-            Self::DeployedAsleep { workloads } => {
-                write!(
-                    f,
-                    "Deployed during the sleep, and not started: {}",
-                    some_of(workloads.iter())
-                )
-            }
-            Self::Commanded { by, did } => write!(f, "{by} {did}"),
-            Self::Metered { spans, .. } => write!(f, "Recorded {}", count(spans.len(), "interval")),
-            Self::Trouble { message } => f.write_str(message),
-        }
+        let why = self.why().map(|why| format!(" ({why})"));
+        self.sentence(&why.unwrap_or_default()).fmt(f)
     }
 }

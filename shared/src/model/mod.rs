@@ -1,10 +1,11 @@
 //! The nouns that every layer shares.
 
+pub mod actor;
 pub mod asset;
 pub mod command;
 pub mod event;
 pub mod fields;
-pub mod holder;
+
 pub mod kind;
 pub mod namespace;
 pub mod node;
@@ -16,8 +17,10 @@ pub mod route;
 pub mod status;
 pub mod text;
 pub mod time;
+pub mod words;
 pub mod workload;
 
+pub use actor::Actor;
 pub use command::{Command, CommandKind, ReconcileRequest, Trigger};
 pub use event::{Event, EventKind};
 pub use kind::Kind;
@@ -25,9 +28,10 @@ pub(crate) use kind::Switch;
 pub use namespace::Namespace;
 pub use notice::{Notice, Topic};
 pub use resources::Resources;
-pub(crate) use status::reason::Skip;
-pub use status::reason::{Blame, Cause};
+pub use status::blame::{Blame, Cause};
+pub(crate) use status::skip::Skip;
 pub use time::{Clock, Time};
+pub use words::Sentence;
 pub use workload::{Ref, Workload};
 
 /// String pairs, as in Kubernetes labels and annotations.

@@ -3,7 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::Time;
+use super::command::Progress;
 use super::event::EventKind;
+
+/// The reply to one command, or to several that were given together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Reply {
+    /// What came of each command.
+    Outcomes(Vec<Progress>),
+    /// An earlier release stored this reply, with a line for each command.
+    Text(String),
+}
 
 /// What a notice is about.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,11 +27,11 @@ pub enum Topic {
     /// For the week that ended at this time.
     Digest(Time),
     /// The outcome of a command. The notice's `to` is its `response_url`.
-    Reply(String),
+    Reply(Reply),
     /// One cluster's part of the reply to a command that several were given.
     PartOfReply {
         /// This cluster's outcome.
-        text: String,
+        text: Reply,
         /// The ID that all the parts of the reply share.
         batch: String,
         /// Every cluster that was given the command.

@@ -121,6 +121,21 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// The first few of a list, and how many more there are.
+pub fn some_of<T: std::fmt::Display>(items: impl ExactSizeIterator<Item = T>) -> String {
+    let more = items.len().saturating_sub(5);
+    let shown = items
+        .take(5)
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
+    if more == 0 {
+        shown
+    } else {
+        format!("{shown} and {more} more")
+    }
+}
+
 /// A short fingerprint that is the same in every release.
 pub fn fingerprint(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(bytes.as_ref())[..8])

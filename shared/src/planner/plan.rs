@@ -10,7 +10,7 @@ use super::goal::{deferral, installations};
 use super::input::plan_input::PlanInput;
 use super::input::workloads::Workloads;
 use crate::model::observed::Observed;
-use crate::model::status::State;
+use crate::model::status::{Reason, State};
 use crate::model::{EventKind, Namespace, Ref, Time};
 use crate::record::{Entry, Record, Stage};
 
@@ -69,7 +69,7 @@ pub(crate) fn plan_in(
         Goal::Awake { at_once: true } => wake::plan(&mut draft, &intent.why, Pace::AtOnce),
         Goal::Awake { at_once: false } => wake::plan(&mut draft, &intent.why, Pace::ByTiers),
         Goal::DryRun if record.phase != State::Awake || !record.entries.is_empty() => {
-            wake::plan(&mut draft, "dry run", Pace::ByTiers);
+            wake::plan(&mut draft, &intent.why, Pace::ByTiers);
         }
         Goal::DryRun if circumstances.doubt.is_some() => {
             draft.blocked.clone_from(&circumstances.doubt);
@@ -170,12 +170,7 @@ pub(crate) fn record_for_successor(record: &Record, successor: &Namespace, input
     }
     if !entries.is_empty() {
         draft.record.enter(State::Waking, input.now);
-        draft.record.note(
-            input.now,
-            EventKind::Woke {
-                why: "the namespace was created anew".into(),
-            },
-        );
+        draft.record.note(input.now, EventKind::Woke { why: Reason::Recreated });
     }
     draft.record.entries = entries;
     draft.record.uid.clone_from(&successor.uid);

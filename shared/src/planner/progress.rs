@@ -5,8 +5,8 @@ use chrono::TimeDelta;
 use crate::model::command::{Progress, TrackedCommand};
 use crate::model::status::problem::Severity;
 use crate::model::status::{State, Summary};
-use crate::model::time::in_utc;
-use crate::model::{Command, CommandKind, Time};
+use crate::model::{Command, CommandKind, Sentence, Time};
+use crate::sentence;
 
 pub(crate) const LOST_AFTER: TimeDelta = TimeDelta::minutes(5);
 /// Just inside the life of a `response_url`.
@@ -16,44 +16,34 @@ const GIVE_UP_AFTER: TimeDelta = TimeDelta::minutes(25);
 pub(crate) fn progress_of_applied(command: &Command, cluster: &str, summary: Option<&Summary>, now: Time) -> Progress {
     let Some(name) = command.order.namespace() else {
         return Progress::Done(match command.order {
-            CommandKind::Unpause => format!("{cluster} follows its schedules again"),
-            CommandKind::PauseUntil { until, .. } => {
-                format!("{cluster} is paused until {}: no new sleeps", in_utc(until))
-            }
-            _ => format!("{cluster} is paused: no new sleeps"),
+            CommandKind::Unpause => sentence![cluster, " follows its schedules again"],
+            CommandKind::PauseUntil { until, .. } => sentence![cluster, " is paused until ", until, ": no new sleeps"],
+            _ => sentence![cluster, " is paused: no new sleeps"],
         });
     };
     let place = format!("{cluster}/{name}");
     let Some(summary) = summary else {
-        return Progress::Done(format!("{place} is no longer managed"));
+        return Progress::Done(sentence![place, " is no longer managed"]);
     };
-    let until = summary
-        .next
-        .map(|next| format!(" until {}", in_utc(next.at)))
-        .unwrap_or_default();
+    let until = Sentence::until(summary.next.map(|next| next.at));
+    let why = summary.reason.sentence();
     match summary.state {
         _ if matches!(command.order, CommandKind::EndHold { .. }) => {
-            Progress::Done(format!("the hold on {place} has ended"))
+            Progress::Done(sentence!["the hold on ", place, " has ended"])
         }
         State::Asleep if !command.is_wake() => {
-            let shortfall = summary
-                .shortfall()
-                .map(|words| format!(" ({words})"))
-                .unwrap_or_default();
-            let problem = summary
-                .problem_of(Severity::Error)
-                .map(|problem| format!(": {problem}"))
-                .unwrap_or_default();
-            Progress::Done(format!("{place} is asleep{shortfall}{until}{problem}"))
+            let shortfall = summary.shortfall().map(|words| format!(" ({words})"));
+            let problem = summary.problem_of(Severity::Error).map(|it| format!(": {it}"));
+            Progress::Done(sentence![place, " is asleep", shortfall, until, problem])
         }
-        State::Asleep => Progress::Failed(format!("{place}: it is asleep ({})", summary.reason)),
+        State::Asleep => Progress::Failed(sentence![place, ": it is asleep (", why, ")"]),
         // The sleep is stored, and begins once nothing keeps the namespace awake. So it has not failed.
-        _ if command.is_sleep() => Progress::Done(format!("{place} stays awake for now ({})", summary.reason)),
-        _ if summary.ready => Progress::Done(format!("{place} is ready, and awake{until}")),
+        _ if command.is_sleep() => Progress::Done(sentence![place, " stays awake for now (", why, ")"]),
+        _ if summary.ready => Progress::Done(sentence![place, " is ready, and awake", until]),
         _ => match summary.problem_of(Severity::Alarm) {
-            Some(alarm) => Progress::Failed(format!("{place} is not ready, though its wake goes on: {alarm}")),
+            Some(alarm) => Progress::Failed(sentence![place, " is not ready, though its wake goes on: ", alarm]),
             None if now - command.issued > GIVE_UP_AFTER => {
-                Progress::Failed(format!("{place} is still not ready, though its wake goes on"))
+                Progress::Failed(sentence![place, " is still not ready, though its wake goes on"])
             }
             None => Progress::Waking,
         },

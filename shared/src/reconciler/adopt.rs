@@ -12,7 +12,7 @@ use crate::kubernetes::{Api, Stored};
 use crate::model::event::Original;
 use crate::model::kind::DEPLOYMENT;
 use crate::model::namespace::PEER_ORIGINAL;
-use crate::model::status::State;
+use crate::model::status::{Reason, State};
 use crate::model::workload::link;
 use crate::model::{EventKind, Kind, Time, Workload};
 use crate::planner::input::sleep_settings;
@@ -161,7 +161,7 @@ impl<'a> Adopter<'a> {
                     workloads,
                 },
                 None => EventKind::Slept {
-                    why: "adopted from another tool".into(),
+                    why: Reason::Adopted,
                     until,
                     workloads,
                 },

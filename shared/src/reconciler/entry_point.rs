@@ -239,7 +239,11 @@ impl Reconciler {
         };
         let commands = job.task.commands();
         tracker
-            .follow_up(commands, &vec![report.error.clone(); commands.len()], &mut report)
+            .follow_up(
+                commands,
+                &vec![report.error.as_ref().map(Into::into); commands.len()],
+                &mut report,
+            )
             .await;
         report
     }

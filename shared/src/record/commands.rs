@@ -4,24 +4,39 @@ use chrono::TimeDelta;
 
 use super::document::{Hold, ManualSleep, Record};
 use super::holders::AutomaticHold;
-use crate::model::event::some_of;
+use crate::model::command::Deed;
 use crate::model::status::{HoldStatus, State};
-use crate::model::time::in_utc;
-use crate::model::{Command, CommandKind, EventKind, Time};
+use crate::model::{Actor, Command, CommandKind, EventKind, Time};
 use crate::schedule::Timetable;
 
 /// An ended hold outranks a late copy of an older command for this long. Lambda gives up after six hours.
 const REMEMBERED: TimeDelta = TimeDelta::hours(7);
 const MOST_HOLDS: usize = 500;
 
+/// Why a record does not take a command.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("it has no schedule that could wake it")]
+    NoSchedule,
+    #[error("its schedule is always awake, so no scheduled wake would end this sleep")]
+    AlwaysAwake,
+    #[error("it has reached the limit of {MOST_HOLDS} holds")]
+    TooManyHolds,
+}
+
 impl Record {
+    /// The holder with this ID, or whoever put the namespace to sleep.
+    pub(crate) fn actor(&self, id: &str) -> Actor {
+        Actor::of(id, self.names.get(id))
+    }
+
     /// The holds that last, the longest first.
     pub(crate) fn live_holds(&self, now: Time) -> Vec<HoldStatus> {
         let mut holds = Vec::new();
         for (by, hold) in &self.holds {
             if now < hold.until && !self.was_ended_by_a_sleep(hold.issued) {
                 holds.push(HoldStatus {
-                    by: by.clone(),
+                    by: self.actor(by),
                     until: hold.until,
                     reason: self.reasons.get(by).cloned(),
                     automatic: false,
@@ -30,7 +45,7 @@ impl Record {
         }
         for need in self.needs.iter().filter(|need| self.is_live(need, now)) {
             holds.push(HoldStatus {
-                by: need.holder.to_string(),
+                by: Actor::Automatic(need.holder.clone()),
                 until: need.until,
                 reason: None,
                 automatic: true,
@@ -78,38 +93,34 @@ impl Record {
         command: &Command,
         timetable: Option<&Timetable>,
         now: Time,
-    ) -> Result<(), String> {
+    ) -> Result<(), Refusal> {
         let by = command.by.clone();
         let issued = command.issued;
         let did = match &command.order {
             CommandKind::Wake { until, .. } => {
                 let reason = command.reason.as_deref();
-                let purpose = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+
                 self.hold(&by, Hold { issued, until: *until }, reason, now)?
-                    .then(|| format!("kept it awake until {}{purpose}", in_utc(*until)))
+                    .then(|| Deed::Held(*until, command.reason.clone()))
             }
             CommandKind::EndHold { .. } => self
                 .hold(&by, Hold { issued, until: issued }, None, now)?
-                .then(|| "ended its hold".into()),
+                .then_some(Deed::EndedHold),
             CommandKind::Resume { .. } => {
                 let ended = self
                     .live_manual_sleep(now)
                     .filter(|sleep| sleep.issued < issued && sleep.by != by);
-                let ended = ended
-                    .map(|sleep| format!(", which ended the sleep that {} began", sleep.by))
-                    .unwrap_or_default();
+                let ended = ended.map(|sleep| self.actor(&sleep.by));
                 // The hold comes first, because a command that is refused must change nothing.
                 let is_new = self.hold(&by, Hold { issued, until: issued }, None, now)?;
                 self.resumed = self.resumed.max(Some(issued));
-                is_new.then(|| format!("returned it to its schedule{ended}"))
+                is_new.then_some(Deed::Resumed(ended))
             }
             CommandKind::Sleep { .. } => {
-                let timetable = timetable.ok_or("it has no schedule that could wake it")?;
+                let timetable = timetable.ok_or(Refusal::NoSchedule)?;
                 let until = match timetable.next(issued, State::Awake) {
                     Some(wake) => wake,
-                    None if timetable.is_awake(issued) => {
-                        return Err("its schedule is always awake, so no scheduled wake would end this sleep".into());
-                    }
+                    None if timetable.is_awake(issued) => return Err(Refusal::AlwaysAwake),
                     // The schedule keeps it asleep; all there is to do is end the holds.
                     None => issued,
                 };
@@ -125,7 +136,7 @@ impl Record {
                         until,
                     });
                 }
-                is_newer.then(|| format!("put it to sleep{ended}"))
+                is_newer.then_some(Deed::Slept(ended))
             }
             CommandKind::Pause { .. }
             | CommandKind::PauseUntil { .. }
@@ -137,43 +148,45 @@ impl Record {
             let sleeper = self.manual_sleep.as_ref().map(|sleep| &sleep.by);
             self.names
                 .retain(|id, _| self.holds.contains_key(id) || sleeper == Some(id));
-            self.note(now, EventKind::Commanded { by, did });
+            self.note(
+                now,
+                EventKind::Commanded {
+                    by: command.actor(),
+                    did,
+                },
+            );
         }
         Ok(())
     }
 
-    /// Words for the history, if this `sleep` ends the holds of others.
-    fn holds_ended_by(&self, sleep: &Command, now: Time) -> String {
+    /// The other holders whose holds this `sleep` ends.
+    fn holds_ended_by(&self, sleep: &Command, now: Time) -> Vec<Actor> {
         let is_ended =
             |hold: &Hold| now < hold.until && hold.issued < sleep.issued && !self.was_ended_by_a_sleep(hold.issued);
         let others = self
             .holds
             .iter()
             .filter(|(by, hold)| **by != sleep.by && is_ended(hold));
-        match Vec::from_iter(others.map(|(by, _)| by)).as_slice() {
-            [] => String::new(),
-            [one] => format!(", which ended the hold of {one}"),
-            several => format!(", which ended the holds of {}", some_of(several.iter())),
-        }
+        others.map(|(by, _)| self.actor(by)).collect()
     }
 
     /// Takes back a `sleep` that failed, so that no later tick carries it out. `earlier` is the one that it replaced.
     pub(crate) fn withdraw_sleep(&mut self, failed: &ManualSleep, earlier: Option<&ManualSleep>, now: Time) {
         if self.manual_sleep.as_ref() == Some(failed) {
             self.manual_sleep = earlier.filter(|earlier| *earlier != failed).cloned();
-            let did = "could not put it to sleep, so that command was dropped".into();
+            let by = self.actor(&failed.by);
             self.note(
                 now,
                 EventKind::Commanded {
-                    by: failed.by.clone(),
-                    did,
+                    by,
+                    did: Deed::FailedToSleep,
                 },
             );
         }
     }
 
     /// Adds or replaces a holder's hold. Returns whether this hold is newer than the stored hold.
-    fn hold(&mut self, by: &str, hold: Hold, reason: Option<&str>, now: Time) -> Result<bool, String> {
+    fn hold(&mut self, by: &str, hold: Hold, reason: Option<&str>, now: Time) -> Result<bool, Refusal> {
         self.holds
             .retain(|_, old| now < old.until || now - old.issued < REMEMBERED);
         if self.holds.len() >= MOST_HOLDS && !self.holds.contains_key(by) {
@@ -182,9 +195,7 @@ impl Record {
                 .iter()
                 .filter(|(_, old)| old.until <= now)
                 .min_by_key(|(_, old)| old.issued);
-            let oldest = ended
-                .map(|(by, _)| by.clone())
-                .ok_or(format!("it has reached the limit of {MOST_HOLDS} holds"))?;
+            let oldest = ended.map(|(by, _)| by.clone()).ok_or(Refusal::TooManyHolds)?;
             self.holds.remove(&oldest);
         }
         let is_newer = self

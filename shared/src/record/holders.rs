@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Time;
+use crate::model::actor::Holder;
 use crate::model::asset::AssetKind;
-use crate::model::holder::Holder;
 
 /// A hold that the planner has worked out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

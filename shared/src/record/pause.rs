@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::format::FIRST_VERSION;
-use crate::model::{Command, CommandKind, Time};
+use crate::model::{Actor, Command, CommandKind, Time};
 
 /// The emergency stop of one cluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,11 @@ pub struct Pause {
 }
 
 impl Pause {
+    /// Who gave the last command.
+    pub(crate) fn actor(&self) -> Actor {
+        Actor::of(&self.by, self.name.as_ref())
+    }
+
     /// A stamp in the future came from a wrong clock, and must not outrank `command`.
     pub(crate) fn correct_future_stamp(&mut self, command: &Command, now: Time) {
         if self.issued > now {

@@ -1,11 +1,9 @@
 use chrono::TimeDelta;
 
 use super::document::MOST_EVENTS;
-
 use super::format::MOST_BYTES;
 use super::*;
 use crate::model::command::holder_name;
-
 use crate::model::time::at;
 use crate::model::{Command, CommandKind, EventKind, Time};
 use crate::schedule::{Schedule, Timetable};
@@ -58,7 +56,11 @@ fn commands_mean_the_same_in_any_order_and_twice() {
             [commands.clone(), reversed].concat(),
         ] {
             let record = after(&delivery);
-            let found: Vec<String> = record.live_holds(minute(10)).into_iter().map(|hold| hold.by).collect();
+            let found: Vec<String> = record
+                .live_holds(minute(10))
+                .into_iter()
+                .map(|hold| hold.by.to_string())
+                .collect();
             assert_eq!(
                 (found, record.live_manual_sleep(minute(10)).is_some()),
                 (holders.iter().map(ToString::to_string).collect(), sleeps),
@@ -86,6 +88,7 @@ fn a_manual_sleep_ends_at_the_next_scheduled_wake() {
         Record::default()
             .apply_command(&sleep, Some(&always), minute(0))
             .unwrap_err()
+            .to_string()
             .contains("always awake")
     );
 }
@@ -246,7 +249,11 @@ fn records_with_optional_fields_open_whole() {
 fn two_holders_whose_long_names_differ_only_at_the_end_each_have_a_hold() {
     let [first, second] = [1, 2].map(|job| format!("ci:{}/{job}", "é".repeat(120)));
     let record = after(&[("wake", &first, 0), ("wake", &second, 1), ("resume", &first, 2)]);
-    let holders: Vec<String> = record.live_holds(minute(10)).into_iter().map(|hold| hold.by).collect();
+    let holders: Vec<String> = record
+        .live_holds(minute(10))
+        .into_iter()
+        .map(|hold| hold.by.to_string())
+        .collect();
     assert_eq!(holders, [holder_name(&second)]);
     // The webhook makes the name, and the command then makes it again.
     assert_eq!(

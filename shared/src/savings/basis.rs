@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::{Prices, Pricing, Tariff};
-use crate::model::event::some_of;
 use crate::model::node::rate::{Rate, Source};
+use crate::model::text::some_of;
 
 /// The sources that each cluster's figures have drawn on.
 #[derive(Default)]

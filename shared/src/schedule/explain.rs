@@ -3,39 +3,42 @@
 use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta};
 
 use super::{Schedule, Timetable, Window};
-use crate::model::Time;
-use crate::model::time::{format_duration, in_utc};
+use crate::model::time::format_duration;
+use crate::model::{Sentence, Time};
+use crate::sentence;
 
 impl Timetable {
     /// For a moment at which it is awake.
-    pub(crate) fn why_awake(&self, time: Time) -> String {
+    pub(crate) fn why_awake(&self, time: Time) -> Sentence {
         let on_time = self.schedules.iter().find_map(|schedule| schedule.why_awake(time));
         let early = |schedule: &Schedule| {
             let why = schedule.why_awake(time + schedule.wake_early)?;
-            Some(format!(
-                "{why}, and it wakes {} early",
-                format_duration(schedule.wake_early)
-            ))
+            Some(sentence![
+                why,
+                ", and it wakes ",
+                format_duration(schedule.wake_early),
+                " early"
+            ])
         };
         on_time
             .or_else(|| self.schedules.iter().find_map(|it| early(it)))
-            .unwrap_or(self.name.clone())
+            .unwrap_or(self.name.as_str().into())
     }
 
     /// For a moment at which it is asleep, as all of its schedules then are.
-    pub(crate) fn why_asleep(&self, time: Time) -> String {
-        let mut each: Vec<String> = self
+    pub(crate) fn why_asleep(&self, time: Time) -> Sentence {
+        let mut each: Vec<Sentence> = self
             .schedules
             .iter()
             .map(|schedule| schedule.why_asleep(time))
             .collect();
         each.dedup();
-        each.join("; ")
+        Sentence::join(each, "; ")
     }
 }
 
 impl Schedule {
-    fn why_awake(&self, time: Time) -> Option<String> {
+    fn why_awake(&self, time: Time) -> Option<Sentence> {
         if let Some(exception) = self.exception(time, true) {
             return Some(exception);
         }
@@ -46,20 +49,20 @@ impl Schedule {
             .windows_at(time)
             .find(|(day, _)| self.inverted || !self.is_holiday(*day));
         match (self.inverted, window) {
-            (false, Some((_, window))) => Some(format!("awake {}", self.spell(&[*window]))),
+            (false, Some((_, window))) => Some(sentence!["awake ", self.spell(&[*window])]),
             (true, None) if !self.is_holiday(self.zone.local(time).date()) => {
-                Some(format!("awake except {}", self.spell(&self.windows)))
+                Some(sentence!["awake except ", self.spell(&self.windows)])
             }
             _ => None,
         }
     }
 
-    fn why_asleep(&self, time: Time) -> String {
+    fn why_asleep(&self, time: Time) -> Sentence {
         if let Some(exception) = self.exception(time, false) {
             return exception;
         }
         let today = self.zone.local(time).date();
-        match (self.inverted, self.windows_at(time).next()) {
+        let why = match (self.inverted, self.windows_at(time).next()) {
             (true, Some((_, window))) => format!("asleep {}", self.spell(&[*window])),
             (true, None) => self.holiday(today),
             // Only a holiday keeps it asleep within a window.
@@ -67,21 +70,25 @@ impl Schedule {
             (false, None) if self.is_holiday(today) => self.holiday(today),
             (false, None) if self.windows == [Window::NEVER] => "never awake".into(),
             (false, None) => format!("awake only {}", self.spell(&self.windows)),
-        }
+        };
+        why.into()
     }
 
-    fn exception(&self, time: Time, awake: bool) -> Option<String> {
+    fn exception(&self, time: Time, awake: bool) -> Option<Sentence> {
         let during = &self
             .exceptions
             .iter()
             .find(|it| it.awake == awake && it.during.contains(&time))?
             .during;
         let state = if awake { "awake" } else { "asleep" };
-        Some(format!(
-            "an exception keeps it {state} from {} to {}",
-            in_utc(during.start),
-            in_utc(during.end)
-        ))
+        Some(sentence![
+            "an exception keeps it ",
+            state,
+            " from ",
+            during.start,
+            " to ",
+            during.end
+        ])
     }
 
     /// Each with the day on which it began.
@@ -176,7 +183,7 @@ mod tests {
             } else {
                 Timetable::why_asleep
             };
-            assert_eq!(why(&timetable, at(time)), expected);
+            assert_eq!(why(&timetable, at(time)).to_string(), expected);
         }
     }
 }

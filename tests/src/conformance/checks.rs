@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use clusternap_core::model::fields::Fields;
-use clusternap_core::model::status::reason::Fix;
+use clusternap_core::model::status::advice::Fix;
 use serde_json::Value;
 
 use super::scene::Scene;

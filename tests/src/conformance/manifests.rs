@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use clusternap_core::manifest::{documents, objects, to_yaml};
 use clusternap_core::model::fields::Fields;
-use clusternap_core::model::status::reason::Fix;
+use clusternap_core::model::status::advice::Fix;
 use serde_json::{Value, json};
 
 use super::table::{Patches, SetUp, Via};

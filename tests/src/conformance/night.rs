@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clusternap_core::model::fields::Fields;
-use clusternap_core::model::status::reason::{Fix, Verdict};
+use clusternap_core::model::status::advice::{Fix, Verdict};
 use futures::{StreamExt, stream};
 use serde_json::Value;
 

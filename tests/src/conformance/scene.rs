@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clusternap_core::model::command::new_id;
 use clusternap_core::model::fields::Fields;
-use clusternap_core::model::status::reason::Fix;
+use clusternap_core::model::status::advice::Fix;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 

@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result, ensure};
 use clusternap_core::model::fields::Fields;
-use clusternap_core::model::status::reason::Fix;
+use clusternap_core::model::status::advice::Fix;
 use serde_json::{Value, json};
 
 use super::scene::Scene;
@@ -164,6 +164,6 @@ fn fix_in(message: &Value) -> Option<Fix> {
         object: rest.split_once(":\n")?.0.into(),
         yaml: rest.split("```").nth(1)?.into(),
         side_effect: String::new(),
-        then: clusternap_core::model::status::reason::Verdict::Holds,
+        then: clusternap_core::model::status::advice::Verdict::Holds,
     })
 }

@@ -1,6 +1,6 @@
 //! `doctor -o github`: workflow commands, which GitHub shows beside the lines of a pull request.
 
-use clusternap_core::model::status::reason::Verdict;
+use clusternap_core::model::status::advice::Verdict;
 
 use super::text;
 use crate::args::DoctorArgs;

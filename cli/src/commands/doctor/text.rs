@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
 use clusternap_core::gitops::Snippet;
-use clusternap_core::model::status::reason::{Fix, Verdict};
+use clusternap_core::model::status::advice::{Fix, Verdict};
 use clusternap_core::model::text::count;
 
 use crate::output::{self, BOLD, DIM, paint, plain, state};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use clusternap_core::gitops::Snippet;
-use clusternap_core::model::status::reason::{Fix, Verdict};
+use clusternap_core::model::status::advice::{Fix, Verdict};
 
 use super::edit::{self, Changes};
 use crate::repository::judge::verdicts::{Judged, Verdicts};

@@ -1,7 +1,7 @@
 //! Where the files do not settle a verdict.
 
 use clusternap_core::model::fields::Fields;
-use clusternap_core::model::status::reason::{Advice, Verdict};
+use clusternap_core::model::status::advice::{Advice, Verdict};
 use serde_json::Value;
 
 use crate::repository::render::rendered::Deployment;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use clusternap_core::gitops::Withheld;
 use clusternap_core::gitops::doctor::{Finding, Report, Severity};
-use clusternap_core::model::status::reason::{Advice, Fix, Verdict};
+use clusternap_core::model::status::advice::{Advice, Fix, Verdict};
 
 use crate::repository::scan::manifest::Place;
 

@@ -7,7 +7,7 @@ use clusternap_core::config::Config;
 use clusternap_core::gitops::doctor::{Destination, Finding, Severity};
 use clusternap_core::gitops::{GitOps, advise, advise_on_release, withheld_fix};
 use clusternap_core::model::fields::Fields;
-use clusternap_core::model::status::reason::Verdict;
+use clusternap_core::model::status::advice::Verdict;
 use clusternap_core::model::{Kind, Ref, Time, Workload};
 use serde_json::Value;
 

@@ -1,10 +1,11 @@
 //! What GitOps will do to a namespace's sleep, and the fixes.
 
-use clusternap_core::model::status::reason::{Advice, Verdict};
+use clusternap_core::model::status::advice::{Advice, Verdict};
 use clusternap_core::model::text::count;
 use maud::{Markup, html};
 
-use crate::layout::{badge, prose};
+use crate::layout::badge;
+use crate::view::prose;
 
 const ADVICE_SHOWN: usize = 50;
 

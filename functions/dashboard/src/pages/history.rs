@@ -13,7 +13,7 @@ use crate::auth::visitor::Visitor;
 use crate::errors::ErrorPage;
 use crate::layout;
 use crate::site::Site;
-use crate::view::View;
+use crate::view::{View, prose};
 
 const PAGE: usize = 100;
 
@@ -30,14 +30,14 @@ pub(crate) async fn history(
     Path((cluster, name)): Path<(String, String)>,
     Query(position): Query<Position>,
 ) -> Result<Markup, ErrorPage> {
-    let mut view = View::new(&site, &visitor).await?;
+    let view = View::new(&site, &visitor).await?;
     let ledger = &site.intake.ledger;
     let before: Option<Time> = position.before.parse().ok();
     let (page, heartbeat) = futures::try_join!(
         ledger.history_page(&cluster, &name, before, PAGE, view.now),
         ledger.heartbeat(&cluster)
     )?;
-    view.learn_names(sentences(&page)).await;
+
     let home = format!("/namespaces/{cluster}/{name}");
     let content = html! {
         header.title { h1 { a href=(home) { (name) } " " span.muted { (cluster) } } }
@@ -49,10 +49,6 @@ pub(crate) async fn history(
         heartbeat.as_slice(),
         content,
     ))
-}
-
-pub(crate) fn sentences(page: &HistoryPage) -> Vec<String> {
-    page.events.iter().map(|event| event.what.to_string()).collect()
 }
 
 /// `home` is the address of the namespace's page.
@@ -77,17 +73,17 @@ pub(crate) fn card(view: &View<'_>, home: &str, page: &HistoryPage, before: Opti
 }
 
 fn tell(view: &View<'_>, event: &Event) -> Markup {
-    let (what, why) = event.what.told();
+    let what = view.sentence(event.what.what());
     let items = event.what.items();
     html! {
         @if items.is_empty() {
-            (view.sentence_of(event.at, &what))
+            (what)
         } @else {
             details {
-                summary { (view.sentence_of(event.at, &what)) }
-                ul.plain.muted { @for item in &items { li { (layout::prose(item)) } } }
+                summary { (what) }
+                ul.plain.muted { @for item in &items { li { (prose(item)) } } }
             }
         }
-        @if let Some(why) = why { p.muted { "Why: " (view.sentence_of(event.at, why)) } }
+        @if let Some(why) = event.what.why() { p.muted { "Why: " (view.sentence(why.sentence())) } }
     }
 }

@@ -25,7 +25,7 @@ pub(crate) async fn namespace(
     Path(path): Path<(String, String)>,
 ) -> Result<Markup, ErrorPage> {
     let ledger = &site.intake.ledger;
-    let mut view = View::new(&site, &visitor).await?;
+    let view = View::new(&site, &visitor).await?;
     let now = view.now;
     let (cluster, name) = &path;
     // A run posts the status before it ends a request. Read the other way round, the status is never the older one.
@@ -38,8 +38,6 @@ pub(crate) async fn namespace(
         ledger.history_page(cluster, name, None, HISTORY_SHOWN, now),
         ledger.heartbeat(cluster),
     )?;
-    let holders: Vec<String> = summary.holds.iter().map(|hold| hold.by.clone()).collect();
-    view.learn_names([holders, history::sentences(&page)].concat()).await;
     let offer = Offers::new(&view, heartbeat.as_slice()).await.of(&summary);
 
     let content = html! {
@@ -50,7 +48,7 @@ pub(crate) async fn namespace(
                     (badges(&summary, heartbeat.as_ref().is_none_or(|it| it.is_stale(now)))) " " (next_change(&view, &summary))
                     @if let Some(next) = summary.next { span.muted { ", " (view.time(next.at)) } }
                 }
-                p.muted { "Why: " (view.sentence(&summary.reason)) }
+                p.muted { "Why: " (view.sentence(summary.reason.sentence())) }
             }
             (control::render(&view, &summary, &offer, &requests))
         }

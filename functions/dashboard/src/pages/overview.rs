@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 use super::paging::Page;
 use crate::auth::visitor::Visitor;
 use crate::errors::ErrorPage;
-use crate::layout::{self, badges, filter_by, link_to, money, next_change, prose, tile};
+use crate::layout::{self, badges, filter_by, link_to, money, next_change, tile};
 use crate::offers::Offers;
 use crate::site::Site;
-use crate::view::View;
+use crate::view::{View, prose};
 use crate::{charts, control, problems};
 
 const CHART_DAYS: u64 = 14;
@@ -185,7 +185,7 @@ fn namespaces(
                                 th scope="row" { a href=(link_to(summary)) { (summary.name) } " " span.muted { (summary.cluster) } }
                                 td.badges { (badges(summary, !fresh.contains(&summary.cluster))) }
                                 td.short { (next_change(view, summary)) }
-                                td.muted.wide { (view.sentence(summary.schedule.as_deref().unwrap_or(&summary.reason))) }
+                                td.muted.wide { (view.sentence(summary.schedule.as_ref().map_or(summary.reason.sentence(), Into::into))) }
                                 td.action { (control::render(view, summary, &offers.of(summary), requests)) }
                             }
                         }

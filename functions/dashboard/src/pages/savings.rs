@@ -17,7 +17,7 @@ use crate::auth::visitor::Visitor;
 use crate::errors::ErrorPage;
 use crate::layout::{self, money, select, tile};
 use crate::site::Site;
-use crate::view::View;
+use crate::view::{View, prose};
 
 const ROWS_SHOWN: usize = 400;
 /// Every namespace has this label, and it only repeats the name.
@@ -38,7 +38,7 @@ pub(crate) async fn savings(
             h1 { "Savings " span.muted { (choice.name(&report, "%B %Y", "%-d %b %Y", " to ")) } }
             (form(&choice, &report, &statuses, view.now))
         }
-        @for warning in &report.warnings { p.banner.caution { (layout::prose(warning)) } }
+        @for warning in &report.warnings { p.banner.caution { (prose(warning)) } }
         dl.tiles {
             (tile("Estimated saving", money(report.total.saved, currency), html! { "That is " (report.share()) }))
             (tile("Lost to scale-back-ups", money(report.total.lost, currency), html! { (report.total.causes(currency)) }))
@@ -119,7 +119,7 @@ fn method(report: &Report) -> Markup {
         section #method .card {
             h2 { "Method" }
             p { (report.method) " Replicas that are scaled back up count as lost for as long as they run. An autoscaler's target counts at its minimum, and a suspended CronJob not at all. Days are in UTC." }
-            @for line in &report.prices { p.muted { "Prices: " (layout::prose(line)) "." } }
+            @for line in &report.prices { p.muted { "Prices: " (prose(line)) "." } }
             @if !report.no_requests.is_empty() {
                 details {
                     summary { "Not counted: " (count(report.no_requests.len(), "workload")) " with no requests" }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use chrono::{Days, NaiveDate, NaiveTime, TimeDelta};
-use clusternap_core::model::status::{Heartbeat, State, Summary};
+use clusternap_core::model::status::{Heartbeat, Reason, State, Summary};
 use clusternap_core::model::{Event, EventKind, Time};
 use clusternap_core::schedule::Spans;
 use maud::{Markup, html};
@@ -51,7 +51,7 @@ fn sleeps(history: &[Event], summary: &Summary, range: Range<Time>) -> (Spans, S
         Some(event) => matches!(event.what, EventKind::Woke { .. }).then_some(range.start),
         None => summary.since.filter(|_| summary.state == State::Asleep),
     };
-    let end = Event::new(range.end, EventKind::Woke { why: String::new() });
+    let end = Event::new(range.end, EventKind::Woke { why: Reason::default() });
     for event in history.iter().chain([&end]) {
         match event.what {
             EventKind::Slept { .. } => {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use clusternap_core::model::event::{some_of, when_awake};
+use clusternap_core::model::event::when_awake;
 use clusternap_core::model::status::{Detail, State, Summary, WorkloadState, WorkloadStatus};
+use clusternap_core::model::text::some_of;
 use maud::{Markup, html};
 
 use crate::layout::badge;
@@ -21,7 +22,7 @@ pub(crate) fn card(view: &View<'_>, detail: &Detail) -> Markup {
                             th scope="row" { (it.id.name) " " span.muted { (it.id.kind) } }
                             td { @if it.not_ready.is_some() { (badge("not-ready")) } @else { (badge(it.state)) } }
                             td.short { (it.original.as_ref().map(when_awake).unwrap_or_default()) }
-                            td.why { (view.sentence(&it.explanation())) }
+                            td.why { (view.sentence(it.explanation())) }
                         }
                     }
                     @for it in &detail.still_running {
@@ -29,7 +30,7 @@ pub(crate) fn card(view: &View<'_>, detail: &Detail) -> Markup {
                             th scope="row" { (it.id.name) " " span.muted { (it.id.kind) } }
                             td { (badge("still-running")) }
                             td {}
-                            td.why { (view.sentence(&it.explanation())) }
+                            td.why { (view.sentence(it.explanation())) }
                         }
                     }
                 }
@@ -63,7 +64,7 @@ pub(crate) fn wake(view: &View<'_>, summary: &Summary, detail: &Detail) -> Marku
                         strong { "Tier " (number + 1) } " "
                         (badge(if !starting.is_empty() { "starting" } else if is_off { "waiting" } else { "ready" })) " "
                         span.muted { (some_of(workloads.iter().map(|it| &it.id.name))) }
-                        ul.plain { @for it in starting { li { (it.id) ": " (view.sentence(&it.explanation())) } } }
+                        ul.plain { @for it in starting { li { (it.id) ": " (view.sentence(it.explanation())) } } }
                     }
                 }
             }

@@ -7,10 +7,9 @@ use axum::extract::{RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::Redirect;
 use clusternap_core::commands::intake::Place;
+use clusternap_core::model::actor::VISITOR;
 use clusternap_core::model::command::DEFAULT_HOLD;
-use clusternap_core::model::event::some_of;
-use clusternap_core::model::holder::VISITOR;
-use clusternap_core::model::text::count;
+use clusternap_core::model::text::{count, some_of};
 use clusternap_core::model::time::format_duration;
 use clusternap_core::model::{Command, CommandKind};
 use clusternap_core::planner::holds::traffic::is_a_robot;
@@ -24,8 +23,9 @@ use crate::auth::sign_in;
 use crate::auth::visitor::Visitor;
 use crate::control;
 use crate::errors::ErrorPage;
-use crate::layout::{document, link_to, prose};
+use crate::layout::{document, link_to};
 use crate::site::Site;
+use crate::view::prose;
 
 async fn find(site: &Site, query: Option<String>) -> Result<Visit, ErrorPage> {
     // The ledger's error names a table, which is nothing for a stranger.

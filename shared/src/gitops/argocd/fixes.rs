@@ -10,7 +10,7 @@ use crate::gitops::ruling::{Withheld, field, ignoring_costs};
 use crate::gitops::snippet::Snippet;
 use crate::manifest::to_yaml;
 use crate::model::fields::{Fields, nested};
-use crate::model::status::reason::{Fix, Verdict};
+use crate::model::status::advice::{Fix, Verdict};
 use crate::model::text::count;
 use crate::model::{Kind, Workload};
 

@@ -8,7 +8,7 @@ use super::windows::Syncing;
 use crate::gitops::GitOps;
 use crate::gitops::ruling::{Outlook, Ruling, field};
 use crate::model::Workload;
-use crate::model::status::reason::Verdict::{Holds, Reverted, RevertedOnDeploy, Unknown};
+use crate::model::status::advice::Verdict::{Holds, Reverted, RevertedOnDeploy, Unknown};
 use crate::model::time::in_utc;
 
 /// Why each of these could not be read, if it could not.

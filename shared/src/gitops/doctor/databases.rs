@@ -2,7 +2,7 @@
 
 use super::examination::Examination;
 use super::findings::{Finding, Severity, place};
-use crate::model::event::some_of;
+use crate::model::text::some_of;
 use crate::model::{Ref, Skip, Workload};
 use crate::planner::WorkloadIndex;
 

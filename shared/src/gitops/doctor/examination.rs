@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::gitops::{self, GitOps, Outlook};
-use crate::model::status::reason::{Advice, Verdict};
+use crate::model::status::advice::{Advice, Verdict};
 use crate::model::{Ref, Time, Workload};
 use crate::planner::Workloads;
 use crate::record::{Record, Stage};

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::status::reason::{Advice, Fix};
+use crate::model::status::advice::{Advice, Fix};
 use crate::model::{Ref, Workload};
 
 /// How much a finding matters. Anything above `Info` makes `doctor` fail.

@@ -8,7 +8,7 @@ use crate::gitops;
 use crate::model::Ref;
 use crate::model::fields::{Fields, split_api_version};
 use crate::model::resources::quantity;
-use crate::model::status::reason::Verdict;
+use crate::model::status::advice::Verdict;
 use crate::model::workload::ownership::LAST_APPLIED;
 use crate::planner::WorkloadIndex;
 

@@ -1,16 +1,16 @@
 mod argocd;
 
+use Verdict::{Holds, Reverted, RevertedOnDeploy, Unknown};
 use serde_json::{Value, json};
 
 use super::doctor::tests::examine_manifests;
 use super::*;
 use crate::manifest::{documents, objects};
 use crate::model::fields::Fields;
-use crate::model::status::reason::{Advice, Fix, Verdict};
+use crate::model::status::advice::{Advice, Fix, Verdict};
 use crate::model::time::at;
 use crate::model::{Cause, Kind, Workload};
 use crate::record::Evidence;
-use Verdict::{Holds, Reverted, RevertedOnDeploy, Unknown};
 
 const WEB: &str = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: dev, labels: {tier: front}}, spec: {replicas: 3}}";
 const HEAL: &str = "syncPolicy: {automated: {selfHeal: true}}";

@@ -6,8 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Time;
 use crate::model::text::{fingerprint, printable, shorten, truncate};
+use crate::model::{Actor, Sentence, Time};
 
 /// How long a wake lasts when the command gives no length.
 pub const DEFAULT_HOLD: chrono::TimeDelta = chrono::TimeDelta::hours(2);
@@ -141,6 +141,11 @@ impl Command {
         Self { name, ..self }
     }
 
+    /// Who gave it.
+    pub fn actor(&self) -> Actor {
+        Actor::of(&self.by, self.name.as_ref())
+    }
+
     /// One of several that were given together, and that get one reply.
     pub fn in_batch(self, batch: &str, position: usize) -> Self {
         Self {
@@ -241,7 +246,7 @@ pub struct ReconcileRequest {
 }
 
 /// How far a command has got.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "state", content = "detail", rename_all = "camelCase")]
 pub enum Progress {
     /// The reconciler has not reported on it yet.
@@ -249,9 +254,9 @@ pub enum Progress {
     /// It has been applied, and the namespace is not ready yet.
     Waking,
     /// It has succeeded, with this reply.
-    Done(String),
+    Done(Sentence),
     /// It has failed, for this reason.
-    Failed(String),
+    Failed(Sentence),
 }
 
 /// A command as the ledger follows it to its outcome.

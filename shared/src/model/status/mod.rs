@@ -1,12 +1,16 @@
 //! The status of a namespace, with its reasons and problems.
 
+pub mod advice;
+pub(crate) mod blame;
+mod hold;
 pub mod problem;
-pub mod reason;
-pub mod sentence;
+pub(crate) mod reason;
+pub(crate) mod skip;
 mod summary;
 
+pub use hold::HoldStatus;
+pub use reason::Reason;
 pub(crate) use summary::Leftover;
 pub use summary::{
-    Detail, Extent, Heartbeat, HoldStatus, NamespaceStatus, State, Summary, Transition, Warning, WorkloadState,
-    WorkloadStatus,
+    Detail, Extent, Heartbeat, NamespaceStatus, State, Summary, Transition, Warning, WorkloadState, WorkloadStatus,
 };

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::event::{Original, some_of};
+use crate::model::event::Original;
+use crate::model::text::some_of;
 use crate::model::workload::Ref;
 
 /// How much a problem matters.

@@ -5,15 +5,17 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::hold::HoldStatus;
 use super::problem::{Problem, ProblemStatus, Severity};
+use super::reason::Reason;
 use crate::model::asset::AssetKind;
 use crate::model::event::Meter;
-use crate::model::holder::Holder;
 use crate::model::node::NodeWatch;
 use crate::model::node::rate::Rate;
 use crate::model::route::Route;
-use crate::model::time::in_utc;
-use crate::model::{CommandKind, Labels, Namespace, Ref, Resources, Time};
+use crate::model::words::stored;
+use crate::model::{Actor, CommandKind, Labels, Namespace, Ref, Resources, Sentence, Time};
+use crate::sentence;
 
 /// The phase of a namespace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,41 +135,6 @@ impl Leftover {
     }
 }
 
-/// One hold, as `status` and the dashboard show it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct HoldStatus {
-    /// The holder.
-    pub by: String,
-    /// When it ends.
-    pub until: Time,
-    /// What it is for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// Activity, a CronJob or another namespace holds it, and may well go on to hold it for longer.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub automatic: bool,
-}
-
-impl HoldStatus {
-    /// Whether the wake token placed it.
-    pub(crate) fn is_of_ci(&self) -> bool {
-        self.by == "ci" || self.by.starts_with("ci:")
-    }
-
-    /// A `sleep` does not end the hold of a namespace that depends on this one.
-    pub fn outlasts_a_sleep(&self) -> bool {
-        self.automatic && self.by.starts_with(&Holder::Dependent(String::new()).to_string())
-    }
-
-    /// Words to put after the holder and the end: ` (the demo)`, or nothing.
-    pub fn purpose(&self) -> String {
-        self.reason
-            .as_ref()
-            .map(|reason| format!(" ({reason})"))
-            .unwrap_or_default()
-    }
-}
-
 /// A workload that was scaled back up, in brief.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Warning {
@@ -197,7 +164,8 @@ pub struct Summary {
     /// Awake, with everything that was restored ready.
     pub ready: bool,
     /// Why it is in this state.
-    pub reason: String,
+    #[serde(flatten, with = "stored::reason")]
+    pub reason: Reason,
     /// When the state began.
     pub since: Option<Time>,
     /// Its next change of state, if one is due.
@@ -271,24 +239,19 @@ impl Summary {
     }
 
     /// What this command of `by` would end that other people began, in words. They are asked about that first.
-    pub fn ends_for_others(&self, order: &CommandKind, by: &str) -> Vec<String> {
+    pub fn ends_for_others(&self, order: &CommandKind, by: &str) -> Vec<Sentence> {
         match order {
             CommandKind::Sleep { .. } => {
-                let others = self.holds.iter().filter(|hold| !hold.automatic && hold.by != by);
+                let others = self.holds.iter().filter(|hold| !hold.automatic && !hold.by.is(by));
                 others
-                    .map(|hold| {
-                        format!(
-                            "the hold of {}, until {}{}",
-                            hold.by,
-                            in_utc(hold.until),
-                            hold.purpose()
-                        )
-                    })
+                    .map(|hold| sentence!["the hold of ", &hold.by, ", until ", hold.until, hold.purpose()])
                     .collect()
             }
             CommandKind::Resume { .. } => {
                 let other = self.put_to_sleep_by.iter().filter(|sleeper| *sleeper != by);
-                other.map(|sleeper| format!("the sleep that {sleeper} began")).collect()
+                other
+                    .map(|id| sentence!["the sleep that ", Actor::of(id, self.names.get(id)), " began"])
+                    .collect()
             }
             _ => vec![],
         }

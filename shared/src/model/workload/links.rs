@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::object::Workload;
 use crate::model::kind::{STATEFUL_SET, Switch};
 use crate::model::reference::Ref;
-use crate::model::status::reason::Skip;
+use crate::model::status::skip::Skip;
 
 /// Gives Rollouts the template that they borrow, ScaledObjects the pods of their target, and an operator's
 /// resources the pods of their StatefulSets.

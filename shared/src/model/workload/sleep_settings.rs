@@ -3,7 +3,7 @@
 use super::field_origin::FieldOrigin;
 use crate::model::Labels;
 use crate::model::namespace::SLEEP_REPLICAS;
-use crate::model::status::reason::Skip;
+use crate::model::status::skip::Skip;
 use crate::model::text::shorten;
 
 /// The settings that decide how one workload sleeps.

@@ -8,18 +8,18 @@ mod tests;
 mod users;
 
 use chrono::TimeDelta;
-pub(crate) use surroundings::Surroundings;
-pub(crate) use users::is_for;
-pub(crate) use users::{User, Users};
 
 use crate::config::{Policy, Scope};
 use crate::model::Time;
+use crate::model::actor::Holder;
 use crate::model::asset::{Asset, AssetKind, DRY_RUN_TAG, Status};
-use crate::model::holder::Holder;
 use crate::model::status::State;
 use crate::model::time::{format_duration, in_utc};
 use crate::record::{AutomaticHold, Awaited, Record, Stage};
 use crate::schedule::{Schedule, Timetable, Window, Zone};
+pub(crate) use surroundings::Surroundings;
+pub(crate) use users::is_for;
+pub(crate) use users::{User, Users};
 
 /// The group that the rest of the cluster needs wakes this much before the others.
 const FIRST_UP: TimeDelta = TimeDelta::minutes(5);

@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::transition::{Aim, Observation, Step, transition};
-use crate::model::event::some_of;
 use crate::model::status::State;
 use crate::model::status::problem::Problem;
-use crate::model::text::shorten;
+use crate::model::text::{shorten, some_of};
 use crate::model::{Event, Ref, Time};
 use crate::planner::action::{Action, Outcome, Verb};
 use crate::planner::shifts::hand_up_events;

@@ -7,10 +7,10 @@ use super::steps::{self, Advanced};
 use super::stop_order::{StopOrder, Wait};
 use super::sync_overwrite;
 use super::transition::{Aim, Step};
-use crate::model::event::{Original, Revert, some_of};
+use crate::model::event::{Original, Revert};
 use crate::model::kind::Traits;
-use crate::model::status::State;
-use crate::model::text::count;
+use crate::model::status::{Reason, State};
+use crate::model::text::{count, some_of};
 use crate::model::{Cause, EventKind, Ref, Skip, Time, Workload};
 use crate::planner::action::Verb;
 use crate::planner::goal::installations;
@@ -58,7 +58,7 @@ pub(crate) fn is_resting(entry: &Entry, now: Time) -> bool {
 }
 
 /// The caller has found no obstacle.
-pub(crate) fn begin(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
+pub(crate) fn begin(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
     let seen = draft.seen;
     installations::claim(&mut draft.record, draft.input);
     sync_overwrite::note_unfinished_wake(&mut draft.record);
@@ -77,7 +77,7 @@ pub(crate) fn begin(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
 }
 
 /// A person's `sleep` during a sleep, which turns off what was left running. Whatever starts it again is left alone.
-pub(crate) fn resleep_running(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
+pub(crate) fn resleep_running(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
     if let Some(obstacle) = obstacle(draft.seen) {
         draft.blocked = Some(obstacle.to_string());
         return watch(draft, until, Writes::NothingMoreOff);
@@ -99,7 +99,7 @@ pub(crate) fn resleep_running(draft: &mut Draft<'_>, why: &str, until: Option<Ti
     }
 }
 
-fn note_sleep(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
+fn note_sleep(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
     // What only waits for its clients' pods follows within minutes, and so is part of this event.
     let order = draft.stop_order();
     let follows = |entry: &Entry| {
@@ -122,7 +122,7 @@ fn note_sleep(draft: &mut Draft<'_>, why: &str, until: Option<Time>) {
     draft.record.note(
         draft.now,
         EventKind::Slept {
-            why: why.into(),
+            why: why.clone(),
             until,
             workloads,
         },
@@ -180,7 +180,7 @@ enum Writes {
 pub(crate) fn go_on(draft: &mut Draft<'_>, until: Option<Time>, runs_have_ended: bool) {
     look_after(draft, until);
     if runs_have_ended && draft.record.entries_in(Stage::Stopping).next().is_some() {
-        note_sleep(draft, "the runs that its databases waited for have ended", until);
+        note_sleep(draft, &Reason::RunsEnded, until);
     }
 }
 

@@ -9,7 +9,7 @@ use chrono::TimeDelta;
 use super::draft::Draft;
 use super::transition::{Aim, Observation, Step, transition};
 use crate::gitops::{self, Activity, CopyingDeployer};
-use crate::model::status::State;
+use crate::model::status::{Reason, State};
 use crate::model::workload::ownership::Manager;
 use crate::model::{EventKind, Time, Workload};
 use crate::planner::input::index::WorkloadIndex;
@@ -206,8 +206,7 @@ pub(crate) fn reclaim(draft: &mut Draft<'_>) {
     draft.record.entries = entries;
     if !overwritten.is_empty() && draft.record.phase != State::Asleep {
         draft.record.enter(State::Waking, draft.now);
-        let which = crate::model::event::some_of(overwritten.iter());
-        let why = format!("again, because a sync that overlapped the wake wrote the sleep's value back: {which}");
+        let why = Reason::Overwritten(overwritten);
         draft.record.note(draft.now, EventKind::Woke { why });
     }
 }

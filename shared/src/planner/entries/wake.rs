@@ -6,8 +6,8 @@ use super::draft::Draft;
 use super::steps::{self, Advanced};
 use super::sync_overwrite::{self, Risk};
 use super::transition::{Aim, Step};
-use crate::model::event::some_of;
-use crate::model::status::State;
+use crate::model::status::{Reason, State};
+use crate::model::text::some_of;
 use crate::model::{EventKind, Ref, Workload};
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::limits::{LINGER, READY_TIMEOUT, TIER_TIMEOUT};
@@ -21,7 +21,7 @@ pub(crate) enum Pace {
     AtOnce,
 }
 
-pub(crate) fn plan(draft: &mut Draft<'_>, why: &str, pace: Pace) {
+pub(crate) fn plan(draft: &mut Draft<'_>, why: &Reason, pace: Pace) {
     if draft.record.phase == State::Asleep {
         if draft.input.queued {
             draft.waiting = true;
@@ -31,7 +31,7 @@ pub(crate) fn plan(draft: &mut Draft<'_>, why: &str, pace: Pace) {
         draft.record.unread.clear();
         draft.record.stops_after.clear();
         draft.record.backends.clear();
-        draft.record.note(draft.now, EventKind::Woke { why: why.into() });
+        draft.record.note(draft.now, EventKind::Woke { why: why.clone() });
     }
     draft.waiting |= pace == Pace::ByTiers && draft.record.awaits.iter().any(|it| it.failure.is_none());
     let entries = std::mem::take(&mut draft.record.entries);

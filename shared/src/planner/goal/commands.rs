@@ -2,14 +2,15 @@
 
 use crate::config::Scope;
 use crate::model::status::State;
-use crate::model::{Command, Time};
+use crate::model::{Command, Sentence, Time};
 use crate::planner::action::Plan;
 use crate::planner::input::plan_input::PlanInput;
 use crate::planner::input::workloads::Workloads;
 use crate::record::{ManualSleep, Record};
+use crate::sentence;
 
 /// Why each command was not applied, in the order of the commands.
-pub(crate) type Refusals = Vec<Option<String>>;
+pub(crate) type Refusals = Vec<Option<Sentence>>;
 
 /// The record with the commands in it. `sleeps_refused` is a reason to refuse every `sleep` among them.
 pub(crate) fn apply(
@@ -21,7 +22,9 @@ pub(crate) fn apply(
     let mut record = record.clone();
     let earliest = commands.iter().map(|command| command.issued).fold(input.now, Time::min);
     record.correct_future_times(input.now, earliest - chrono::TimeDelta::milliseconds(1));
-    let sleeps_refused = sleeps_refused.map(String::from).or_else(|| why_it_may_not_sleep(input));
+    let sleeps_refused = sleeps_refused
+        .map(Sentence::from)
+        .or_else(|| why_it_may_not_sleep(input));
     let mut apply_command = |command: &Command| {
         // An earlier try has stored it, though its answer was lost. It is too late to refuse it.
         let stored = record.manual_sleep.as_ref();
@@ -31,13 +34,14 @@ pub(crate) fn apply(
         if command.is_sleep() && sleeps_refused.is_some() {
             return sleeps_refused.clone();
         }
-        record.apply_command(command, input.policy.timetable(), input.now).err()
+        let applied = record.apply_command(command, input.policy.timetable(), input.now);
+        applied.err().map(|refusal| refusal.to_string().into())
     };
     let refusals = commands.iter().map(&mut apply_command).collect();
     (record, refusals)
 }
 
-fn why_it_may_not_sleep(input: &PlanInput<'_>) -> Option<String> {
+fn why_it_may_not_sleep(input: &PlanInput<'_>) -> Option<Sentence> {
     if input.policy.asset.is_some() {
         return Some("it sleeps when the namespaces that use it do".into());
     }
@@ -45,10 +49,14 @@ fn why_it_may_not_sleep(input: &PlanInput<'_>) -> Option<String> {
         return Some("this process has --dry-run, so it turns nothing off".into());
     }
     if input.pause.paused {
-        return Some(format!("ClusterNap is paused by {}; unpause it first", input.pause.by));
+        return Some(sentence![
+            "ClusterNap is paused by ",
+            input.pause.actor(),
+            "; unpause it first"
+        ]);
     }
     match &input.policy.scope {
-        Scope::Broken(why) | Scope::Excluded(why) => Some(why.clone()),
+        Scope::Broken(why) | Scope::Excluded(why) => Some(why.into()),
         Scope::Scheduled(_) | Scope::Unmanaged => None,
     }
 }

@@ -1,10 +1,9 @@
 //! What should be true of a namespace now. It needs no workloads, so an awake cluster reads none.
 
 use super::installations;
-use super::reason::Reason;
 use crate::config::Scope;
 use crate::model::Time;
-use crate::model::status::State;
+use crate::model::status::{Reason, State};
 use crate::planner::input::plan_input::PlanInput;
 use crate::planner::input::workloads::Reading;
 use crate::record::{Record, Stage};
@@ -28,21 +27,18 @@ pub(crate) enum Goal {
     DryRun,
 }
 
-/// A goal, and the reason for it in words.
+/// A goal, and the reason for it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Intent {
     pub(crate) goal: Goal,
-    pub why: String,
+    pub why: Reason,
 }
 
-fn because(goal: Goal, reason: Reason<'_>) -> Intent {
-    Intent {
-        goal,
-        why: reason.to_string(),
-    }
+fn because(goal: Goal, why: Reason) -> Intent {
+    Intent { goal, why }
 }
 
-fn awake(reason: Reason<'_>) -> Intent {
+fn awake(reason: Reason) -> Intent {
     because(Goal::Awake { at_once: false }, reason)
 }
 
@@ -57,12 +53,9 @@ pub(crate) fn intent(record: &Record, input: &PlanInput<'_>) -> Intent {
         return because(Goal::Awake { at_once: true }, Reason::Releasing);
     }
     if pause.paused && (pause.wake || !is_asleep) {
-        return awake(Reason::Paused {
-            by: &pause.by,
-            until: pause.until,
-        });
+        return awake(Reason::Paused(pause.actor(), pause.until));
     }
-    if let Some(hold) = record.live_holds(now).first() {
+    if let Some(hold) = record.live_holds(now).into_iter().next() {
         return awake(Reason::Held(hold));
     }
     let stay = Goal::Stay { until: record.wake_at };
@@ -71,15 +64,15 @@ pub(crate) fn intent(record: &Record, input: &PlanInput<'_>) -> Intent {
         if is_due {
             return awake(Reason::WakeTimePassed);
         }
-        return because(stay, Reason::OtherInstallation(&record.installation));
+        return because(stay, Reason::OtherInstallation(record.installation.clone()));
     }
     match &policy.scope {
         Scope::Scheduled(timetable) => by_schedule(record, input, timetable),
         Scope::Unmanaged => awake(Reason::NoSchedule),
-        Scope::Excluded(why) => awake(Reason::Excluded(why)),
+        Scope::Excluded(why) => awake(Reason::Excluded(why.into())),
         // With no recorded wake time nothing else would end the sleep.
         Scope::Broken(_) if is_asleep && record.wake_at.is_some() && !is_due => because(stay, Reason::WakeTimeStands),
-        Scope::Broken(why) if policy.asset.is_some() => awake(Reason::Excluded(why)),
+        Scope::Broken(why) if policy.asset.is_some() => awake(Reason::Excluded(why.into())),
         Scope::Broken(_) => awake(Reason::BrokenSchedule),
     }
 }
@@ -91,21 +84,20 @@ fn by_schedule(record: &Record, input: &PlanInput<'_>, timetable: &Timetable) ->
         let end = timetable
             .next(sleep.issued, State::Awake)
             .map_or(sleep.until, |wake| wake.min(sleep.until));
-        (end, Reason::ManualSleep { by: &sleep.by })
+        (end, Reason::ManualSleep(record.actor(&sleep.by)))
     });
-    let hours;
+
     let (until, reason) = match manual {
         Some((end, reason)) if now < end => (Some(end), reason),
-        _ if timetable.is_awake(now) => return awake(Reason::Schedule(&timetable.why_awake(now))),
+        _ if timetable.is_awake(now) => return awake(Reason::Schedule(timetable.why_awake(now))),
         _ => {
             let reason = match (&record.manual_sleep, input.policy.idle_after) {
-                (Some(sleep), Some(_)) if ended_its_activity(record, now) => Reason::ManualSleep { by: &sleep.by },
+                (Some(sleep), Some(_)) if ended_its_activity(record, now) => {
+                    Reason::ManualSleep(record.actor(&sleep.by))
+                }
                 (_, Some(length)) => Reason::Idle(length),
                 (_, None) if input.policy.asset.is_some() => Reason::UsersSleep,
-                (_, None) => {
-                    hours = timetable.why_asleep(now);
-                    Reason::Schedule(&hours)
-                }
+                (_, None) => Reason::Schedule(timetable.why_asleep(now)),
             };
             (timetable.next(now, State::Awake), reason)
         }
@@ -116,7 +108,7 @@ fn by_schedule(record: &Record, input: &PlanInput<'_>, timetable: &Timetable) ->
     } else if input.pause.paused {
         because(Goal::Stay { until }, reason)
     } else if until.is_none() && installations::is_overruled(record, input) {
-        awake(Reason::Overruled(&record.installation))
+        awake(Reason::Overruled(record.installation.clone()))
     } else {
         because(Goal::Asleep { until }, reason)
     }

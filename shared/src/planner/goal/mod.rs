@@ -5,4 +5,3 @@ pub(crate) mod deferral;
 pub(crate) mod installations;
 pub(crate) mod intent;
 pub(crate) mod queue;
-pub(crate) mod reason;

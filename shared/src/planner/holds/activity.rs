@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use chrono::{SubsecRound, TimeDelta};
 
-use crate::model::holder::{Holder, VISITOR};
+use crate::model::actor::{Holder, VISITOR};
 use crate::model::status::State;
 use crate::model::{Kind, Ref, Time, Workload};
 use crate::planner::goal::intent::{Goal, Intent};

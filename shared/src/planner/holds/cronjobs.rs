@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use chrono::{SubsecRound, TimeDelta};
 
 use crate::config::{Policy, workloads};
-use crate::model::holder::Holder;
+use crate::model::actor::Holder;
 use crate::model::namespace::WAKE_FOR;
 use crate::model::observed::Observed;
 use crate::model::status::State;

@@ -10,7 +10,7 @@ use chrono::TimeDelta;
 
 use crate::config::Policy;
 use crate::model::Time;
-use crate::model::holder::Holder;
+use crate::model::actor::Holder;
 use crate::model::namespace::DEPENDS_ON;
 use crate::model::status::State;
 use crate::model::status::problem::Problem;

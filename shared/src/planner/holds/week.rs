@@ -54,12 +54,7 @@ impl Week {
             }
         }
         for hold in record.live_holds(now) {
-            week.notes.push(format!(
-                "Kept awake by {} until {}{}",
-                hold.by,
-                in_utc(hold.until),
-                hold.purpose()
-            ));
+            week.notes.push(format!("Kept awake by {}", hold.sentence()));
             week.keep_awake(vec![range.start.min(now)..hold.until]);
         }
         if pause.paused {

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::config::Policy;
-use crate::model::event::some_of;
 use crate::model::namespace::{
     EXCLUDE, SAFE_TO_SLEEP, SCHEDULE, SLEEP_REPLICAS, WAKE_FOR, WAKE_ORDER, is_ours, is_slip_for_exclude,
 };
 use crate::model::status::problem::Problem;
-use crate::model::text::{did_you_mean, shorten};
+use crate::model::text::{did_you_mean, shorten, some_of};
 use crate::model::{Skip, Workload};
 use crate::planner::input::workloads::Workloads;
 

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use crate::model::status::reason::{Advice, Verdict};
+use crate::model::status::advice::{Advice, Verdict};
 use crate::model::status::{State, Summary};
 use crate::model::{Ref, Time};
 use crate::planner::limits::NAMED;

@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 
 use crate::config::Policy;
 use crate::model::Time;
-use crate::model::status::{State, Summary};
+use crate::model::status::{Reason, State, Summary};
 use crate::model::time::in_utc;
 
 const MISSED_TICK_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
@@ -18,7 +18,7 @@ pub fn missed_tick(summary: &Summary, policy: &Policy, now: Time) -> Option<Stri
         .max(summary.metadata.created)
         .is_some_and(|since| since < then);
     let due = summary.next.filter(|next| next.to == State::Awake && next.at < then);
-    if let Some(wake) = due.filter(|_| summary.state == State::Asleep && !summary.reason.starts_with("waiting")) {
+    if let Some(wake) = due.filter(|_| summary.state == State::Asleep && summary.reason != Reason::Queued) {
         return Some(format!("{} was due to wake on {}", summary.name, in_utc(wake.at)));
     }
     let has_no_excuse = summary.holds.is_empty() && summary.waiting_for.is_empty() && summary.problems.is_empty();

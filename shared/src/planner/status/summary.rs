@@ -6,10 +6,10 @@ use super::extent::{extent, is_asleep};
 use super::ignored_keys::ignored_keys;
 use super::problems::problems;
 use crate::model::asset::AssetKind;
-use crate::model::event::{Meter, some_of};
+use crate::model::event::Meter;
 use crate::model::status::problem::Problem;
-use crate::model::status::{Extent, State, Summary, Transition, Warning};
-use crate::model::time::{format_duration, in_utc};
+use crate::model::status::{Extent, Reason, State, Summary, Transition, Warning};
+use crate::model::time::format_duration;
 use crate::model::{Cause, Labels, Namespace, Ref};
 use crate::planner::entries::sync_overwrite::{self, Risk};
 use crate::planner::entries::{dry_run, stop_order};
@@ -206,35 +206,25 @@ fn named<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Ref> {
     entries.take(NAMED).map(|entry| entry.id.clone()).collect()
 }
 
-pub(crate) fn reason(record: &Record, input: &PlanInput<'_>, intent: &Intent) -> String {
+/// Why the namespace is in its state: the reason for its goal, or what it waits for on the way there.
+pub(crate) fn reason(record: &Record, input: &PlanInput<'_>, intent: &Intent) -> Reason {
+    let why = intent.why.clone();
     match &record.deferral {
-        _ if input.queued => "waiting for other namespaces to wake first".into(),
+        _ if input.queued => Reason::Queued,
         Some(wait) if !wait.waiting_for.is_empty() && intent.begins_sleep(record) => {
-            let deadline = in_utc(deferral::deadline(wait, input.policy));
-            format!(
-                "its sleep waits for {} to finish, until {deadline} at the latest",
-                some_of(wait.waiting_for.iter())
-            )
+            Reason::WaitsForRuns(wait.waiting_for.clone(), deferral::deadline(wait, input.policy))
         }
-        Some(wait) if record.phase == State::Asleep && !intent.wakes() => match wait.waiting_for.as_slice() {
-            [] => format!("{}; its databases stay up until its Jobs can be listed", intent.why),
-            runs => format!(
-                "{}; its databases stay up until the end of {}",
-                intent.why,
-                some_of(runs.iter())
-            ),
-        },
+        Some(wait) if record.phase == State::Asleep && !intent.wakes() => {
+            Reason::DatabasesWaitForRuns(why.into(), wait.waiting_for.clone())
+        }
         None if !intent.wakes() && stop_order::needs_pods(record, input.now) => {
-            format!(
-                "{}; its databases stop once the pods of their clients are gone",
-                intent.why
-            )
+            Reason::DatabasesWaitForClients(why.into())
         }
         // Whether it has been idle is known only once the sleep has begun.
         _ if intent.begins_sleep(record) && input.policy.idle_after.is_some() && !record.was_told_to_sleep() => {
-            "its sleep is due, unless it has been used".into()
+            Reason::MayBeIdle
         }
-        _ => intent.why.clone(),
+        _ => why,
     }
 }
 

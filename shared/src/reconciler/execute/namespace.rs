@@ -18,6 +18,7 @@ use crate::reconciler::observe::reader::{NamespaceReads, Reader};
 use crate::reconciler::observe::snapshot::Snapshot;
 use crate::reconciler::observe::snapshots::observe_again;
 use crate::reconciler::pass::{Pass, Purpose};
+use crate::sentence;
 
 /// Rounds that get nothing done before the namespace is left to the next tick.
 const FRUITLESS_ROUNDS: u32 = 4;
@@ -49,11 +50,14 @@ pub(crate) async fn execute(
         Edit::Commands(commands)
     };
     let mut done = run_rounds(reader, &api, snapshot, reads, edit).boxed().await;
-    let not_applied = || vec![Some(why_not_applied(&done.last)); commands.len()];
+    let not_applied = || vec![Some(why_not_applied(&done.last).into()); commands.len()];
     let mut refusals = done.refusals.clone().unwrap_or_else(not_applied);
     if done.is_edit_in_doubt {
         for cause in refusals.iter_mut().flatten() {
-            *cause = format!("the command may or may not have been stored, so check its status: {cause}");
+            *cause = sentence![
+                "the command may or may not have been stored, so check its status: ",
+                &*cause
+            ];
         }
     }
 

@@ -2,8 +2,8 @@
 
 use super::announce::{self, enqueue};
 use crate::ledger::{Ledger, LedgerError, WHOLE_CLUSTER};
+use crate::model::command::Deed;
 use crate::model::status::Heartbeat;
-use crate::model::time::in_utc;
 use crate::model::{Event, EventKind};
 use crate::reconciler::execute::outcome::NamespaceOutcome;
 use crate::reconciler::observe::snapshot::ClusterState;
@@ -24,15 +24,11 @@ pub(crate) async fn after_pass(
     let paused_by = pause.paused.then(|| pause.by.clone());
     if paused_by != before.paused_by && pause.version > 0 {
         let did = match (pause.paused, pause.until) {
-            (true, None) => "paused the cluster".into(),
-            (true, Some(until)) => format!("paused the cluster until {}", in_utc(until)),
-            (false, None) => "unpaused the cluster".into(),
-            (false, Some(_)) => "had paused the cluster until now".into(),
+            (true, until) => Deed::Paused(until),
+            (false, None) => Deed::Unpaused,
+            (false, Some(_)) => Deed::PauseRanOut,
         };
-        let what = EventKind::Commanded {
-            by: pause.by.clone(),
-            did,
-        };
+        let what = EventKind::Commanded { by: pause.actor(), did };
         ledger
             .put_event(cluster, WHOLE_CLUSTER, &Event::new(pause.issued.min(pass.now()), what))
             .await?;

@@ -1,6 +1,6 @@
 //! Follows commands to their outcome in the ledger, and has the outbox delivered. It ends each pass.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use chrono::TimeDelta;
 
@@ -9,8 +9,8 @@ use super::status_rows::at_once;
 use crate::commands::dispatch::{Delivery, Invocation};
 use crate::ledger::{Ledger, LedgerError};
 use crate::model::command::{Progress, TrackedCommand, new_id};
-use crate::model::text::printable;
-use crate::model::{Command, Notice, Time, Topic};
+use crate::model::notice::Reply;
+use crate::model::{Command, Notice, Sentence, Time, Topic};
 use crate::planner::goal::commands::Refusals;
 use crate::planner::progress::{LOST_AFTER, progress_of_applied, progress_of_known};
 use crate::reconciler::pass::Environment;
@@ -40,7 +40,7 @@ impl Tracker<'_> {
     pub(crate) async fn follow_up(&self, commands: &[Command], refusals: &Refusals, report: &mut RunReport) {
         let Some(ledger) = self.env.ledger else { return };
         let now = self.env.clock.now();
-        let request = |(command, refusal): (&Command, &Option<String>)| {
+        let request = |(command, refusal): (&Command, &Option<Sentence>)| {
             let progress = match refusal {
                 Some(cause) => Progress::Failed(cause.clone()),
                 None => progress_of_applied(command, &report.cluster, summary_for(command, report), now),
@@ -168,17 +168,14 @@ fn summary_for<'a>(command: &Command, report: &'a RunReport) -> Option<&'a crate
 fn replies(cluster: &str, changed: &[TrackedCommand], all: &[TrackedCommand], now: Time) -> Vec<Notice> {
     let key = |request: &TrackedCommand| request.command.batch().unwrap_or(&request.command.id).to_string();
     let outcome = |request: &TrackedCommand| match &request.progress {
-        Progress::Done(text) => Some(printable(text)),
-        Progress::Failed(cause) => Some(format!("That failed. {}", printable(cause))),
+        Progress::Done(_) | Progress::Failed(_) => Some(request.progress.clone()),
         Progress::Pending | Progress::Waking => None,
     };
     let batches: BTreeMap<String, &Command> = changed.iter().map(|it| (key(it), &it.command)).collect();
     let reply = |(batch, command): (String, &Command)| {
         let to = command.reply_to.clone()?;
         let together = all.iter().filter(|request| key(request) == batch);
-        // Failures sort first, and so are never the part that a long message loses.
-        let lines: BTreeSet<String> = together.map(outcome).collect::<Option<_>>()?;
-        let text = Vec::from_iter(lines).join("\n");
+        let text = Reply::Outcomes(together.map(outcome).collect::<Option<_>>()?);
         Some(Notice {
             id: Notice::reply_id(cluster, &batch),
             at: now,

@@ -400,7 +400,7 @@ async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -
         name: snapshot.name().into(),
         from,
         to: if sleeps { State::Asleep } else { State::Awake },
-        reason: planner::status::reason(&plan.record, &input, &intent),
+        reason: planner::status::reason(&plan.record, &input, &intent).to_string(),
         dry_run,
         problem: snapshot.summary(pass, &seen, &blocked).problem,
         changes: changes(&plan, &seen),

@@ -2,6 +2,7 @@
 
 pub(crate) mod departures;
 pub(crate) mod discover;
+mod error;
 pub(crate) mod inbox;
 pub(crate) mod passes;
 pub(crate) mod pause;

@@ -7,13 +7,14 @@ use futures::FutureExt;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::Instrument;
 
+use super::error::RunError;
 use super::inbox::Inbox;
 use super::pause::store_pause;
 use super::report::RunReport;
 use crate::commands::dispatch::Invocation;
 use crate::config::Cluster;
 use crate::model::status::State;
-use crate::model::{Command, CommandKind, ReconcileRequest, Trigger};
+use crate::model::{Command, CommandKind, ReconcileRequest, Sentence, Trigger};
 use crate::planner::goal::commands::Refusals;
 use crate::reconciler::execute::outcome::{NamespaceOutcome, Remainder};
 use crate::reconciler::execute::waves::{execute_all, is_waking_group, raise_nodes};
@@ -25,6 +26,7 @@ use crate::reconciler::pass::{Environment, Pass, Purpose};
 use crate::reconciler::publish::all::{Coverage, Published, publish};
 use crate::reconciler::publish::cleanup::clean_up;
 use crate::reconciler::publish::tracker::{Tracker, why_too_late};
+use crate::sentence;
 
 /// The last stretch before a deadline, kept for requests in flight, the record and the ledger.
 const RESERVE: Duration = Duration::from_secs(25);
@@ -186,9 +188,19 @@ impl<'a> Run<'a> {
         } else {
             "give the command again once they are up"
         };
-        for cause in result.refusals.iter_mut().flatten().chain(&mut result.report.error) {
-            *cause = format!("the nodes are starting, and the cluster takes no write yet; {advice} ({cause})");
+        let explain = |cause: Sentence| {
+            sentence![
+                "the nodes are starting, and the cluster takes no write yet; ",
+                advice,
+                " (",
+                cause,
+                ")"
+            ]
+        };
+        for refusal in &mut result.refusals {
+            *refusal = refusal.take().map(explain);
         }
+        result.report.error = result.report.error.take().map(|it| explain(it.into()).to_string());
         if !is_passed_on {
             let tracker = Tracker {
                 env: self.env,
@@ -213,12 +225,12 @@ impl<'a> Run<'a> {
         let open = match self.begin(&pass, visit, only, result).boxed().await {
             Ok((view, commands)) => self.work(&pass, visit, view, &commands, result).boxed().await,
             Err(cause) if visit == Visit::First => {
-                result.refusals.fill(Some(cause.clone()));
-                result.report.error = Some(cause);
+                result.report.error = Some(cause.to_string());
+                result.refusals.fill(Some(cause.sentence()));
                 vec![]
             }
             Err(cause) => {
-                result.report.warn([cause]);
+                result.report.warn([cause.to_string()]);
                 only.unwrap_or_default().to_vec()
             }
         };
@@ -243,7 +255,7 @@ impl<'a> Run<'a> {
         visit: Visit,
         only: Option<&[String]>,
         result: &mut RunResult,
-    ) -> Result<(ClusterView, Vec<Command>), String> {
+    ) -> Result<(ClusterView, Vec<Command>), RunError> {
         let mut pending = if visit == Visit::First { self.commands } else { &[] };
         if let [command] = pending
             && command.order.namespace().is_none()
@@ -254,11 +266,11 @@ impl<'a> Run<'a> {
                 .inspect_err(|_| result.awaits_nodes = has_raised_nodes)?;
             pending = &[];
         }
-        let view = observe(pass, only, pending).await.map_err(|error| error.to_string())?;
+        let view = observe(pass, only, pending).await?;
         if let Some(why) = &view.cluster_state.guest
             && pending.iter().any(Command::is_sleep)
         {
-            return Err(why.to_string());
+            return Err(RunError::Guest(why.to_string()));
         }
         Ok((
             view,
@@ -396,11 +408,11 @@ impl<'a> Run<'a> {
         for (command, refusal) in self.commands.iter().zip(&mut result.refusals) {
             let name = command.order.namespace().unwrap_or_default();
             *refusal = match (by_name.get_mut(name).and_then(Iterator::next), namespace_list_error) {
-                (Some(own), _) => own.as_ref().map(|cause| format!("{name}: {cause}")),
-                (None, Some(cause)) => Some(cause.clone()),
+                (Some(own), _) => own.as_ref().map(|cause| sentence![name, ": ", cause]),
+                (None, Some(cause)) => Some(cause.into()),
                 (None, None) => {
                     result.report.namespace_is_unknown = true;
-                    Some(format!("{} has no managed namespace named {name}", self.cluster.name))
+                    Some(sentence![&self.cluster.name, " has no managed namespace named ", name])
                 }
             };
         }
@@ -428,6 +440,7 @@ impl RunResult {
             .refusals
             .into_iter()
             .flatten()
+            .map(|refusal| refusal.to_string())
             .chain(self.report.error.clone())
             .collect();
         let error = (!causes.is_empty()).then(|| Vec::from_iter(causes).join("; "));
@@ -438,7 +451,7 @@ impl RunResult {
     pub(crate) fn report_for(&self, position: usize) -> RunReport {
         let refusal = self.refusals.get(position).cloned().flatten();
         RunReport {
-            error: refusal.or(self.report.error.clone()),
+            error: refusal.map(|it| it.to_string()).or(self.report.error.clone()),
             ..self.report.clone()
         }
     }

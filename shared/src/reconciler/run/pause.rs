@@ -1,5 +1,6 @@
 //! Stores `pause`, `unpause` and `release`, which are commands to a whole cluster.
 
+use super::error::RunError;
 use crate::model::{Command, CommandKind};
 use crate::reconciler::pass::Pass;
 use crate::record::Pause;
@@ -20,21 +21,17 @@ fn after(pause: &Pause, command: &Command, pass: &Pass<'_>) -> Option<Pause> {
     pause.after(command)
 }
 
-pub(crate) async fn store_pause(pass: &Pass<'_>, command: &Command) -> Result<(), String> {
-    let mut failure = String::new();
+/// Stores a command to the whole cluster. It tries again after a write that fails, as when another run wrote first.
+pub(crate) async fn store_pause(pass: &Pass<'_>, command: &Command) -> Result<(), RunError> {
     let mut stamped = None;
     let mut may_have_landed = false;
-    for _ in 0..TRIES {
+    let mut tries = 0;
+    let failure = loop {
         let stored = match pass.api.pause().await {
             Ok(stored) => stored,
-            Err(error) => {
-                failure = error.to_string();
-                break;
-            }
+            Err(error) => break error,
         };
-        let mut pause = stored
-            .value
-            .map_err(|error| format!("the pause is left alone, as {error}"))?;
+        let mut pause = stored.value?;
         // Only now that the cluster has answered is its clock known.
         let command = stamped.get_or_insert_with(|| pass.in_cluster_time(command));
         pause.correct_future_stamp(command, pass.now());
@@ -43,21 +40,21 @@ pub(crate) async fn store_pause(pass: &Pass<'_>, command: &Command) -> Result<()
             return if is_as_asked {
                 Ok(())
             } else {
-                Err(format!("a later command by {} stands", pause.by))
+                Err(RunError::Outranked(pause.actor()))
             };
         };
-        match pass.api.write_pause(&next, stored.version.as_deref()).await {
-            Ok(_) => return Ok(()),
-            Err(error) => {
-                may_have_landed |= error.may_have_landed();
-                failure = error.to_string();
-            }
+        let Err(error) = pass.api.write_pause(&next, stored.version.as_deref()).await else {
+            return Ok(());
+        };
+        may_have_landed |= error.may_have_landed();
+        tries += 1;
+        if tries == TRIES {
+            break error;
         }
-    }
-    if may_have_landed {
-        return Err(format!(
-            "the command may or may not have been stored, so check the status: {failure}"
-        ));
-    }
-    Err(failure)
+    };
+    Err(if may_have_landed {
+        RunError::InDoubt(failure)
+    } else {
+        failure.into()
+    })
 }

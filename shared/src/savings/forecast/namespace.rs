@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 
 use super::{Hindrance, USUAL_HOURS};
 use crate::config::{Policy, Scope, workloads};
-use crate::model::status::reason::{Advice, Verdict};
+use crate::model::status::advice::{Advice, Verdict};
 use crate::model::{Labels, Namespace, Ref, Resources, Skip, Time, Workload};
 use crate::planner::{Week, WorkloadIndex, Workloads};
 use crate::savings::{hours, requests};

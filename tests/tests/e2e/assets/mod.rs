@@ -9,9 +9,9 @@ use clusternap_core::model::asset::{Sizes, USERS_TAG};
 use clusternap_core::savings::Grouping;
 use clusternap_tests::aws::account::{Capacity, Database, Group};
 use clusternap_tests::aws::template::{Access, Template};
-use site::{BOTH, Site};
 
 use crate::lab::*;
+use site::{BOTH, Site};
 
 #[test]
 fn a_whole_cluster_goes_down_in_order_and_comes_back_ahead_of_its_wake() {
@@ -37,7 +37,7 @@ fn a_whole_cluster_goes_down_in_order_and_comes_back_ahead_of_its_wake() {
                 "{plan}"
             );
         }
-        assert!(site.summary("rds.main").await.reason.contains("is awake"));
+        assert!(site.summary("rds.main").await.reason.to_string().contains("is awake"));
         assert!(
             site.summary("rds.main")
                 .await
@@ -53,12 +53,24 @@ fn a_whole_cluster_goes_down_in_order_and_comes_back_ahead_of_its_wake() {
         .await?;
         site.tick_at("2027-01-04T20:01").await?;
         assert_eq!(site.state(), format!("2 1 available available {rest}"));
-        assert!(site.summary("nodegroup.apps").await.reason.contains("/slow runs on it"));
+        assert!(
+            site.summary("nodegroup.apps")
+                .await
+                .reason
+                .to_string()
+                .contains("/slow runs on it")
+        );
         lab.kube.delete(&clusternap_tests::kube::path_of(&slow)).await?;
         lab.settle().await?;
         site.tick_at("2027-01-04T20:02").await?;
         assert!(site.state().ends_with(&format!("stopping stopping {rest}")));
-        assert!(site.summary("nodegroup.system").await.reason.contains("it goes last"));
+        assert!(
+            site.summary("nodegroup.system")
+                .await
+                .reason
+                .to_string()
+                .contains("it goes last")
+        );
         site.tick_at("2027-01-04T20:03").await?;
         site.tick_at("2027-01-04T23:00").await?;
         assert_eq!(site.state(), format!("0 0 stopped stopped {rest}"));

@@ -7,8 +7,8 @@ use clusternap_core::commands::intake::CommandIntake;
 use clusternap_core::ledger::StatusRow;
 use clusternap_core::model::event::{Original, Span, UsageKind};
 use clusternap_core::model::status::problem::{ProblemStatus, Severity};
-use clusternap_core::model::status::{Heartbeat, HoldStatus, Transition};
-use clusternap_core::model::{Event, Namespace, Ref, Resources};
+use clusternap_core::model::status::{Heartbeat, HoldStatus, Reason, Transition};
+use clusternap_core::model::{Actor, Event, Namespace, Ref, Resources};
 use clusternap_tests::browser::Browser;
 use clusternap_tests::process::{Scratch, Server};
 
@@ -37,7 +37,7 @@ fn summary(number: usize, problem_number: Option<usize>, now: Time) -> Summary {
         name: name(number),
         state: if is_asleep { State::Asleep } else { State::Awake },
         ready: !is_asleep,
-        reason: "its schedule: awake only Mon-Fri 08:00-20:00 Europe/Berlin".into(),
+        reason: Reason::Schedule("awake only Mon-Fri 08:00-20:00 Europe/Berlin".into()),
         schedule: Some("office".into()),
         next: Some(Transition {
             at: now + TimeDelta::minutes(200),
@@ -51,7 +51,7 @@ fn summary(number: usize, problem_number: Option<usize>, now: Time) -> Summary {
     };
     if number % 12 == 2 {
         summary.holds = vec![HoldStatus {
-            by: "dashboard".into(),
+            by: Actor::Named("dashboard".into()),
             until: now + TimeDelta::minutes(200),
             reason: None,
             automatic: false,
@@ -142,13 +142,13 @@ async fn fill(ledger: &Ledger, problems: usize, now: Time) -> Result<()> {
     for night in 1..=NIGHTS {
         let (woke, why) = (now - TimeDelta::days(night), format!("night {night}."));
         let slept = EventKind::Slept {
-            why: why.clone(),
+            why: why.clone().into(),
             until: Some(woke),
             workloads: workloads.clone(),
         };
         for event in [
             Event::new(woke - TimeDelta::hours(12), slept),
-            Event::new(woke, EventKind::Woke { why }),
+            Event::new(woke, EventKind::Woke { why: why.into() }),
         ] {
             ledger.put_event("dev", &name(0), &event).await?;
         }

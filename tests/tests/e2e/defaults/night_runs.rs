@@ -38,7 +38,7 @@ fn a_cron_job_that_runs_only_in_sleeps_wakes_its_namespace_unless_that_is_turned
         }
         let awake = product.summary(&product.at(&on("09T02:50")).finish().await);
         assert!(
-            awake.ready && awake.reason.contains("a run of CronJob/backup"),
+            awake.ready && awake.reason.to_string().contains("a run of CronJob/backup"),
             "{awake:?}"
         );
         assert_eq!(lab.web(ns).await, 2);

@@ -119,12 +119,18 @@ fn past_the_wait_the_rest_sleeps_and_the_database_follows_when_the_run_ends() {
             lab.kube.apply(&run).await?;
             let product = lab.product("");
             let waiting = product.summary(&product.tick().await);
-            assert!(waiting.reason.contains(&format!("waits for {kind}/etl")), "{waiting:?}");
+            assert!(
+                waiting.reason.to_string().contains(&format!("waits for {kind}/etl")),
+                "{waiting:?}"
+            );
 
             assert_eq!(product.later(60).tick().await.turned_off, 1);
             let partly = product.summary(&product.later(120).tick().await);
             assert!(
-                partly.reason.contains(&format!("stay up until the end of {kind}/etl")),
+                partly
+                    .reason
+                    .to_string()
+                    .contains(&format!("stay up until the end of {kind}/etl")),
                 "{partly:?}"
             );
             assert_eq!((lab.web(ns).await, lab.replicas(DATABASE).await), (0, 1));

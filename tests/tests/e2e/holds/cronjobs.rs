@@ -49,7 +49,7 @@ fn a_namespace_is_ready_before_a_run_and_sleeps_when_the_job_ends_or_its_time_is
 
             let awake = summary_at(-10).await;
             assert!(
-                awake.ready && awake.reason.contains("a run of CronJob/backup"),
+                awake.ready && awake.reason.to_string().contains("a run of CronJob/backup"),
                 "{awake:?}"
             );
             // The controller's clock cannot be moved, so the run is begun here as it would begin it.

@@ -30,12 +30,12 @@ fn it_sleeps_that_long_after_its_creation_and_after_a_wake_and_reads_nothing_unt
         for minutes in [0, 118] {
             lab.proxy.take();
             let report = product.later(minutes).tick().await;
-            assert!(product.summary(&report).reason.contains("its creation"));
+            assert!(product.summary(&report).reason.to_string().contains("its creation"));
             assert!(!lab.proxy.take().iter().any(|call| call.path.starts_with("/apis")));
         }
         let report = product.later(3).finish().await;
         assert_eq!(
-            (report.turned_off, product.summary(&report).reason.as_str()),
+            (report.turned_off, product.summary(&report).reason.to_string().as_str()),
             (2, "idle for 2h")
         );
         lab.settle().await?;
@@ -72,6 +72,7 @@ fn a_deploy_wakes_all_of_it_and_a_drift_correction_or_an_autoscaler_does_not() {
                 summary.ready
                     && summary
                         .reason
+                        .to_string()
                         .contains(&format!("a deploy of Deployment/{}", deploy.name())),
                 "{summary:?}"
             );
@@ -222,7 +223,7 @@ fn a_lone_first_visit_counts_and_a_health_check_does_not() {
             let product = config(length, metric);
             let report = product.later(minutes).tick().await;
             assert!(
-                product.summary(&report).reason.contains("by requests"),
+                product.summary(&report).reason.to_string().contains("by requests"),
                 "{length} {metric}: {report:?}"
             );
             assert_eq!((lab.web(&lab.ns).await, lab.web(&probed).await), (2, 0));

@@ -129,7 +129,7 @@ fn a_slip_in_an_annotation_fails_no_wake() {
         product.handle(&product.wake_order(60)).await;
         let progress = ledger.requests("dev", product.now()).await?.remove(0).progress;
         assert!(
-            matches!(&progress, Progress::Done(text) if text.contains("is ready")),
+            matches!(&progress, Progress::Done(text) if text.to_string().contains("is ready")),
             "{progress:?}"
         );
         Ok(())

@@ -37,7 +37,7 @@ fn two_installations_whose_files_disagree_do_not_fight() {
         assert_eq!((never.tick().await.turned_off, always.finish().await.turned_on), (1, 1));
         let summary = never.summary(&never.tick().await);
         assert!(
-            summary.state == State::Awake && summary.reason.contains("acme"),
+            summary.state == State::Awake && summary.reason.to_string().contains("acme"),
             "{summary:?}"
         );
         assert_eq!(never.run(&never.sleep_order(), 0).await.turned_off, 1);

@@ -96,7 +96,7 @@ fn a_silent_cluster_holds_up_the_answer_for_a_minute_and_a_steady_429_is_backed_
         for (cluster, minutes, replies) in [("a", 0, 0), ("", 1, 1), ("b", 5, 1), ("c", 5, 2)] {
             product.later(minutes);
             let part = Topic::PartOfReply {
-                text: format!("{cluster} is paused"),
+                text: clusternap_core::model::notice::Reply::Text(format!("{cluster} is paused")),
                 batch: "x".into(),
                 clusters: clusters.clone(),
                 issued,

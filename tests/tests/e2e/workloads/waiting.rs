@@ -27,7 +27,7 @@ fn a_sleep_waits_for_a_job_for_a_bounded_time_and_says_so() {
             let report = product.tick().await;
             let summary = product.summary(&report);
             assert!(
-                report.is_clean() && summary.reason.contains("waits for Job/backup"),
+                report.is_clean() && summary.reason.to_string().contains("waits for Job/backup"),
                 "{summary:?}"
             );
             assert!(lab.ok("plan").await.out.contains("waits for Job/backup"));

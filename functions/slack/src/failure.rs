@@ -1,0 +1,44 @@
+//! Why a slash command or a button gets no other answer than "Sorry".
+
+use clusternap_core::commands::intake::LookupError;
+use clusternap_core::ledger::LedgerError;
+use clusternap_core::model::Sentence;
+use clusternap_core::model::command::Denial;
+use clusternap_core::sentence;
+
+/// What keeps a command from being carried out or a question from being answered.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Lookup(#[from] LookupError),
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+    #[error("the ledger cannot be read just now; `/nap wake` still works")]
+    NoStatus,
+    #[error(transparent)]
+    Denied(#[from] Denial),
+    /// The command names several namespaces, and is denied for this one.
+    #[error("for {0}, {1}")]
+    DeniedFor(String, Denial),
+    /// Each item is a cluster with its error.
+    #[error("it could not be passed on to {}", .0.join("; "))]
+    NotPassedOn(Vec<String>),
+}
+
+impl From<String> for Failure {
+    fn from(text: String) -> Self {
+        Self::Invalid(text)
+    }
+}
+
+impl Failure {
+    pub(crate) fn sentence(&self) -> Sentence {
+        match self {
+            Self::Denied(denial) => denial.sentence(),
+            Self::DeniedFor(place, denial) => sentence!["for ", place, ", ", denial.sentence()],
+            other => other.to_string().into(),
+        }
+    }
+}

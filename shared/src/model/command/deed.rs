@@ -1,0 +1,78 @@
+//! What a command did, as the history tells it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Actor, Sentence, Time};
+use crate::sentence;
+
+/// What someone did with a command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Deed {
+    /// They placed a hold until this time, perhaps with a purpose.
+    Held(Time, Option<String>),
+    /// They ended their own hold.
+    EndedHold,
+    /// They returned the namespace to its schedule, which may have ended the sleep of another actor.
+    Resumed(Option<Actor>),
+    /// They put the namespace to sleep, which ended the holds of these other actors.
+    Slept(Vec<Actor>),
+    /// Their `sleep` could turn nothing off, and was taken out of the record again.
+    FailedToSleep,
+    /// They paused the cluster, perhaps until a given time.
+    Paused(Option<Time>),
+    /// They ended the pause.
+    Unpaused,
+    /// Their pause has reached its end.
+    PauseRanOut,
+    /// Another release stored this deed, and only its text is known.
+    Text(String),
+}
+
+impl Deed {
+    /// The words that follow the actor's name.
+    pub(crate) fn sentence(&self) -> Sentence {
+        match self {
+            Self::Held(until, purpose) => {
+                sentence![
+                    "kept it awake until ",
+                    until,
+                    purpose.as_ref().map(|it| format!(" ({it})"))
+                ]
+            }
+            Self::EndedHold => "ended its hold".into(),
+            Self::Resumed(None) => "returned it to its schedule".into(),
+            Self::Resumed(Some(other)) => {
+                sentence![
+                    "returned it to its schedule, which ended the sleep that ",
+                    other,
+                    " began"
+                ]
+            }
+            Self::Slept(others) => match others.as_slice() {
+                [] => "put it to sleep".into(),
+                [other] => sentence!["put it to sleep, which ended the hold of ", other],
+                others => sentence!["put it to sleep, which ended the holds of ", Sentence::some_of(others)],
+            },
+            Self::FailedToSleep => "could not put it to sleep, so that command was dropped".into(),
+            Self::Paused(until) => sentence!["paused the cluster", Sentence::until(*until)],
+            Self::Unpaused => "unpaused the cluster".into(),
+            Self::PauseRanOut => "had paused the cluster until now".into(),
+            Self::Text(text) => text.into(),
+        }
+    }
+}
+
+impl From<String> for Deed {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl fmt::Display for Deed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.sentence().fmt(f)
+    }
+}
