@@ -43,6 +43,16 @@ pub enum Scope {
     Scheduled(Timetable),
 }
 
+impl Scope {
+    /// The schedules that it sleeps by, if any.
+    pub fn timetable(&self) -> Option<&Timetable> {
+        match self {
+            Self::Scheduled(timetable) => Some(timetable),
+            _ => None,
+        }
+    }
+}
+
 /// All the settings that apply to one namespace, from the file and from its annotations.
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -117,10 +127,7 @@ impl Policy {
 
     /// Its schedules, if it sleeps by any.
     pub fn timetable(&self) -> Option<&Timetable> {
-        match &self.scope {
-            Scope::Scheduled(timetable) => Some(timetable),
-            _ => None,
-        }
+        self.scope.timetable()
     }
 
     /// The zone in which its people mean their times.
@@ -238,8 +245,12 @@ impl Config {
         let rule = matched.first;
         let annotation = namespace.annotations.get(SCHEDULE).map(|text| text.trim());
         let from_file = rule.and_then(|rule| rule.timetable.clone());
-        let has_shifts = rule.is_some_and(|rule| !workloads::shifts(&rule.workloads).is_empty());
-        if annotation.is_none() && from_file.is_none() && *idle_after == Ok(None) && !has_shifts && self.error.is_none()
+        let has_own_hours = rule.is_some_and(|rule| !workloads::own_schedules(&rule.workloads).is_empty());
+        if annotation.is_none()
+            && from_file.is_none()
+            && *idle_after == Ok(None)
+            && !has_own_hours
+            && self.error.is_none()
         {
             return Scope::Unmanaged;
         }

@@ -59,7 +59,7 @@ pub(crate) fn rule_for<'a>(rules: &'a [WorkloadRule], workload: &Workload) -> Op
 }
 
 /// The schedules that the rules give to workloads, by name.
-pub(crate) fn shifts(rules: &[WorkloadRule]) -> BTreeMap<&str, &Timetable> {
+pub(crate) fn own_schedules(rules: &[WorkloadRule]) -> BTreeMap<&str, &Timetable> {
     let timetables = rules.iter().filter_map(|rule| rule.timetable.as_ref());
     timetables
         .map(|timetable| (timetable.name.as_str(), timetable))

@@ -104,7 +104,7 @@ fn monday(text: &str) -> String {
     sleep_settings::treat(&mut seen.workloads, &policy, &Record::default());
     let index = WorkloadIndex::new(&seen);
     let describe = |workload: &Workload| {
-        let shifts = crate::config::workloads::shifts(&policy.workloads);
+        let shifts = crate::config::workloads::own_schedules(&policy.workloads);
         let timetable = workload
             .settings
             .schedule

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use super::api::Api;
 use super::error::ApiError;
-use super::inventory::Groups;
+use super::inventory::ApiGroups;
 use super::paths::CRDS;
 use crate::gitops::{ARGOCD_APPLICATIONS, ARGOCD_PROJECTS, ARGOCD_SETTINGS, GitOps};
 use crate::model::fields::Fields;
 
 impl Api {
-    pub(crate) async fn read_argocd(&self, groups: &Groups, gitops: &mut GitOps) {
+    pub(crate) async fn read_argocd(&self, groups: &ApiGroups, gitops: &mut GitOps) {
         if groups.versions("argoproj.io").is_empty() {
             return;
         }
@@ -35,7 +35,7 @@ impl Api {
         take(gitops, ARGOCD_SETTINGS, settings);
     }
 
-    pub(crate) async fn read_flux(&self, groups: &Groups, gitops: &mut GitOps) {
+    pub(crate) async fn read_flux(&self, groups: &ApiGroups, gitops: &mut GitOps) {
         for (group, plural, kind) in [
             ("kustomize.toolkit.fluxcd.io", "kustomizations", "Kustomization"),
             ("helm.toolkit.fluxcd.io", "helmreleases", "HelmRelease"),

@@ -19,9 +19,9 @@ pub const MOST_NAMESPACES: usize = 5000;
 
 /// The API groups that a cluster serves, each with its versions, the preferred one first.
 #[derive(Debug, Default)]
-pub struct Groups(HashMap<String, Vec<String>>);
+pub struct ApiGroups(HashMap<String, Vec<String>>);
 
-impl Groups {
+impl ApiGroups {
     pub fn versions(&self, group: &str) -> &[String] {
         self.0.get(group).map_or(&[], Vec::as_slice)
     }
@@ -54,7 +54,7 @@ impl Api {
     }
 
     /// Lists the API groups that the cluster serves, with their versions.
-    pub async fn groups(&self) -> Result<Groups, ApiError> {
+    pub async fn groups(&self) -> Result<ApiGroups, ApiError> {
         let versions = |group: &Value| {
             group
                 .list("/versions")
@@ -62,7 +62,7 @@ impl Api {
                 .map(|version| version.text("/version").into())
                 .collect()
         };
-        Ok(Groups(
+        Ok(ApiGroups(
             self.get("/apis")
                 .await?
                 .list("/groups")
@@ -190,7 +190,7 @@ impl Api {
     }
 
     /// In the richest version that is served.
-    pub(crate) async fn autoscalers(&self, groups: &Groups) -> Result<HashMap<String, Vec<Value>>, ApiError> {
+    pub(crate) async fn autoscalers(&self, groups: &ApiGroups) -> Result<HashMap<String, Vec<Value>>, ApiError> {
         let is_served = |version: &&str| groups.versions("autoscaling").iter().any(|served| served == version);
         let version = ["v2", "v2beta2", "v2beta1"].into_iter().find(is_served).unwrap_or("v1");
         let all = self

@@ -26,7 +26,7 @@ pub(crate) use connect::Connector;
 pub(crate) use error::{ApiError, REQUEST_DEADLINE};
 pub use error::{Failure, found};
 pub(crate) use guards::WebhookServices;
-pub(crate) use inventory::Groups;
+pub(crate) use inventory::ApiGroups;
 pub use inventory::MOST_NAMESPACES;
 pub use link::Transport;
 pub(crate) use pacing::SLOW_REQUEST_TIMEOUT;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::api::Api;
 use super::error::{ApiError, found};
-use super::inventory::Groups;
+use super::inventory::ApiGroups;
 use crate::model::node::{Node, PlacedPod};
 use crate::savings::nodes::{AutoscaledGroup, Budget, Pool};
 
@@ -25,7 +25,7 @@ impl Api {
         .await
     }
 
-    pub(crate) async fn pools(&self, groups: &Groups) -> Result<Vec<Pool>, ApiError> {
+    pub(crate) async fn pools(&self, groups: &ApiGroups) -> Result<Vec<Pool>, ApiError> {
         let Some(version) = groups.versions("karpenter.sh").first() else {
             return Ok(vec![]);
         };

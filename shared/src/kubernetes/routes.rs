@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::api::Api;
 use super::error::{ApiError, found};
-use super::inventory::{Groups, only};
+use super::inventory::{ApiGroups, only};
 use super::paths::scope;
 use crate::model::fields::Fields;
 use crate::model::route::Exposure;
@@ -17,7 +17,7 @@ impl Api {
     /// By namespace.
     pub(crate) async fn exposures(
         &self,
-        groups: &Groups,
+        groups: &ApiGroups,
         namespaces: &HashSet<&str>,
     ) -> Result<HashMap<String, Exposure>, ApiError> {
         let scope = scope(only(namespaces));

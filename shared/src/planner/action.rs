@@ -20,6 +20,16 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The plan that keeps this record and writes nothing.
+    pub(crate) fn unchanged(record: Record) -> Self {
+        Self {
+            record,
+            actions: vec![],
+            blocked: None,
+            waiting: false,
+        }
+    }
+
     pub(crate) fn turns_something_off(&self) -> bool {
         self.actions
             .iter()

@@ -13,13 +13,14 @@ mod action;
 pub(crate) mod assets;
 pub(crate) mod entries;
 pub(crate) mod goal;
+pub(crate) mod groups;
 pub mod holds;
 pub(crate) mod input;
 mod limits;
 mod plan;
 pub(crate) mod progress;
 pub(crate) mod retention;
-pub(crate) mod shifts;
+
 pub mod status;
 #[cfg(test)]
 mod tests;
@@ -37,5 +38,5 @@ pub(crate) use input::needs::has_scale_back_up;
 pub(crate) use input::plan_input::PlanInput;
 pub(crate) use input::workloads::{Reading, Workloads};
 pub use limits::{MOST_WORKLOADS, TIER_TIMEOUT};
-pub use plan::plan;
-pub(crate) use plan::{SleepConditions, record_for_successor};
+
+pub(crate) use plan::{SleepConditions, plan_groups, record_for_successor};

@@ -2,8 +2,7 @@
 
 use super::input::plan_input::PlanInput;
 use crate::config::Scope;
-
-use crate::record::{Pending, Record};
+use crate::record::{Pending, Record, Sleep};
 
 fn is_managed(input: &PlanInput<'_>) -> bool {
     !matches!(input.policy.scope, Scope::Unmanaged)
@@ -11,13 +10,13 @@ fn is_managed(input: &PlanInput<'_>) -> bool {
 
 /// Whether this installation tells the namespace's story. That includes a sleep that a laptop began: the laptop has
 /// no ledger and no Slack, and may never run again.
-pub(crate) fn reports_on(record: &Record, input: &PlanInput<'_>) -> bool {
-    record.installation == input.installation || input.gone || is_managed(input)
+pub(crate) fn reports_on(sleep: &Sleep, input: &PlanInput<'_>) -> bool {
+    sleep.installation == input.installation || input.gone || is_managed(input)
 }
 
 /// Whether the event belongs in this installation's ledger.
 pub(crate) fn takes_event(pending: &Pending, record: &Record, input: &PlanInput<'_>) -> bool {
-    pending.installation == input.installation || reports_on(record, input)
+    pending.installation == input.installation || reports_on(&record.sleep, input)
 }
 
 /// What becomes of the events that are still in a record.
@@ -33,8 +32,8 @@ pub(crate) fn is_spent(record: &Record, input: &PlanInput<'_>, events: Events) -
     if !record.is_at_rest() {
         return false;
     }
-    let is_ours = record.installation == input.installation;
+    let is_ours = record.sleep.installation == input.installation;
     let is_reported = record.events.is_empty() || (is_ours && events == Events::HaveNowhereToGo);
-    let has_left_scope = is_ours && !is_managed(input) && record.live_holds(input.now).is_empty();
+    let has_left_scope = is_ours && !is_managed(input) && record.holds.live(input.now).is_empty();
     input.releasing || (is_reported && (input.gone || has_left_scope))
 }

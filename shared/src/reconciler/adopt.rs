@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde_json::Value;
 
 use super::pass::Environment;
-use crate::config::workloads::shifts;
+use crate::config::workloads::own_schedules;
 use crate::config::{Cluster, Config};
 use crate::import::Sleeper;
 use crate::kubernetes::{Api, Stored};
@@ -14,9 +14,9 @@ use crate::model::kind::DEPLOYMENT;
 use crate::model::namespace::PEER_ORIGINAL;
 use crate::model::status::{Reason, State};
 use crate::model::workload::link;
-use crate::model::{EventKind, Kind, Time, Workload};
+use crate::model::{Event, EventKind, Kind, Time, Workload};
 use crate::planner::input::sleep_settings;
-use crate::record::{Entry, Record, Stage};
+use crate::record::{Entry, Record, Sleep, Stage};
 
 /// Takes over the workloads that another tool has asleep.
 pub struct Adopter<'a> {
@@ -100,20 +100,22 @@ impl<'a> Adopter<'a> {
         if taken.is_empty() {
             return Ok(vec![]);
         }
-        let mut by_shift: BTreeMap<Option<&str>, Vec<Entry>> = BTreeMap::new();
+        let mut by_schedule: BTreeMap<Option<&str>, Vec<Entry>> = BTreeMap::new();
         for (sleeper, workload) in &taken {
-            by_shift
+            by_schedule
                 .entry(workload.settings.schedule.as_deref())
                 .or_default()
                 .push(entry(sleeper, workload, now));
         }
-        for (shift, entries) in by_shift {
-            let timetable = shift.map_or(policy.timetable(), |name| shifts(&policy.workloads).get(name).copied());
+        for (schedule, entries) in by_schedule {
+            let timetable = schedule.map_or(policy.timetable(), |name| {
+                own_schedules(&policy.workloads).get(name).copied()
+            });
             let wake = timetable
                 .filter(|it| !it.is_awake(now))
                 .and_then(|it| it.next(now, State::Awake));
             // With no sleep to continue, it is due at once and the next tick wakes it.
-            self.enrol(&mut record, shift, entries, wake.unwrap_or(now), now);
+            self.enrol(&mut record, schedule, entries, wake.unwrap_or(now), now);
         }
         let encoded = record.encode()?;
         api.write_record(&record, encoded, stored.version.as_deref()).await?;
@@ -127,14 +129,14 @@ impl<'a> Adopter<'a> {
         Ok(taken.into_iter().map(|(sleeper, _)| sleeper).collect())
     }
 
-    fn enrol(&self, record: &mut Record, shift: Option<&str>, entries: Vec<Entry>, wake: Time, now: Time) {
+    fn enrol(&self, record: &mut Record, schedule: Option<&str>, entries: Vec<Entry>, wake: Time, now: Time) {
         let installation = &self.env.config.installation;
-        let part = match shift {
+        let sleep = match schedule {
             Some(name) => record
-                .shifts
+                .own_hours
                 .entry(name.into())
-                .or_insert_with(|| Record::new("", "", installation)),
-            None => &mut *record,
+                .or_insert_with(|| Sleep::new(installation)),
+            None => &mut record.sleep,
         };
         let workloads = entries
             .iter()
@@ -143,29 +145,26 @@ impl<'a> Adopter<'a> {
                 original: it.original.clone(),
             })
             .collect();
-        part.entries
+        sleep
+            .entries
             .retain(|known| entries.iter().all(|entry| entry.id != known.id));
-        part.entries.extend(entries);
-        if part.phase != State::Asleep {
-            part.enter(State::Asleep, now);
-            part.wake_at = Some(wake);
-            part.installation.clone_from(installation);
+        sleep.entries.extend(entries);
+        if sleep.phase != State::Asleep {
+            sleep.enter(State::Asleep, now);
+            sleep.wake_at = Some(wake);
+            sleep.installation.clone_from(installation);
         }
-        let until = part.wake_at;
-        record.note(
-            now,
-            match shift {
-                Some(name) => EventKind::ShiftSlept {
-                    schedule: name.into(),
-                    until,
-                    workloads,
-                },
-                None => EventKind::Slept {
+        let until = sleep.wake_at;
+        record.note_of_group(
+            schedule,
+            Event::new(
+                now,
+                EventKind::Slept {
                     why: Reason::Adopted,
                     until,
                     workloads,
                 },
-            },
+            ),
         );
     }
 }

@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::entry::{DryRunEntry, Entry, Evidence, Stage};
+use super::commands::Refusal;
+use super::entry::{Entry, Evidence};
 use super::format::{CONFIG_MAP_BYTES, FIRST_VERSION, FormatError, MOST_BYTES, VERSION};
-use super::holders::{AutomaticHold, Awaited, Templates};
+use super::holds::{Holds, ManualSleep, Templates};
+use super::sleep::Sleep;
+use super::waits::Waits;
 use crate::model::asset::Address;
-use crate::model::event::Meter;
-use crate::model::node::rate::PricingBasis;
+use crate::model::command::Deed;
 use crate::model::status::State;
-use crate::model::{Event, EventKind, Kind, Labels, Ref, Switch, Time};
+use crate::model::{Command, Event, EventKind, Switch, Time};
+use crate::schedule::Timetable;
 
 pub(crate) const LEASE: TimeDelta = TimeDelta::seconds(30);
 pub(super) const MOST_EVENTS: usize = 60;
@@ -23,40 +26,6 @@ const EVENT_LIFE: TimeDelta = TimeDelta::days(14);
 pub struct Lease {
     pub holder: String,
     pub until: Time,
-}
-
-/// A holder's wish that the namespace stay awake.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
-    /// When its command was given.
-    pub issued: Time,
-    /// When it ends.
-    pub until: Time,
-}
-
-/// A sleep that a person has ordered, whatever the schedule says.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ManualSleep {
-    pub by: String,
-    pub issued: Time,
-    pub until: Time,
-}
-
-/// Work in progress that a sleep waits for. Before the sleep begins, all of it waits. After that, only its databases do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Deferral {
-    pub since: Time,
-    pub(crate) waiting_for: Vec<Ref>,
-}
-
-/// A Service that the API server calls.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Backend {
-    /// Such as `the admission webhook policy.example.com`.
-    pub(crate) serves: String,
-    /// Empty when its endpoints are managed by hand, so that any pod might be behind it.
-    pub selector: Labels,
 }
 
 /// An event that the ledger of `installation` has not accepted yet.
@@ -79,89 +48,46 @@ pub struct Record {
     pub namespace: String,
     /// The namespace's UID.
     pub uid: String,
-    /// Who began the current or last sleep.
-    pub installation: String,
-    /// Whether the namespace is awake, asleep or waking.
-    pub phase: State,
-    /// When the phase began.
-    pub since: Option<Time>,
-    /// When the sleep ends, if the schedule ever ends it.
-    pub(crate) wake_at: Option<Time>,
-    /// A fingerprint of the namespace's annotations that the sleep goes by.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub annotations: Option<String>,
-    /// The installation whose endless sleep another one has ended. It begins no other, or the two would fight.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) overruled: Option<String>,
-    /// A run with no file began the sleep, and so knew of no installation's exclusions.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) began_without_file: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) deferral: Option<Deferral>,
-    /// The namespaces that depend on this one, while its databases wait for their pods to go.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) stops_after: Vec<String>,
     /// Set while a run is writing to the namespace's workloads.
     pub lease: Option<Lease>,
-    /// The holds of people and CI jobs, by holder. Those that have ended stay for a while.
-    #[serde(default)]
-    pub holds: BTreeMap<String, Hold>,
-    /// What holds are for, by holder.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub reasons: BTreeMap<String, String>,
-    /// What to call the holders and whoever put it to sleep, by ID.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub names: Labels,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) needs: Vec<AutomaticHold>,
-    /// Kept only for a namespace that sleeps when it is idle.
+    /// What keeps the namespace awake, and a person's `sleep`. These apply to every group of workloads.
+    #[serde(flatten)]
+    pub holds: Holds,
+    /// What its wake waits for.
+    #[serde(flatten)]
+    pub waits: Waits,
+    /// The sleep of the workloads that follow the namespace's hours.
+    #[serde(flatten)]
+    pub sleep: Sleep,
+    /// The sleeps of the workloads that have their own hours, by the name of their schedule.
+    #[serde(
+        rename = "shifts",
+        default,
+        skip_serializing_if = "BTreeMap::is_empty",
+        serialize_with = "store_own_hours"
+    )]
+    pub own_hours: BTreeMap<String, Sleep>,
+    /// The pod templates as they were last seen. They are kept only for a namespace that sleeps when it is idle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) templates: Option<Templates>,
-    /// The dependencies and assets that its wake waits for.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub awaits: Vec<Awaited>,
-    /// When the last asset that its wake waited for came up. The timeout of its tiers runs from then.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) assets_up_at: Option<Time>,
-    /// Set in an asset's record.
+    /// Where the asset is in AWS, if this is an asset's record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<Box<Address>>,
-    /// Set by a person's `sleep`.
-    pub manual_sleep: Option<ManualSleep>,
-    pub(crate) resumed: Option<Time>,
-    /// One entry for each workload in the sleep.
-    pub entries: Vec<Entry>,
-    /// The sleeps of the workloads that have a schedule of their own, by its name. Each has its own phase and entries.
-    /// The holds, the evidence and the events are the namespace's.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub shifts: BTreeMap<String, Record>,
-    /// The custom resources and the user's kinds among the entries, so that waking needs no configuration.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub kinds: Vec<Kind>,
-    /// Kinds that could not be listed when this sleep began.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) unread: Vec<String>,
-    /// Why some workloads were left out of this sleep.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) backends: Vec<Backend>,
-    /// By `Kind/name`. It outlives the sleep, which erases what it was read from.
+    /// What each workload showed of its manifest, by `Kind/name`. A sleep erases the fields that showed it.
     #[serde(default)]
     pub evidence: BTreeMap<String, Evidence>,
-    /// Runs while a `dryRun` namespace would be asleep.
-    pub(crate) projection: Option<Meter>,
-    /// When the sleep that it stands for would end.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) projection_ends: Option<Time>,
-    #[serde(rename = "pretended", default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) dry_run_entries: Vec<DryRunEntry>,
-    /// Set while any meter can run.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub terms: Option<Box<PricingBasis>>,
-    /// What went wrong in this phase and has been reported once.
-    pub(crate) trouble: Option<String>,
     /// The events that a ledger has yet to take.
     #[serde(default)]
     pub events: Vec<Pending>,
+}
+
+/// Format 2 stores each of these sleeps in the shape of a whole record, and earlier releases require its blank fields.
+fn store_own_hours<S: Serializer>(sleeps: &BTreeMap<String, Sleep>, serializer: S) -> Result<S::Ok, S::Error> {
+    let as_record = |sleep: &Sleep| Record {
+        sleep: sleep.clone(),
+        ..Record::new("", "", "")
+    };
+    serializer.collect_map(sleeps.iter().map(|(name, sleep)| (name, as_record(sleep))))
 }
 
 impl Record {
@@ -171,7 +97,7 @@ impl Record {
             version: FIRST_VERSION,
             namespace: namespace.into(),
             uid: uid.into(),
-            installation: installation.into(),
+            sleep: Sleep::new(installation),
             ..Self::default()
         }
     }
@@ -219,71 +145,48 @@ impl Record {
                 EventKind::ShiftSlept { .. } | EventKind::ShiftWoke { .. } | EventKind::DeployedAsleep { .. }
             )
         };
-        self.shifts.is_empty()
-            && self.entries.iter().all(|entry| entry.size == 0)
-            && !self.kinds.iter().any(|kind| matches!(kind.switch, Switch::Field(_)))
+        self.own_hours.is_empty()
+            && self.sleep.entries.iter().all(|entry| entry.size == 0)
+            && !self
+                .sleep
+                .kinds
+                .iter()
+                .any(|kind| matches!(kind.switch, Switch::Field(_)))
             && !self.events.iter().any(is_of_a_later_format)
     }
 
-    /// The namespace's own sleep, and then each shift's.
-    pub(crate) fn parts(&self) -> impl Iterator<Item = &Record> {
-        std::iter::once(self).chain(self.shifts.values())
+    /// The sleep of each group of workloads, with the name of the group's own schedule. The namespace's comes first.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = (Option<&str>, &Sleep)> {
+        let own_hours = self.own_hours.iter().map(|(name, sleep)| (Some(name.as_str()), sleep));
+        std::iter::once((None, &self.sleep)).chain(own_hours)
     }
 
-    pub(crate) fn all_entries(&self) -> impl Iterator<Item = &Entry> {
-        self.parts().flat_map(|part| &part.entries)
+    /// The sleep of each group of workloads.
+    pub fn sleeps(&self) -> impl Iterator<Item = &Sleep> {
+        self.groups().map(|(_, sleep)| sleep)
     }
 
-    pub(super) fn all_entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
-        self.entries
-            .iter_mut()
-            .chain(self.shifts.values_mut().flat_map(|shift| &mut shift.entries))
+    pub(crate) fn sleeps_mut(&mut self) -> impl Iterator<Item = &mut Sleep> {
+        std::iter::once(&mut self.sleep).chain(self.own_hours.values_mut())
     }
 
-    /// Whether no part of it sleeps, wakes or has anything left to watch.
+    /// The entries of all its sleeps.
+    pub fn all_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.sleeps().flat_map(|sleep| &sleep.entries)
+    }
+
+    fn all_entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
+        self.sleeps_mut().flat_map(|sleep| &mut sleep.entries)
+    }
+
+    /// Whether any group of workloads is in this phase.
+    pub(crate) fn has_a_group(&self, phase: State) -> bool {
+        self.sleeps().any(|sleep| sleep.phase == phase)
+    }
+
+    /// Whether no group sleeps, wakes or has anything left to watch.
     pub(crate) fn is_at_rest(&self) -> bool {
-        self.parts()
-            .all(|part| part.phase == State::Awake && part.entries.is_empty())
-    }
-
-    /// Stores the description of a kind, in place of any earlier one.
-    pub(crate) fn keep_kind(&mut self, kind: &Kind) {
-        if !self.kinds.contains(kind) {
-            self.kinds.retain(|known| known.name != kind.name);
-            self.kinds.push(kind.clone());
-        }
-    }
-
-    pub(crate) fn entries_in(&self, stage: Stage) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(move |entry| entry.stage == stage)
-    }
-
-    /// Notes one trouble a phase, so that a fault that lasts all night is one message.
-    pub(crate) fn note_trouble(&mut self, now: Time, message: String) {
-        if self.trouble.is_none() {
-            self.trouble = Some(message.clone());
-            self.note(now, EventKind::Trouble { message });
-        }
-    }
-
-    pub(crate) fn enter(&mut self, phase: State, now: Time) {
-        self.phase = phase;
-        self.since = Some(now);
-        self.trouble = None;
-    }
-
-    /// Whether its wake waits for a node group or a database that is on its way.
-    pub(crate) fn awaits_an_asset(&self) -> bool {
-        self.awaits.iter().any(|it| it.is_asset() && it.failure.is_none())
-    }
-
-    /// Since when it could have been waking. `None` while it still cannot.
-    pub(crate) fn free_since(&self, since: Option<Time>) -> Option<Time> {
-        if self.awaits_an_asset() {
-            None
-        } else {
-            since.max(self.assets_up_at)
-        }
+        self.sleeps().all(Sleep::is_at_rest)
     }
 
     /// Whether something may be off that ClusterNap must turn back on.
@@ -293,12 +196,50 @@ impl Record {
 
     /// Whether losing the record now could leave something off.
     pub(crate) fn is_needed(&self) -> bool {
-        let awaits_sync = |entry: &Entry| {
-            entry.may_be_overwritten || (self.phase == State::Waking && entry.sync_overwrites.is_some())
-        };
-        self.must_restore() || self.entries.iter().any(awaits_sync) || self.shifts.values().any(Self::is_needed)
+        self.sleeps().any(Sleep::is_needed)
     }
 
+    /// Whether the last thing that anyone asked since the namespace woke was that it sleep.
+    pub(crate) fn was_told_to_sleep(&self) -> bool {
+        self.holds.was_told_to_sleep(&self.sleep)
+    }
+
+    /// Stores a command, and adds what it did to the history. `timetable` is `None` when the namespace has no
+    /// schedule that can be followed.
+    pub(crate) fn apply_command(
+        &mut self,
+        command: &Command,
+        timetable: Option<&Timetable>,
+        now: Time,
+    ) -> Result<(), Refusal> {
+        if let Some(did) = self.holds.apply(command, timetable, now)? {
+            self.note(
+                now,
+                EventKind::Commanded {
+                    by: command.actor(),
+                    did,
+                },
+            );
+        }
+        Ok(())
+    }
+
+    /// Takes back a `sleep` that failed, so that no later tick carries it out. `earlier` is the one that it replaced.
+    pub(crate) fn withdraw_sleep(&mut self, failed: &ManualSleep, earlier: Option<&ManualSleep>, now: Time) {
+        if self.holds.manual_sleep.as_ref() == Some(failed) {
+            self.holds.manual_sleep = earlier.filter(|earlier| *earlier != failed).cloned();
+            let by = self.holds.actor(&failed.by);
+            self.note(
+                now,
+                EventKind::Commanded {
+                    by,
+                    did: Deed::FailedToSleep,
+                },
+            );
+        }
+    }
+
+    /// Whether a run other than `run` is working on the namespace.
     pub(crate) fn is_leased_to_another(&self, run: &str, now: Time) -> bool {
         // A lease far in the future came from a wrong clock, and must not block a wake until then.
         self.lease
@@ -311,7 +252,29 @@ impl Record {
         self.note_event(Event::new(at, what));
     }
 
-    pub(crate) fn note_event(&mut self, mut event: Event) {
+    /// Adds an event of one group. A group with its own hours sleeps and wakes, but that is not the namespace's sleep.
+    pub(crate) fn note_of_group(&mut self, schedule: Option<&str>, event: Event) {
+        let Some(schedule) = schedule.map(String::from) else {
+            return self.note_event(event);
+        };
+        let what = match event.what {
+            EventKind::Slept { workloads, .. } if workloads.is_empty() => return,
+            EventKind::Slept { until, workloads, .. } => EventKind::ShiftSlept {
+                schedule,
+                until,
+                workloads,
+            },
+            EventKind::Woke { why } => EventKind::ShiftWoke { schedule, why },
+            EventKind::Ready => return,
+            other => other,
+        };
+        self.note_event(Event {
+            terms: event.terms,
+            ..Event::new(event.at, what)
+        });
+    }
+
+    fn note_event(&mut self, mut event: Event) {
         let at = event.at;
         self.events
             .retain(|pending| at - pending.event.at < EVENT_LIFE && pending.event.id != event.id);
@@ -324,7 +287,7 @@ impl Record {
             }
         }
         self.events.push(Pending {
-            installation: self.installation.clone(),
+            installation: self.sleep.installation.clone(),
             event,
         });
         if self.events.len() > MOST_EVENTS {

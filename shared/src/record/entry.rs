@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::sync_watch::{SyncWatch, WatchEvent};
 use crate::model::event::Meter;
 use crate::model::workload::field_origin::FieldOrigin;
 use crate::model::{Blame, Ref, Resources, Time, Workload};
@@ -103,12 +104,9 @@ pub struct Entry {
     /// The refusal is for want of the optional right to patch its kind, so it is a skip and no problem.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unpermitted: bool,
-    /// Set while a wake watches for a sync that writes the sleep's value back: how often one has.
-    #[serde(rename = "echoes", default, skip_serializing_if = "Option::is_none")]
-    pub(crate) sync_overwrites: Option<u8>,
-    /// The wake ended, or a new sleep cut it short, before such a sync could be ruled out.
-    #[serde(rename = "mayEcho", default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) may_be_overwritten: bool,
+    /// Whether it is watched for a sync that writes the sleep's value back.
+    #[serde(flatten)]
+    pub(crate) watch: SyncWatch,
 }
 
 fn is_zero(count: &i64) -> bool {
@@ -142,9 +140,15 @@ impl Entry {
             error: None,
             refused: false,
             unpermitted: false,
-            sync_overwrites: None,
-            may_be_overwritten: false,
+            watch: SyncWatch::Unwatched,
         }
+    }
+
+    /// This new entry, with what is left of the watch of an earlier entry for the same workload.
+    pub(crate) fn following(mut self, earlier: &Self) -> Self {
+        self.watch = earlier.watch;
+        self.watch.note(WatchEvent::Interrupted);
+        self
     }
 
     /// Moves the entry to a stage, and clears what belonged to the stage before.
@@ -157,7 +161,9 @@ impl Entry {
             self.unpermitted = false;
         }
         // A copied zero changes nothing for a workload that is off.
-        self.may_be_overwritten &= stage != Stage::Off;
+        if stage == Stage::Off {
+            self.watch.note(WatchEvent::SyncsEnded);
+        }
         if !matches!(stage, Stage::Stopping | Stage::LeftRunning | Stage::Lingering) {
             self.sent_on = None;
         }
@@ -208,14 +214,4 @@ pub struct Evidence {
     /// The time of the last server-side apply then, which tells whether there has been one since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) applied: Option<Time>,
-}
-
-/// A workload that a dry run would have turned off.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct DryRunEntry {
-    #[serde(flatten)]
-    pub id: Ref,
-    pub replicas: i64,
-    /// Of one replica.
-    pub requests: Resources,
 }

@@ -57,12 +57,13 @@ fn commands_mean_the_same_in_any_order_and_twice() {
         ] {
             let record = after(&delivery);
             let found: Vec<String> = record
-                .live_holds(minute(10))
+                .holds
+                .live(minute(10))
                 .into_iter()
                 .map(|hold| hold.by.to_string())
                 .collect();
             assert_eq!(
-                (found, record.live_manual_sleep(minute(10)).is_some()),
+                (found, record.holds.live_manual_sleep(minute(10)).is_some()),
                 (holders.iter().map(ToString::to_string).collect(), sleeps),
                 "{delivery:?}"
             );
@@ -73,7 +74,7 @@ fn commands_mean_the_same_in_any_order_and_twice() {
 #[test]
 fn a_manual_sleep_ends_at_the_next_scheduled_wake() {
     assert_eq!(
-        after(&[("sleep", "a", 0)]).manual_sleep.unwrap().until,
+        after(&[("sleep", "a", 0)]).holds.manual_sleep.unwrap().until,
         at("2027-01-05T08:00")
     );
     let always = Timetable::single("", Schedule::parse_inline("always").unwrap());
@@ -126,7 +127,8 @@ fn the_holders_of_a_record_and_the_end_of_a_pause_open_whole() {
     let record: Record = decode(text).unwrap();
     assert_eq!(serde_json::json!(record), text.parse::<serde_json::Value>().unwrap());
     let holds: Vec<String> = record
-        .live_holds(minute(0))
+        .holds
+        .live(minute(0))
         .iter()
         .map(|it| format!("{}{}", it.by, it.purpose()))
         .collect();
@@ -146,7 +148,11 @@ fn the_second_format_opens_whole_and_is_used_only_while_it_is_needed() {
         record.encode().unwrap().parse::<serde_json::Value>().unwrap(),
         text.parse::<serde_json::Value>().unwrap()
     );
-    let removals: [fn(&mut Record); 3] = [|it| it.shifts.clear(), |it| it.events.clear(), |it| it.entries.clear()];
+    let removals: [fn(&mut Record); 3] = [
+        |it| it.own_hours.clear(),
+        |it| it.events.clear(),
+        |it| it.sleep.entries.clear(),
+    ];
     let versions = removals.map(|remove| {
         remove(&mut record);
         record.encode().map(|_| record.version).unwrap()
@@ -206,7 +212,7 @@ fn a_lease_from_a_wrong_clock_blocks_nobody() {
 fn a_time_that_no_clock_shows_is_damage() {
     let mut record = after(&[("wake", "a", 0)]);
     assert_eq!(record.check_times(), Ok(()));
-    record.holds.get_mut("a").unwrap().until = "+262142-01-01T00:00:00Z".parse().unwrap();
+    record.holds.placed.get_mut("a").unwrap().until = "+262142-01-01T00:00:00Z".parse().unwrap();
     assert!(record.check_times().unwrap_err().to_string().contains("262142"));
 }
 
@@ -215,7 +221,7 @@ fn stamps_from_the_future_block_no_later_command() {
     let days = 24 * 60;
     let mut record = after(&[("sleep", "fast", 3 * days), ("wake", "fast", 3 * days + 1)]);
     record.correct_future_times(minute(10), minute(9));
-    assert_eq!(record.live_holds(minute(10))[0].until, minute(9 + 120));
+    assert_eq!(record.holds.live(minute(10))[0].until, minute(9 + 120));
     record
         .apply_command(
             &Command::new(
@@ -229,7 +235,7 @@ fn stamps_from_the_future_block_no_later_command() {
             minute(10),
         )
         .unwrap();
-    assert!(record.live_holds(minute(10)).is_empty() && record.live_manual_sleep(minute(10)).is_none());
+    assert!(record.holds.live(minute(10)).is_empty() && record.holds.live_manual_sleep(minute(10)).is_none());
 }
 
 #[test]
@@ -250,7 +256,8 @@ fn two_holders_whose_long_names_differ_only_at_the_end_each_have_a_hold() {
     let [first, second] = [1, 2].map(|job| format!("ci:{}/{job}", "é".repeat(120)));
     let record = after(&[("wake", &first, 0), ("wake", &second, 1), ("resume", &first, 2)]);
     let holders: Vec<String> = record
-        .live_holds(minute(10))
+        .holds
+        .live(minute(10))
         .into_iter()
         .map(|hold| hold.by.to_string())
         .collect();

@@ -14,38 +14,32 @@ const YEARS: RangeInclusive<i32> = 1970..=2999;
 const LEEWAY: TimeDelta = TimeDelta::minutes(1);
 
 impl Record {
+    /// Fails if any stored time is so far off that arithmetic on it would not be safe.
     pub(crate) fn check_times(&self) -> Result<(), FormatError> {
-        self.shifts.values().try_for_each(Self::check_times)?;
-        let mut times = vec![
-            self.since,
-            self.wake_at,
-            self.resumed,
-            self.projection_ends,
-            self.assets_up_at,
-        ];
+        let holds = &self.holds;
+        let mut times = vec![holds.resumed, self.waits.assets_up_at];
         times.push(self.lease.as_ref().map(|lease| lease.until));
-        times.push(self.deferral.as_ref().map(|deferral| deferral.since));
-        times.push(self.projection.as_ref().map(|meter| meter.since));
-        times.extend(
-            self.manual_sleep
-                .iter()
-                .flat_map(|sleep| [Some(sleep.issued), Some(sleep.until)]),
-        );
-        times.extend(
-            self.holds
-                .values()
-                .flat_map(|hold| [Some(hold.issued), Some(hold.until)]),
-        );
-        times.extend(
-            self.evidence
-                .values()
-                .flat_map(|evidence| [Some(evidence.seen), evidence.applied]),
-        );
         times.push(self.templates.as_ref().map(|templates| templates.since));
-        for need in &self.needs {
-            times.extend([Some(need.at), Some(need.until), need.from]);
+        times.extend(
+            holds
+                .manual_sleep
+                .iter()
+                .flat_map(|it| [Some(it.issued), Some(it.until)]),
+        );
+        times.extend(holds.placed.values().flat_map(|it| [Some(it.issued), Some(it.until)]));
+        times.extend(
+            holds
+                .automatic
+                .iter()
+                .flat_map(|it| [Some(it.at), Some(it.until), it.from]),
+        );
+        times.extend(self.evidence.values().flat_map(|it| [Some(it.seen), it.applied]));
+        for sleep in self.sleeps() {
+            times.extend([sleep.since, sleep.wake_at, sleep.dry_run.ends]);
+            times.push(sleep.deferral.as_ref().map(|deferral| deferral.since));
+            times.push(sleep.dry_run.meter.as_ref().map(|meter| meter.since));
         }
-        for entry in &self.entries {
+        for entry in self.all_entries() {
             times.push(Some(entry.since));
             times.extend(entry.meters().map(|meter| Some(meter.since)));
         }
@@ -62,34 +56,34 @@ impl Record {
     /// The latest command wins, so one that is stamped in the future would outrank every command until then. When
     /// it was really given is unknown, so it is taken to have been given at `given_at`.
     pub(crate) fn correct_future_times(&mut self, now: Time, given_at: Time) {
-        for shift in self.shifts.values_mut() {
-            shift.correct_future_times(now, given_at);
-        }
-        let latest_hold = self.holds.values().map(|hold| hold.issued).max();
-        let sleep = self.manual_sleep.as_ref().map(|sleep| sleep.issued);
-        let latest = latest_hold.max(sleep).max(self.resumed).unwrap_or(now);
+        let holds = &mut self.holds;
+        let latest_hold = holds.placed.values().map(|hold| hold.issued).max();
+        let sleep = holds.manual_sleep.as_ref().map(|sleep| sleep.issued);
+        let latest = latest_hold.max(sleep).max(holds.resumed).unwrap_or(now);
         // The latest alone lands on `given_at`, so that it still outranks the others.
         let corrected = |issued: Time| match issued {
             past if past <= now => past,
             newest if newest == latest => given_at,
             _ => given_at - TimeDelta::milliseconds(1),
         };
-        for hold in self.holds.values_mut() {
+        for hold in holds.placed.values_mut() {
             let error = hold.issued - corrected(hold.issued);
             hold.issued -= error;
             hold.until -= error;
         }
-        if let Some(sleep) = &mut self.manual_sleep {
+        if let Some(sleep) = &mut holds.manual_sleep {
             sleep.issued = corrected(sleep.issued);
         }
-        self.resumed = self.resumed.map(corrected);
+        holds.resumed = holds.resumed.map(corrected);
 
         // A wait that begins in the future would not run out until then.
-        let deferred_since = self.deferral.as_mut().map(|deferral| &mut deferral.since);
-        let stages_since = self.entries.iter_mut().map(|entry| &mut entry.since);
-        for since in self.since.iter_mut().chain(deferred_since).chain(stages_since) {
-            if *since > now + LEEWAY {
-                *since = now;
+        for sleep in self.sleeps_mut() {
+            let deferred_since = sleep.deferral.as_mut().map(|deferral| &mut deferral.since);
+            let stages_since = sleep.entries.iter_mut().map(|entry| &mut entry.since);
+            for since in sleep.since.iter_mut().chain(deferred_since).chain(stages_since) {
+                if *since > now + LEEWAY {
+                    *since = now;
+                }
             }
         }
     }

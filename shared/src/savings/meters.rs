@@ -2,7 +2,7 @@
 
 use crate::model::event::{Meter, Span, UsageKind};
 use crate::model::{Event, EventKind, Ref, Time};
-use crate::record::{Entry, Record, Stage};
+use crate::record::{Entry, Sleep, Stage};
 
 /// What was seen of an entry's pods.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,9 +54,9 @@ impl Pods {
 }
 
 impl Meters {
-    pub(crate) fn of(record: &Record) -> Self {
+    pub(crate) fn of(sleep: &Sleep) -> Self {
         Self {
-            sleep_ends: record.wake_at,
+            sleep_ends: sleep.wake_at,
             ..Self::default()
         }
     }
@@ -176,16 +176,12 @@ impl Meters {
         }
     }
 
-    pub(crate) fn report(self, record: &mut Record, now: Time) {
-        if !self.spans.is_empty() || !self.no_requests.is_empty() {
-            let metered = EventKind::Metered {
-                spans: self.spans,
-                no_requests: self.no_requests,
-            };
-            record.note_event(Event {
-                terms: record.terms.clone(),
-                ..Event::new(now, metered)
-            });
-        }
+    /// The event that hands the ended spans to the ledger, with what `sleep` is priced by. `None` if nothing has ended.
+    pub(crate) fn into_event(self, sleep: &Sleep, now: Time) -> Option<Event> {
+        let Self { spans, no_requests, .. } = self;
+        (!spans.is_empty() || !no_requests.is_empty()).then(|| Event {
+            terms: sleep.pricing.clone(),
+            ..Event::new(now, EventKind::Metered { spans, no_requests })
+        })
     }
 }

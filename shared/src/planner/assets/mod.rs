@@ -69,7 +69,7 @@ impl AssetDecision {
     pub(crate) fn apply(self, policy: &mut Policy, record: &mut Record) {
         policy.scope = self.scope;
         policy.dry_run = self.dry_run;
-        record.needs = Vec::from_iter(self.need);
+        record.holds.automatic = Vec::from_iter(self.need);
     }
 }
 
@@ -129,7 +129,7 @@ pub(crate) fn rule(matter: &AssetInput<'_>, around: &Surroundings<'_>) -> AssetD
     ruling.dry_run =
         users.iter().any(|(_, user)| user.is_dry_run) || matter.asset.is_some_and(|it| it.says_yes_to(DRY_RUN_TAG));
     // A hold ends the sleep whichever installation began it. By day none is stored, which spares the record a write.
-    let is_under_way = record.phase == State::Asleep || record.projection.is_some();
+    let is_under_way = record.sleep.phase == State::Asleep || record.sleep.dry_run.meter.is_some();
     ruling.need = match demand {
         Demand::Now(name) if is_under_way => Some(need(name, None, now + HOLD)),
         Demand::Now(name) => {
@@ -142,7 +142,11 @@ pub(crate) fn rule(matter: &AssetInput<'_>, around: &Surroundings<'_>) -> AssetD
         Demand::None => None,
     };
     let is_to_be_turned_off = |stage: Stage| matches!(stage, Stage::Waiting | Stage::Stopping);
-    let has_a_write_left = record.entries.iter().any(|entry| is_to_be_turned_off(entry.stage));
+    let has_a_write_left = record
+        .sleep
+        .entries
+        .iter()
+        .any(|entry| is_to_be_turned_off(entry.stage));
     let may_have_landed = matter
         .asset
         .is_none_or(|it| it.is_off() || it.status == Status::Changing);
@@ -192,7 +196,7 @@ fn passing_obstacle(matter: &AssetInput<'_>, demand: &Demand<'_>, users: &[(&str
             format_duration(matter.kind.shortest_sleep())
         ));
     }
-    if matter.record.phase == State::Waking {
+    if matter.record.sleep.phase == State::Waking {
         return Some("its last wake has not ended".into());
     }
     if matter.kind.is_database()
@@ -212,18 +216,19 @@ fn passing_obstacle(matter: &AssetInput<'_>, demand: &Demand<'_>, users: &[(&str
 /// What its namespaces wait for, if it is not up. `record` is the asset's.
 pub(crate) fn awaited(kind: AssetKind, asset: Option<&Asset>, record: &Record, now: Time) -> Option<Awaited> {
     let is_off = asset.is_some_and(Asset::is_off);
-    let is_ours_to_wake = record.entries.iter().any(|entry| match entry.stage {
+    let is_ours_to_wake = record.sleep.entries.iter().any(|entry| match entry.stage {
         Stage::LeftRunning => !kind.is_database() || asset.is_some_and(|it| it.status == Status::Starting),
         Stage::Lingering => is_off,
         stage => stage.may_be_off(),
     });
-    let is_overdue = record.phase != State::Asleep && record.since.is_some_and(|since| now - since >= kind.patience());
-    let failure = match &record.trouble {
+    let is_overdue =
+        record.sleep.phase != State::Asleep && record.sleep.since.is_some_and(|since| now - since >= kind.patience());
+    let failure = match &record.sleep.trouble {
         _ if !is_ours_to_wake && is_off && kind.is_database() => {
             Some("someone else stopped it, so ClusterNap does not start it".into())
         }
         _ if !is_ours_to_wake => return None,
-        Some(trouble) if record.phase != State::Asleep => Some(trouble.clone()),
+        Some(trouble) if record.sleep.phase != State::Asleep => Some(trouble.clone()),
         _ => is_overdue.then(|| format!("it has not come up in {}", format_duration(kind.patience()))),
     };
     Some(Awaited {
@@ -235,12 +240,12 @@ pub(crate) fn awaited(kind: AssetKind, asset: Option<&Asset>, record: &Record, n
 
 /// Writes into a namespace's record which of its assets are not up. One that sleeps on waits for none.
 pub(crate) fn note_awaited(record: &mut Record, assets: &[Awaited], is_to_wake: bool, now: Time) {
-    let was_waiting = record.awaits_an_asset();
-    record.awaits.retain(|it| !it.is_asset());
+    let was_waiting = record.waits.has_an_asset();
+    record.waits.awaited.retain(|it| !it.is_asset());
     if is_to_wake {
-        record.awaits.extend_from_slice(assets);
+        record.waits.awaited.extend_from_slice(assets);
     }
-    if was_waiting && !record.awaits_an_asset() {
-        record.assets_up_at = Some(now);
+    if was_waiting && !record.waits.has_an_asset() {
+        record.waits.assets_up_at = Some(now);
     }
 }

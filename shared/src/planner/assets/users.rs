@@ -7,9 +7,9 @@ use crate::model::asset::{AssetKind, USERS_TAG};
 use crate::model::namespace::is_valid_name;
 use crate::model::status::State;
 use crate::model::text::{did_you_mean, shorten};
-use crate::planner::goal::intent::{Goal, Intent};
+use crate::planner::goal::intent::Goal;
+use crate::planner::groups::Groups;
 use crate::planner::input::plan_input::PlanInput;
-use crate::planner::shifts::Parts;
 use crate::record::{Record, Stage};
 
 /// A namespace that uses an asset, reduced to what bears on the asset's sleep.
@@ -27,7 +27,7 @@ pub(crate) struct User {
 
 impl User {
     /// A sleep counts once it is stored, since it may yet wait for a Job. In a preview it counts once it is due.
-    pub(crate) fn of(record: &Record, input: &PlanInput<'_>, intent: Intent, is_preview: bool) -> Self {
+    pub(crate) fn of(record: &Record, input: &PlanInput<'_>, is_preview: bool) -> Self {
         let PlanInput { now, policy, .. } = *input;
         let sleeps_at_times = policy
             .timetable()
@@ -37,15 +37,11 @@ impl User {
             is_dry_run: policy.dry_run,
             ..Self::default()
         };
-        for part in Parts::of(record, input, intent).each {
-            let is_stored = part.record.phase == State::Asleep || part.record.projection.is_some() || is_preview;
-            let until = match part.intent.goal {
+        for (group, intent) in Groups::of(record, input).each {
+            let is_stored = group.sleep.phase == State::Asleep || group.sleep.dry_run.meter.is_some() || is_preview;
+            let until = match intent.goal {
                 Goal::Asleep { until } | Goal::Stay { until } if is_stored => until,
-                Goal::DryRun if is_stored => part
-                    .input(input)
-                    .policy
-                    .timetable()
-                    .and_then(|it| it.next(now, State::Awake)),
+                Goal::DryRun if is_stored => group.scope.timetable().and_then(|it| it.next(now, State::Awake)),
                 _ => {
                     user.is_awake = true;
                     continue;
@@ -54,7 +50,7 @@ impl User {
             user.wakes_at = user.wakes_at.into_iter().chain(until).min();
             let is_left = |stage: Stage| matches!(stage, Stage::Waiting | Stage::Stopping | Stage::LeftRunning);
             user.has_pods_left |=
-                !part.record.unread.is_empty() || part.record.entries.iter().any(|it| is_left(it.stage));
+                !group.sleep.unread.is_empty() || group.sleep.entries.iter().any(|it| is_left(it.stage));
         }
         user
     }

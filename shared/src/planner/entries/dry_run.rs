@@ -5,29 +5,29 @@ use super::sleep::obstacle;
 use crate::model::event::{Meter, UsageKind};
 use crate::model::status::State;
 use crate::model::{Ref, Time, Workload};
-use crate::record::{DryRunEntry, Record};
+use crate::record::{DryRunEntry, Sleep};
 
 pub(crate) fn go_on(draft: &mut Draft<'_>) {
-    if has_run_over(&draft.record, draft.now) {
+    if has_run_over(&draft.sleep, draft.now) {
         end(draft);
     }
-    if draft.record.projection.is_some() {
+    if draft.sleep.dry_run.meter.is_some() {
         recount(draft);
     } else if let Some(obstacle) = obstacle(draft.seen) {
         draft.blocked = Some(obstacle.to_string());
     } else {
         begin(draft);
     }
-    if draft.record.projection.is_some() {
-        let timetable = draft.input.policy.timetable();
+    if draft.sleep.dry_run.meter.is_some() {
+        let timetable = draft.group.scope.timetable();
         let wake = timetable.and_then(|timetable| timetable.next(draft.now, State::Awake));
-        draft.record.projection_ends = wake.into_iter().chain(draft.record.next_need(draft.now)).min();
+        draft.sleep.dry_run.ends = wake.into_iter().chain(draft.group.holds.next_start(draft.now)).min();
     }
 }
 
 /// Whether a whole waking day has gone by with no tick.
-pub(crate) fn has_run_over(record: &Record, now: Time) -> bool {
-    record.projection_ends.is_some_and(|end| end <= now)
+pub(crate) fn has_run_over(sleep: &Sleep, now: Time) -> bool {
+    sleep.dry_run.ends.is_some_and(|end| end <= now)
 }
 
 fn begin(draft: &mut Draft<'_>) {
@@ -39,19 +39,20 @@ fn begin(draft: &mut Draft<'_>) {
         requests: workload.requests,
     };
     let sleepers = draft.seen.workloads.iter().filter(would_sleep).map(as_entry);
-    draft.record.dry_run_entries = sleepers.filter(|it| it.replicas > 0).collect();
-    draft.record.installation = draft.input.installation.into();
-    draft.begin_terms();
-    start_meter(&mut draft.record, draft.now);
+    draft.sleep.dry_run.entries = sleepers.filter(|it| it.replicas > 0).collect();
+    draft.sleep.installation = draft.input.installation.into();
+    draft.begin_pricing();
+    start_meter(&mut draft.sleep, draft.now);
 }
 
-fn start_meter(record: &mut Record, since: Time) {
-    let usage = record
-        .dry_run_entries
+fn start_meter(sleep: &mut Sleep, since: Time) {
+    let usage = sleep
+        .dry_run
+        .entries
         .iter()
         .map(|it| it.requests * it.replicas as f64)
         .sum();
-    record.projection = Some(Meter {
+    sleep.dry_run.meter = Some(Meter {
         tally: UsageKind::Projected,
         since,
         usage,
@@ -62,7 +63,7 @@ fn start_meter(record: &mut Record, since: Time) {
 /// taken in what was added, so nothing is.
 fn recount(draft: &mut Draft<'_>) {
     let mut has_shrunk = false;
-    for entry in &mut draft.record.dry_run_entries {
+    for entry in &mut draft.sleep.dry_run.entries {
         let replicas = match draft.index.get(&entry.id) {
             _ if draft.seen.unreadable.contains_key(&entry.id.kind) => continue,
             Some(workload)
@@ -80,16 +81,16 @@ fn recount(draft: &mut Draft<'_>) {
         entry.replicas = entry.replicas.min(replicas);
     }
     if has_shrunk {
-        draft.record.dry_run_entries.retain(|it| it.replicas > 0);
+        draft.sleep.dry_run.entries.retain(|it| it.replicas > 0);
         let changed = stop_meter(draft, draft.input.last_look.unwrap_or(draft.now).min(draft.now));
-        start_meter(&mut draft.record, changed);
+        start_meter(&mut draft.sleep, changed);
     }
 }
 
 /// Returns when it stopped, which is never after the sleep would have ended.
 fn stop_meter(draft: &mut Draft<'_>, until: Time) -> Time {
-    let until = draft.record.projection_ends.map_or(until, |end| end.min(until));
-    let Some(meter) = draft.record.projection.take() else {
+    let until = draft.sleep.dry_run.ends.map_or(until, |end| end.min(until));
+    let Some(meter) = draft.sleep.dry_run.meter.take() else {
         return until;
     };
     let span = meter.until(until);
@@ -99,17 +100,17 @@ fn stop_meter(draft: &mut Draft<'_>, until: Time) -> Time {
 }
 
 pub(crate) fn end(draft: &mut Draft<'_>) {
-    if draft.record.projection.is_none() {
+    if draft.sleep.dry_run.meter.is_none() {
         return;
     }
     recount(draft);
     stop_meter(draft, draft.now);
-    draft.meters.add_uncounted(without_requests(&draft.record));
-    draft.record.dry_run_entries.clear();
-    draft.record.projection_ends = None;
+    draft.meters.add_uncounted(without_requests(&draft.sleep));
+    draft.sleep.dry_run.entries.clear();
+    draft.sleep.dry_run.ends = None;
 }
 
-pub(crate) fn without_requests(record: &Record) -> Vec<Ref> {
-    let uncounted = record.dry_run_entries.iter().filter(|it| it.requests.is_zero());
+pub(crate) fn without_requests(sleep: &Sleep) -> Vec<Ref> {
+    let uncounted = sleep.dry_run.entries.iter().filter(|it| it.requests.is_zero());
     uncounted.map(|it| it.id.clone()).collect()
 }

@@ -8,37 +8,47 @@ use crate::model::status::problem::Problem;
 use crate::model::text::{shorten, some_of};
 use crate::model::{Event, Ref, Time};
 use crate::planner::action::{Action, Outcome, Verb};
-use crate::planner::shifts::hand_up_events;
-use crate::record::{Record, Stage};
+use crate::record::{Record, Sleep, Stage};
 use crate::savings::meters::{Look, Meters, Pods};
 
 /// Updates a record with the outcomes of its plan's writes.
 pub fn settle(record: &mut Record, results: &[(Action, Outcome)], now: Time) {
-    let left_on = settle_part(record, results, now);
-    strike_from_history(record, None, record.since, &left_on);
-    let mut shifts = std::mem::take(&mut record.shifts);
-    for (name, shift) in &mut shifts {
-        let left_on = settle_part(shift, results, now);
-        hand_up_events(record, name, shift);
-        strike_from_history(record, Some(name), shift.since, &left_on);
+    let mut settled = Vec::new();
+    let own_hours = record
+        .own_hours
+        .iter_mut()
+        .map(|(name, sleep)| (Some(name.clone()), sleep));
+    for (schedule, sleep) in std::iter::once((None, &mut record.sleep)).chain(own_hours) {
+        settled.push((schedule, sleep.since, settle_group(sleep, results, now)));
     }
-    record.shifts = shifts;
+    for (schedule, since, Settled { events, left_on }) in settled {
+        for event in events {
+            record.note_of_group(schedule.as_deref(), event);
+        }
+        strike_from_history(record, schedule.as_deref(), since, &left_on);
+    }
 }
 
-/// Returns the workloads that could not be turned off.
-fn settle_part<'a>(record: &mut Record, results: &'a [(Action, Outcome)], now: Time) -> HashSet<&'a Ref> {
+/// What the outcomes mean for the history of one group.
+struct Settled<'a> {
+    events: Vec<Event>,
+    /// The workloads that could not be turned off.
+    left_on: HashSet<&'a Ref>,
+}
+
+fn settle_group<'a>(sleep: &mut Sleep, results: &'a [(Action, Outcome)], now: Time) -> Settled<'a> {
     let by_id: HashMap<&Ref, &(Action, Outcome)> =
         results.iter().map(|result| (&result.0.workload.id, result)).collect();
-    let is_asleep = record.phase == State::Asleep;
+    let is_asleep = sleep.phase == State::Asleep;
     let aim = if is_asleep { Aim::StayAsleep } else { Aim::Wake };
-    let mut meters = Meters::of(record);
+    let mut meters = Meters::of(sleep);
     let mut stranded = Vec::new();
     let mut left_on = HashSet::new();
-    for entry in &mut record.entries {
+    for entry in &mut sleep.entries {
         let Some((action, outcome)) = by_id.get(&entry.id) else {
             continue;
         };
-        // This entry is done with, and the write is that of another part, to which the workload has moved.
+        // This entry is done with, and the write is that of another group, to which the workload has moved.
         if entry.stage == Stage::Restored && matches!(action.verb, Verb::TurnOff { .. }) {
             continue;
         }
@@ -70,17 +80,15 @@ fn settle_part<'a>(record: &mut Record, results: &'a [(Action, Outcome)], now: T
             ));
         }
     }
-    meters.report(record, now);
+    let mut events = Vec::from_iter(meters.into_event(sleep, now));
     if !stranded.is_empty() {
-        record.note_trouble(
-            now,
-            format!(
-                "could not wake {}; it is tried again every tick",
-                some_of(stranded.iter())
-            ),
+        let message = format!(
+            "could not wake {}; it is tried again every tick",
+            some_of(stranded.iter())
         );
+        events.extend(sleep.first_trouble(message).map(|trouble| Event::new(now, trouble)));
     }
-    left_on
+    Settled { events, left_on }
 }
 
 /// An entry keeps the failure of the write that its stage is about. These are the failures of other writes.
@@ -128,7 +136,7 @@ fn pods_after(action: &Action) -> Pods {
 }
 
 /// A sleep is noted before its writes are sent. The history must not say that it turned off what it could not.
-fn strike_from_history(record: &mut Record, shift: Option<&str>, since: Option<Time>, left_on: &HashSet<&Ref>) {
+fn strike_from_history(record: &mut Record, group: Option<&str>, since: Option<Time>, left_on: &HashSet<&Ref>) {
     if left_on.is_empty() {
         return;
     }
@@ -140,7 +148,7 @@ fn strike_from_history(record: &mut Record, shift: Option<&str>, since: Option<T
         .filter(|it| Some(it.at) >= since)
     {
         if let Some((schedule, workloads)) = event.what.sleepers_mut()
-            && schedule == shift
+            && schedule == group
         {
             workloads.retain(|workload| !left_on.contains(&workload.id));
             *event = Event::new(event.at, event.what.clone());

@@ -60,17 +60,17 @@ pub(crate) fn is_resting(entry: &Entry, now: Time) -> bool {
 /// The caller has found no obstacle.
 pub(crate) fn begin(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
     let seen = draft.seen;
-    installations::claim(&mut draft.record, draft.input);
-    sync_overwrite::note_unfinished_wake(&mut draft.record);
-    draft.record.enter(State::Asleep, draft.now);
+    installations::claim(&mut draft.sleep, draft.input);
+    sync_overwrite::note_unfinished_wake(&mut draft.sleep);
+    draft.sleep.enter(State::Asleep, draft.now);
 
-    draft.record.unread = seen.unreadable.keys().cloned().collect();
-    draft.record.backends = seen.backends.clone().and_then(Result::ok).unwrap_or_default();
+    draft.sleep.unread = seen.unreadable.keys().cloned().collect();
+    draft.sleep.backends = seen.backends.clone().and_then(Result::ok).unwrap_or_default();
     enrol(draft, |_| true);
-    draft.begin_terms();
+    draft.begin_pricing();
     if seen.unreadable.is_empty() {
         let present: HashSet<String> = seen.workloads.iter().map(|workload| workload.id.to_string()).collect();
-        draft.record.evidence.retain(|id, _| present.contains(id));
+        draft.evidence.retain(|id, _| present.contains(id));
     }
     look_after(draft, until);
     note_sleep(draft, why, until);
@@ -92,9 +92,9 @@ pub(crate) fn resleep_running(draft: &mut Draft<'_>, why: &Reason, until: Option
     enrol(draft, |id| running.contains(id));
     // That took in the kinds that could not be listed before, and they must not join a second time.
     let unreadable = &draft.seen.unreadable;
-    draft.record.unread.retain(|kind| unreadable.contains_key(kind));
+    draft.sleep.unread.retain(|kind| unreadable.contains_key(kind));
     watch(draft, until, Writes::MayTurnOff);
-    if draft.record.entries_in(Stage::Stopping).next().is_some() {
+    if draft.sleep.entries_in(Stage::Stopping).next().is_some() {
         note_sleep(draft, why, until);
     }
 }
@@ -109,7 +109,7 @@ fn note_sleep(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
             .is_some_and(|it| draft.index.skip(it).is_none() && order.wait(entry, it, draft.now) == Some(Wait::Clients))
     };
     let taken = draft
-        .record
+        .sleep
         .entries
         .iter()
         .filter(|entry| entry.stage != Stage::Waiting || follows(entry));
@@ -119,53 +119,48 @@ fn note_sleep(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
             original: entry.original.clone(),
         })
         .collect();
-    draft.record.note(
-        draft.now,
-        EventKind::Slept {
-            why: why.clone(),
-            until,
-            workloads,
-        },
-    );
+    draft.note(EventKind::Slept {
+        why: why.clone(),
+        until,
+        workloads,
+    });
 }
 
 /// Takes the workloads of some kinds into the sleep. This is the only way in, so one that appears later is left running.
 fn enrol(draft: &mut Draft<'_>, is_chosen: impl Fn(&Ref) -> bool) {
     let mut unfinished = BTreeMap::new();
-    for entry in std::mem::take(&mut draft.record.entries) {
+    for entry in std::mem::take(&mut draft.sleep.entries) {
         if !entry.ids().any(&is_chosen) {
-            draft.record.entries.push(entry);
+            draft.sleep.entries.push(entry);
             continue;
         }
         let still_owns_field = draft.index.get(&entry.id).is_some_and(|it| it.ownership.has_our_entry);
-        // Its meter is read out when it is forgotten.
-        let before = (entry.may_be_overwritten || still_owns_field).then(|| Entry {
+        // The meter is settled when the entry is dropped, so the copy must not carry the meter too.
+        let before = (entry.watch.outlasts_the_wake() || still_owns_field).then(|| Entry {
             meter: None,
             still_off: None,
             running: None,
             ..entry.clone()
         });
         match steps::advance(draft, entry, Aim::BeginSleep) {
-            Some(carried_over) => draft.record.entries.push(carried_over.entry),
+            Some(carried_over) => draft.sleep.entries.push(carried_over.entry),
             None => unfinished.extend(before.map(|entry| (entry.id.clone(), entry))),
         }
     }
-    let known: HashSet<Ref> = draft.record.entries.iter().map(|entry| entry.id.clone()).collect();
+    let known: HashSet<Ref> = draft.sleep.entries.iter().map(|entry| entry.id.clone()).collect();
     for workload in &draft.seen.workloads {
         let is_new = workload.target.iter().chain([&workload.id]).any(&is_chosen) && !known.contains(&workload.id);
         if is_new && draft.index.would_sleep(workload) {
-            let may_be_overwritten = unfinished
-                .remove(&workload.id)
-                .is_some_and(|entry| entry.may_be_overwritten);
-            draft.record.entries.push(Entry {
-                may_be_overwritten,
-                ..Entry::of(workload, Stage::Waiting, draft.now)
+            let entry = Entry::of(workload, Stage::Waiting, draft.now);
+            draft.sleep.entries.push(match unfinished.remove(&workload.id) {
+                Some(earlier) => entry.following(&earlier),
+                None => entry,
             });
         }
     }
     // These stay out of the sleep, but a sync or a late write of the last wake may still turn them off.
     let was_woken = |entry: &Entry| matches!(entry.stage, Stage::Restoring | Stage::Restored);
-    draft.record.entries.extend(unfinished.into_values().filter(was_woken));
+    draft.sleep.entries.extend(unfinished.into_values().filter(was_woken));
 }
 
 /// Whether a plan may still turn workloads off.
@@ -179,13 +174,13 @@ enum Writes {
 /// has found that the databases need wait no longer.
 pub(crate) fn go_on(draft: &mut Draft<'_>, until: Option<Time>, runs_have_ended: bool) {
     look_after(draft, until);
-    if runs_have_ended && draft.record.entries_in(Stage::Stopping).next().is_some() {
+    if runs_have_ended && draft.sleep.entries_in(Stage::Stopping).next().is_some() {
         note_sleep(draft, &Reason::RunsEnded, until);
     }
 }
 
 fn look_after(draft: &mut Draft<'_>, until: Option<Time>) {
-    installations::claim(&mut draft.record, draft.input);
+    installations::claim(&mut draft.sleep, draft.input);
     if let Some(obstacle) = obstacle(draft.seen) {
         // The safety checks are read whenever something is due to be turned off. Without them, nothing was.
         if draft.seen.backends.is_some() {
@@ -194,8 +189,8 @@ fn look_after(draft: &mut Draft<'_>, until: Option<Time>) {
         return watch(draft, until, Writes::NothingMoreOff);
     }
     let is_still_unread = |kind: &String| draft.seen.unreadable.contains_key(kind);
-    let (unread, readable): (Vec<String>, Vec<String>) = draft.record.unread.drain(..).partition(is_still_unread);
-    draft.record.unread = unread;
+    let (unread, readable): (Vec<String>, Vec<String>) = draft.sleep.unread.drain(..).partition(is_still_unread);
+    draft.sleep.unread = unread;
     // What has a sleep size was left out for as long as the HPAs could not be listed.
     let has_autoscalers = readable.iter().any(|kind| kind == AUTOSCALERS);
     let seen = draft.seen;
@@ -216,40 +211,37 @@ pub(crate) fn stay(draft: &mut Draft<'_>, until: Option<Time>) {
 }
 
 fn watch(draft: &mut Draft<'_>, until: Option<Time>, writes: Writes) {
-    draft.record.wake_at = until;
+    draft.sleep.wake_at = until;
     let mut reverts = Vec::new();
     // Every entry is brought up to date before any write is planned, because a tier's turn depends on the others.
     let mut due = Vec::new();
-    for entry in std::mem::take(&mut draft.record.entries) {
+    for entry in std::mem::take(&mut draft.sleep.entries) {
         if let Some(Advanced { entry, step, revert }) = steps::advance(draft, entry, Aim::StayAsleep) {
             reverts.extend(revert);
-            draft.record.entries.push(entry);
+            draft.sleep.entries.push(entry);
             due.push(step);
         }
     }
     let order = draft.stop_order();
-    for (entry, step) in std::mem::take(&mut draft.record.entries).into_iter().zip(due) {
+    for (entry, step) in std::mem::take(&mut draft.sleep.entries).into_iter().zip(due) {
         let kept = write(draft, entry, step, writes, &order);
-        draft.record.entries.extend(kept);
+        draft.sleep.entries.extend(kept);
     }
-    if draft.record.entries_in(Stage::Waiting).next().is_none() {
-        draft.record.stops_after.clear();
+    if draft.sleep.entries_in(Stage::Waiting).next().is_none() {
+        draft.sleep.stops_after.clear();
         // The namespaces that it depends on are held for as long as the runs go on.
         if draft.input.policy.depends_on.is_empty() {
-            draft.record.deferral = None;
+            draft.sleep.deferral = None;
         }
     }
     if !reverts.is_empty() {
         keep_first_fixes(&mut reverts);
-        let sleep = draft.record.since.unwrap_or(draft.now);
-        draft.record.note(
-            draft.now,
-            EventKind::ScaledBackUp {
-                sleep,
-                until,
-                workloads: reverts,
-            },
-        );
+        let sleep = draft.sleep.since.unwrap_or(draft.now);
+        draft.note(EventKind::ScaledBackUp {
+            sleep,
+            until,
+            workloads: reverts,
+        });
     }
     report_untested_deploys(draft);
     report_what_will_not_stop(draft);
@@ -305,7 +297,7 @@ fn keep_first_fixes(reverts: &mut [Revert]) {
 /// With no pods to wait for, `helm upgrade --wait` and a sync's health check pass whatever was deployed.
 fn report_untested_deploys(draft: &mut Draft<'_>) {
     let mut workloads = Vec::new();
-    for entry in &mut draft.record.entries {
+    for entry in &mut draft.sleep.entries {
         let Some(workload) = draft.index.get(&entry.id) else {
             continue;
         };
@@ -320,13 +312,13 @@ fn report_untested_deploys(draft: &mut Draft<'_>) {
         }
     }
     if !workloads.is_empty() {
-        draft.record.note(draft.now, EventKind::DeployedAsleep { workloads });
+        draft.note(EventKind::DeployedAsleep { workloads });
     }
 }
 
 fn report_what_will_not_stop(draft: &mut Draft<'_>) {
     let overdue = draft
-        .record
+        .sleep
         .entries_in(Stage::Off)
         .filter(|entry| draft.now - entry.since >= OPERATOR_TIMEOUT);
     let running = overdue
@@ -334,7 +326,7 @@ fn report_what_will_not_stop(draft: &mut Draft<'_>) {
         .filter(|workload| !workload.has_stopped());
     let causes: Vec<String> = running.map(why_it_still_runs).collect();
     if !causes.is_empty() {
-        draft.record.note_trouble(draft.now, some_of(causes.iter()));
+        draft.note_trouble(some_of(causes.iter()));
     }
 }
 

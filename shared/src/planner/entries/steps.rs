@@ -9,7 +9,7 @@ use crate::model::event::Revert;
 use crate::model::status::State;
 use crate::model::{Cause, Time, Workload};
 use crate::planner::action::Verb;
-use crate::record::{Entry, LEASE, Stage};
+use crate::record::{Entry, LEASE, Stage, WatchEvent};
 use crate::savings::meters::{Look, Pods, Recount};
 
 /// An entry that has been brought up to date with what was seen.
@@ -144,7 +144,7 @@ fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload, at: Ti
     };
     draft.remember(running);
     let mut declared = None;
-    if let Some(evidence) = draft.record.evidence.get_mut(&running.id.to_string()) {
+    if let Some(evidence) = draft.evidence.get_mut(&running.id.to_string()) {
         // Such a write shows that the manifest sets the switch.
         if blame.cause == Cause::Drift || blame.by == "helm" {
             evidence.declared = Some(true);
@@ -170,19 +170,18 @@ pub(crate) fn turn_off(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Work
         draft.keep_kind(each);
     }
 
-    *entry = Entry {
-        may_be_overwritten: entry.may_be_overwritten,
-        ..Entry::of(workload, Stage::Stopping, draft.now)
-    };
+    *entry = Entry::of(workload, Stage::Stopping, draft.now).following(entry);
     draft.act(workload, Verb::TurnOff { retry });
 }
 
 pub(crate) fn restore(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Workload) {
     entry.enter(Stage::Restoring, draft.now);
     // The next look tells whether a sync is about to undo this.
-    draft.waiting |= entry.sync_overwrites.is_some();
+    draft.waiting |= entry.watch.is_active();
     // Outside a wake, nothing else would keep the count for that sync.
-    entry.may_be_overwritten |= entry.sync_overwrites.is_some() && draft.record.phase != State::Waking;
+    if draft.sleep.phase != State::Waking {
+        entry.watch.note(WatchEvent::WakeEnded);
+    }
     draft.act(workload, Verb::Restore(entry.original.clone()));
 }
 

@@ -13,7 +13,7 @@ use crate::model::{Time, Workload};
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::input::workloads::Workloads;
 use crate::planner::limits::TIER_TIMEOUT;
-use crate::record::{Entry, Record, Stage};
+use crate::record::{Entry, Record, Sleep, Stage};
 
 /// The pods that a sleep's next tier may have to wait for. Those that are still stopping count too.
 #[derive(Clone, Debug, Default)]
@@ -42,13 +42,13 @@ pub(crate) struct StopOrder {
 }
 
 impl StopOrder {
-    /// For one part of a namespace.
-    pub(crate) fn of(record: &Record, index: &WorkloadIndex<'_>, pods: &Observed<PodsLeft>, now: Time) -> Self {
+    /// The order for one group of workloads.
+    pub(crate) fn of(sleep: &Sleep, index: &WorkloadIndex<'_>, pods: &Observed<PodsLeft>, now: Time) -> Self {
         let dependents_have_none = matches!(pods, Observed::Known(pods) if !pods.in_dependents);
         Self {
-            highest_tier_up: highest_tier_up(record, index, pods, now),
-            awaits_dependents: !record.stops_after.is_empty() && !dependents_have_none,
-            awaits_runs: record.deferral.is_some(),
+            highest_tier_up: highest_tier_up(sleep, index, pods, now),
+            awaits_dependents: !sleep.stops_after.is_empty() && !dependents_have_none,
+            awaits_runs: sleep.deferral.is_some(),
         }
     }
 
@@ -67,7 +67,7 @@ impl StopOrder {
 
 /// The highest tier of a record in which something is yet to stop. Pods that were not read may be there.
 pub(crate) fn highest_tier_up(
-    record: &Record,
+    sleep: &Sleep,
     index: &WorkloadIndex<'_>,
     pods: &Observed<PodsLeft>,
     now: Time,
@@ -98,7 +98,7 @@ pub(crate) fn highest_tier_up(
             Stage::LeftRunning | Stage::Restoring | Stage::Restored | Stage::Lingering => false,
         }
     };
-    record.entries.iter().filter(is_up).map(|entry| entry.tier).max()
+    sleep.entries.iter().filter(is_up).map(|entry| entry.tier).max()
 }
 
 /// The highest tier that a sleep which begins now would stop.
@@ -112,15 +112,15 @@ pub(crate) fn highest_tier_to_stop(seen: &Workloads) -> Option<i32> {
 }
 
 /// Whether a list of the pods could let something stop sooner.
-pub(crate) fn needs_pods(whole: &Record, now: Time) -> bool {
+pub(crate) fn needs_pods(record: &Record, now: Time) -> bool {
     let is_recent = |entry: &&Entry| now - entry.since < TIER_TIMEOUT;
-    let highest_off = whole
-        .all_entries()
-        .filter(|entry| entry.stage == Stage::Off)
-        .map(|entry| entry.tier)
-        .max();
-    whole.parts().filter(|part| part.phase == State::Asleep).any(|part| {
-        let mut waiting = part.entries_in(Stage::Waiting).filter(is_recent);
-        waiting.any(|entry| Some(entry.tier) < highest_off || !part.stops_after.is_empty())
-    })
+    let off = record.sleeps().flat_map(|sleep| sleep.entries_in(Stage::Off));
+    let highest_off = off.map(|entry| entry.tier).max();
+    record
+        .sleeps()
+        .filter(|sleep| sleep.phase == State::Asleep)
+        .any(|sleep| {
+            let mut waiting = sleep.entries_in(Stage::Waiting).filter(is_recent);
+            waiting.any(|entry| Some(entry.tier) < highest_off || !sleep.stops_after.is_empty())
+        })
 }

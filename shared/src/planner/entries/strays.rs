@@ -22,7 +22,7 @@ fn is_stray(workload: &Workload) -> bool {
 
 /// Whether an entry is only waiting for its pods, after a wake that no sync can undo.
 fn is_done(entry: &Entry) -> bool {
-    entry.stage == Stage::Restored && entry.sync_overwrites.is_none()
+    entry.stage == Stage::Restored && !entry.watch.is_active()
 }
 
 /// The record with an entry for each such workload, so that a wake removes the value. `None` when there is none.
@@ -41,13 +41,13 @@ pub(crate) fn take_in(record: &Record, seen: &Workloads, now: Time) -> Option<Re
     }
     let mut record = record.clone();
     for workload in strays {
-        record.entries.retain(|entry| entry.id != workload.id);
-        record.entries.push(Entry {
+        record.sleep.entries.retain(|entry| entry.id != workload.id);
+        record.sleep.entries.push(Entry {
             original: Value::Null,
             origin: None,
             ..Entry::of(workload, Stage::Off, now)
         });
-        record.keep_kind(&workload.kind);
+        record.sleep.keep_kind(&workload.kind);
     }
     Some(record)
 }

@@ -15,7 +15,7 @@ use crate::model::{EventKind, Time, Workload};
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::input::workloads::Workloads;
 use crate::planner::limits::LINGER;
-use crate::record::{Entry, Record, Stage};
+use crate::record::{Entry, Sleep, Stage, WatchEvent};
 
 /// Argo CD reads from a cache, so a sync that begins just after a write can still miss it.
 const CACHE_LAG: TimeDelta = TimeDelta::seconds(2);
@@ -62,44 +62,39 @@ fn with_target<'a>(entry: &Entry, index: &WorkloadIndex<'a>) -> impl Iterator<It
 
 /// Marks an entry that is being woken, if a deployer might copy its switch.
 pub(crate) fn watch_if_deployed(entry: &mut Entry, index: &WorkloadIndex<'_>) {
-    if entry.sync_overwrites.is_none() && with_target(entry, index).any(gitops::may_be_copied) {
-        entry.sync_overwrites = Some(0);
+    if !entry.watch.is_active() && with_target(entry, index).any(gitops::may_be_copied) {
+        entry.watch.note(WatchEvent::Woken);
     }
 }
 
 /// For what was woken while the rest sleep on. No wake will conclude its watch, which ends once no sync can overwrite it.
 pub(crate) fn end_watch_if_safe(entry: &mut Entry, workload: &Workload, draft: &Draft<'_>) {
     if is_watched(entry) && !workload.is_off() && risk(entry, draft.seen, &draft.index, draft.now) == Risk::None {
-        entry.sync_overwrites = None;
-        entry.may_be_overwritten = false;
+        entry.watch.note(WatchEvent::RuledOut);
     }
 }
 
 /// A sleep that cuts a wake short leaves that wake's syncs unaccounted for.
-pub(crate) fn note_unfinished_wake(record: &mut Record) {
-    if record.phase == State::Waking {
-        for entry in record
-            .entries
-            .iter_mut()
-            .filter(|entry| entry.sync_overwrites.is_some())
-        {
-            entry.may_be_overwritten = true;
+pub(crate) fn note_unfinished_wake(sleep: &mut Sleep) {
+    if sleep.phase == State::Waking {
+        for entry in &mut sleep.entries {
+            entry.watch.note(WatchEvent::WakeEnded);
         }
     }
 }
 
 /// Takes up such a watch again, for a workload that the sleep in between never turned off.
 pub(crate) fn resume_watch(entry: &mut Entry, now: Time) {
-    if entry.may_be_overwritten
+    if entry.watch.outlasts_the_wake()
         && let Step::Enter(stage) = transition(entry.stage, Observation::MayBeOverwritten, Aim::Wake)
     {
         entry.enter(stage, now);
-        entry.sync_overwrites = Some(0);
+        entry.watch.note(WatchEvent::Woken);
     }
 }
 
 fn is_watched(entry: &Entry) -> bool {
-    entry.stage == Stage::Restored && entry.sync_overwrites.is_some()
+    entry.stage == Stage::Restored && entry.watch.is_active()
 }
 
 /// Whether something that was last seen running is off, by the hand of a deployer that copies live values.
@@ -110,16 +105,16 @@ fn is_suspect(entry: &Entry, workload: &Workload) -> bool {
 }
 
 /// Whether a plan needs the deployers, and then the workloads as they are after that read.
-pub(crate) fn needs_deployers(record: &Record, seen: &Workloads) -> bool {
-    let is_all_restored = record
+pub(crate) fn needs_deployers(sleep: &Sleep, seen: &Workloads) -> bool {
+    let is_all_restored = sleep
         .entries
         .iter()
         .all(|entry| matches!(entry.stage, Stage::Restored | Stage::Lingering));
-    if (is_all_restored || record.phase == State::Asleep) && record.entries.iter().any(is_watched) {
+    if (is_all_restored || sleep.phase == State::Asleep) && sleep.entries.iter().any(is_watched) {
         return true;
     }
     let index = WorkloadIndex::new(seen);
-    record
+    sleep
         .entries
         .iter()
         .any(|entry| index.get(&entry.id).is_some_and(|workload| is_suspect(entry, workload)))
@@ -168,9 +163,9 @@ pub(crate) fn reclaim(draft: &mut Draft<'_>) {
         return;
     };
     // A wake ends once no older sync is left, so an overwrite after that must show that its sync is that old.
-    let has_ended = draft.record.phase != State::Waking && draft.record.trouble.is_none();
+    let has_ended = draft.sleep.phase != State::Waking && draft.sleep.trouble.is_none();
     let mut overwritten = Vec::new();
-    let mut entries = std::mem::take(&mut draft.record.entries);
+    let mut entries = std::mem::take(&mut draft.sleep.entries);
     for entry in &mut entries {
         let Some(workload) = draft.index.get(&entry.id).filter(|it| is_suspect(entry, it)) else {
             continue;
@@ -178,36 +173,36 @@ pub(crate) fn reclaim(draft: &mut Draft<'_>) {
         let Some(deployer) = gitops::copying_deployer(workload, gitops) else {
             continue;
         };
-        if has_ended && !entry.may_be_overwritten && !may_have_overlapped(&deployer, entry) {
+        if has_ended && !entry.watch.outlasts_the_wake() && !may_have_overlapped(&deployer, entry) {
             continue;
         }
-        let sync_overwrites = entry.sync_overwrites.unwrap_or(0);
+
         // A failed read is no reason to give a count up sooner.
         let most = if deployer.is_sure || !gitops.unreadable.is_empty() {
             MOST_OVERWRITES
         } else {
             MOST_DOUBTFUL_OVERWRITES
         };
-        if sync_overwrites >= most {
+        if entry.watch.overwrites() >= most {
             let message = format!(
                 "{} keeps turning {} off, so it is left off; before the sleep its value was {}",
                 deployer.title, entry.id, entry.original
             );
-            draft.record.note(draft.now, EventKind::Trouble { message });
-            entry.sync_overwrites = None;
+            draft.note(EventKind::Trouble { message });
+            entry.watch.note(WatchEvent::Interrupted);
             continue;
         }
-        entry.sync_overwrites = Some(sync_overwrites + 1);
+        entry.watch.note(WatchEvent::Overwritten);
         if let Step::Enter(stage) = transition(entry.stage, Observation::Overwritten, Aim::Wake) {
             entry.enter(stage, draft.now);
         }
         overwritten.push(format!("{} by {}", entry.id, deployer.title));
     }
-    draft.record.entries = entries;
-    if !overwritten.is_empty() && draft.record.phase != State::Asleep {
-        draft.record.enter(State::Waking, draft.now);
+    draft.sleep.entries = entries;
+    if !overwritten.is_empty() && draft.sleep.phase != State::Asleep {
+        draft.sleep.enter(State::Waking, draft.now);
         let why = Reason::Overwritten(overwritten);
-        draft.record.note(draft.now, EventKind::Woke { why });
+        draft.note(EventKind::Woke { why });
     }
 }
 

@@ -11,7 +11,7 @@ use crate::model::text::some_of;
 use crate::model::{EventKind, Ref, Workload};
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::limits::{LINGER, READY_TIMEOUT, TIER_TIMEOUT};
-use crate::record::{Entry, Stage};
+use crate::record::{Entry, Stage, WatchEvent};
 
 /// Whether a wake goes tier by tier.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,19 +22,19 @@ pub(crate) enum Pace {
 }
 
 pub(crate) fn plan(draft: &mut Draft<'_>, why: &Reason, pace: Pace) {
-    if draft.record.phase == State::Asleep {
-        if draft.input.queued {
+    if draft.sleep.phase == State::Asleep {
+        if draft.group.is_queued {
             draft.waiting = true;
             return;
         }
-        draft.record.enter(State::Waking, draft.now);
-        draft.record.unread.clear();
-        draft.record.stops_after.clear();
-        draft.record.backends.clear();
-        draft.record.note(draft.now, EventKind::Woke { why: why.clone() });
+        draft.sleep.enter(State::Waking, draft.now);
+        draft.sleep.unread.clear();
+        draft.sleep.stops_after.clear();
+        draft.sleep.backends.clear();
+        draft.note(EventKind::Woke { why: why.clone() });
     }
-    draft.waiting |= pace == Pace::ByTiers && draft.record.awaits.iter().any(|it| it.failure.is_none());
-    let entries = std::mem::take(&mut draft.record.entries);
+    draft.waiting |= pace == Pace::ByTiers && draft.waits.awaited.iter().any(|it| it.failure.is_none());
+    let entries = std::mem::take(&mut draft.sleep.entries);
     let reviewed: Vec<Advanced> = entries.into_iter().filter_map(|entry| review(draft, entry)).collect();
     let open_tier = open_tier(draft, &reviewed, pace);
     for Advanced { mut entry, step, .. } in reviewed {
@@ -44,13 +44,13 @@ pub(crate) fn plan(draft: &mut Draft<'_>, why: &Reason, pace: Pace) {
             (Some(workload), _) if still_owns_field(workload) => steps::disown(draft, &mut entry, workload),
             _ => {}
         }
-        draft.record.entries.push(entry);
+        draft.sleep.entries.push(entry);
     }
     conclude(draft, pace);
 }
 
 fn time_spent(draft: &Draft<'_>) -> chrono::TimeDelta {
-    draft.now - draft.record.free_since(draft.record.since).unwrap_or(draft.now)
+    draft.now - draft.waits.free_since(draft.sleep.since).unwrap_or(draft.now)
 }
 
 /// Brings an entry up to date with what was seen. `None` when nothing is left to do for it.
@@ -76,12 +76,12 @@ fn review(draft: &mut Draft<'_>, mut entry: Entry) -> Option<Advanced> {
 /// The last tier that may be restored now: the first that is not ready yet. The namespaces that it depends on come
 /// before them all.
 fn open_tier(draft: &Draft<'_>, reviewed: &[Advanced], pace: Pace) -> Option<i32> {
-    if pace == Pace::AtOnce || draft.record.phase != State::Waking || time_spent(draft) >= TIER_TIMEOUT {
+    if pace == Pace::AtOnce || draft.sleep.phase != State::Waking || time_spent(draft) >= TIER_TIMEOUT {
         return Some(i32::MAX);
     }
     if draft
-        .record
-        .awaits
+        .waits
+        .awaited
         .iter()
         .any(|it| !it.is_mutual && it.failure.is_none())
     {
@@ -123,7 +123,7 @@ struct Remainder {
 
 impl Remainder {
     fn of(draft: &Draft<'_>) -> Self {
-        let entries = &draft.record.entries;
+        let entries = &draft.sleep.entries;
         let is_starting = |entry: &&Entry| {
             draft
                 .index
@@ -162,23 +162,23 @@ fn conclude(draft: &mut Draft<'_>, pace: Pace) {
         Stage::Lingering => draft.index.get(&entry.id).is_some_and(Workload::is_off),
         stage => stage.is_owed(),
     };
-    if draft.record.entries.iter().any(is_off) {
+    if draft.sleep.entries.iter().any(is_off) {
         return;
     }
     let remainder = Remainder::of(draft);
-    if draft.record.phase == State::Waking {
+    if draft.sleep.phase == State::Waking {
         let must_wait = remainder.awaits_sync() || (remainder.awaits_pods() && pace == Pace::ByTiers);
         if must_wait && time_spent(draft) < READY_TIMEOUT {
             draft.waiting |= remainder.awaits_sync();
             return;
         }
-        draft.record.enter(State::Awake, draft.now);
-        draft.record.wake_at = None;
+        draft.sleep.enter(State::Awake, draft.now);
+        draft.sleep.wake_at = None;
         if !remainder.awaits_pods() || pace == Pace::ByTiers {
             report_the_end(draft, &remainder);
         }
-    } else if !remainder.awaits_pods() && !remainder.awaits_sync() && draft.record.trouble.take().is_some() {
-        draft.record.note(draft.now, EventKind::Ready);
+    } else if !remainder.awaits_pods() && !remainder.awaits_sync() && draft.sleep.trouble.take().is_some() {
+        draft.note(EventKind::Ready);
     }
     forget_what_is_done(draft, remainder, pace);
 }
@@ -186,15 +186,19 @@ fn conclude(draft: &mut Draft<'_>, pace: Pace) {
 fn forget_what_is_done(draft: &mut Draft<'_>, remainder: Remainder, pace: Pace) {
     let is_patient = pace == Pace::ByTiers;
     // What never became ready is watched until it does, so that the namespace does not stay "not ready" all day.
-    let watches_pods = is_patient && draft.record.trouble.is_some();
+    let watches_pods = is_patient && draft.sleep.trouble.is_some();
     let starting: HashSet<Ref> = remainder.starting.into_iter().collect();
-    draft.record.entries.retain_mut(|entry| {
+    draft.sleep.entries.retain_mut(|entry| {
         let workload = draft.index.get(&entry.id);
         let lingers = entry.stage == Stage::Lingering && (workload.is_some() || is_patient);
         let risk = remainder.risks.get(&entry.id).unwrap_or(&Risk::None);
-        entry.may_be_overwritten = risk.is_open();
+        entry.watch.note(if risk.is_open() {
+            WatchEvent::WakeEnded
+        } else {
+            WatchEvent::SyncsEnded
+        });
         lingers
-            || entry.may_be_overwritten
+            || entry.watch.outlasts_the_wake()
             || (is_patient && *risk == Risk::Possible)
             || (watches_pods && starting.contains(&entry.id))
             || draft.seen.lacks(entry)
@@ -216,7 +220,7 @@ fn report_the_end(draft: &mut Draft<'_>, remainder: &Remainder) {
         };
         Some(format!("{}: {cause}", entry.id))
     };
-    let causes: Vec<String> = draft.record.entries.iter().filter_map(cause).collect();
+    let causes: Vec<String> = draft.sleep.entries.iter().filter_map(cause).collect();
     let mut problems = Vec::new();
     if !remainder.starting.is_empty() {
         problems.push(EventKind::NeverReady {
@@ -229,11 +233,11 @@ fn report_the_end(draft: &mut Draft<'_>, remainder: &Remainder) {
         });
     }
     if problems.is_empty() {
-        return draft.record.note(draft.now, EventKind::Ready);
+        return draft.note(EventKind::Ready);
     }
-    draft.record.trouble = Some(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join(". "));
+    draft.sleep.trouble = Some(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join(". "));
     for problem in problems {
-        draft.record.note(draft.now, problem);
+        draft.note(problem);
     }
 }
 

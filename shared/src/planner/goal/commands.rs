@@ -27,7 +27,7 @@ pub(crate) fn apply(
         .or_else(|| why_it_may_not_sleep(input));
     let mut apply_command = |command: &Command| {
         // An earlier try has stored it, though its answer was lost. It is too late to refuse it.
-        let stored = record.manual_sleep.as_ref();
+        let stored = record.holds.manual_sleep.as_ref();
         if command.is_sleep() && stored.is_some_and(|sleep| sleep.by == command.by && sleep.issued == command.issued) {
             return None;
         }
@@ -75,7 +75,7 @@ pub(crate) fn has_a_new_sleep(before: &Record, after: &Record, commands: &[Comma
             .iter()
             .any(|it| it.is_sleep() && it.by == sleep.by && it.issued == sleep.issued)
     };
-    after.manual_sleep != before.manual_sleep && after.manual_sleep.as_ref().is_some_and(is_given)
+    after.holds.manual_sleep != before.holds.manual_sleep && after.holds.manual_sleep.as_ref().is_some_and(is_given)
 }
 
 pub(crate) fn refuse_sleeps(commands: &[Command], refusals: &mut Refusals, cause: &str) {
@@ -86,7 +86,7 @@ pub(crate) fn refuse_sleeps(commands: &[Command], refusals: &mut Refusals, cause
 
 /// Why a `sleep` fails before any write is sent.
 pub(crate) fn why_plan_fails_to_sleep(plan: &Plan, seen: &Workloads) -> Option<String> {
-    if plan.record.phase != State::Asleep || plan.blocked.is_some() {
+    if plan.record.sleep.phase != State::Asleep || plan.blocked.is_some() {
         return plan.blocked.clone();
     }
     why_nothing_is_off(&plan.record, seen)
@@ -94,10 +94,11 @@ pub(crate) fn why_plan_fails_to_sleep(plan: &Plan, seen: &Workloads) -> Option<S
 
 /// The failed read or write that has left a sleep with nothing turned off, if one has.
 pub(crate) fn why_nothing_is_off(record: &Record, seen: &Workloads) -> Option<String> {
-    if record.phase != State::Asleep || record.must_restore() {
+    if record.sleep.phase != State::Asleep || record.must_restore() {
         return None;
     }
     let failed_write = record
+        .sleep
         .entries
         .iter()
         .find_map(|entry| Some(format!("{}: {}", entry.id, entry.error.as_ref()?)));

@@ -1,12 +1,13 @@
 //! What should be true of a namespace now. It needs no workloads, so an awake cluster reads none.
 
+use super::group::Group;
 use super::installations;
 use crate::config::Scope;
 use crate::model::Time;
 use crate::model::status::{Reason, State};
 use crate::planner::input::plan_input::PlanInput;
 use crate::planner::input::workloads::Reading;
-use crate::record::{Record, Stage};
+use crate::record::{Holds, Record, Sleep, Stage};
 use crate::schedule::Timetable;
 
 /// The state that a namespace should be in now.
@@ -29,7 +30,7 @@ pub(crate) enum Goal {
 
 /// A goal, and the reason for it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Intent {
+pub(crate) struct Intent {
     pub(crate) goal: Goal,
     pub why: Reason,
 }
@@ -42,10 +43,16 @@ fn awake(reason: Reason) -> Intent {
     because(Goal::Awake { at_once: false }, reason)
 }
 
-/// The first rule that applies decides.
+/// What should be true of the workloads that follow the namespace's hours.
 pub(crate) fn intent(record: &Record, input: &PlanInput<'_>) -> Intent {
+    intent_of(&Group::of_namespace(record, input), input)
+}
+
+/// What should be true of one group. The first rule that applies decides.
+pub(crate) fn intent_of(group: &Group<'_>, input: &PlanInput<'_>) -> Intent {
     let PlanInput { now, policy, pause, .. } = *input;
-    let is_asleep = record.phase == State::Asleep;
+    let Group { sleep, holds, .. } = group;
+    let is_asleep = sleep.phase == State::Asleep;
     if input.gone {
         return because(Goal::Awake { at_once: true }, Reason::Gone);
     }
@@ -55,46 +62,45 @@ pub(crate) fn intent(record: &Record, input: &PlanInput<'_>) -> Intent {
     if pause.paused && (pause.wake || !is_asleep) {
         return awake(Reason::Paused(pause.actor(), pause.until));
     }
-    if let Some(hold) = record.live_holds(now).into_iter().next() {
+    if let Some(hold) = holds.live(now).into_iter().next() {
         return awake(Reason::Held(hold));
     }
-    let stay = Goal::Stay { until: record.wake_at };
-    let is_due = record.wake_at.is_some_and(|wake| wake <= now);
-    if installations::must_leave_alone(record, input) || (is_asleep && policy.leaves_sleeps_alone) {
+    let stay = Goal::Stay { until: sleep.wake_at };
+    let is_due = sleep.wake_at.is_some_and(|wake| wake <= now);
+    if installations::must_leave_alone(group, input) || (is_asleep && policy.leaves_sleeps_alone) {
         if is_due {
             return awake(Reason::WakeTimePassed);
         }
-        return because(stay, Reason::OtherInstallation(record.installation.clone()));
+        return because(stay, Reason::OtherInstallation(sleep.installation.clone()));
     }
-    match &policy.scope {
-        Scope::Scheduled(timetable) => by_schedule(record, input, timetable),
+    match &*group.scope {
+        Scope::Scheduled(timetable) => by_schedule(group, input, timetable),
         Scope::Unmanaged => awake(Reason::NoSchedule),
         Scope::Excluded(why) => awake(Reason::Excluded(why.into())),
         // With no recorded wake time nothing else would end the sleep.
-        Scope::Broken(_) if is_asleep && record.wake_at.is_some() && !is_due => because(stay, Reason::WakeTimeStands),
+        Scope::Broken(_) if is_asleep && sleep.wake_at.is_some() && !is_due => because(stay, Reason::WakeTimeStands),
         Scope::Broken(why) if policy.asset.is_some() => awake(Reason::Excluded(why.into())),
         Scope::Broken(_) => awake(Reason::BrokenSchedule),
     }
 }
 
-fn by_schedule(record: &Record, input: &PlanInput<'_>, timetable: &Timetable) -> Intent {
+fn by_schedule(group: &Group<'_>, input: &PlanInput<'_>, timetable: &Timetable) -> Intent {
     let now = input.now;
+    let holds = &group.holds;
     // An edit to the schedule may bring the end of a manual sleep forward.
-    let manual = record.live_manual_sleep(now).map(|sleep| {
+    let manual = holds.live_manual_sleep(now).map(|sleep| {
         let end = timetable
             .next(sleep.issued, State::Awake)
             .map_or(sleep.until, |wake| wake.min(sleep.until));
-        (end, Reason::ManualSleep(record.actor(&sleep.by)))
+        (end, Reason::ManualSleep(holds.actor(&sleep.by)))
     });
 
     let (until, reason) = match manual {
         Some((end, reason)) if now < end => (Some(end), reason),
         _ if timetable.is_awake(now) => return awake(Reason::Schedule(timetable.why_awake(now))),
         _ => {
-            let reason = match (&record.manual_sleep, input.policy.idle_after) {
-                (Some(sleep), Some(_)) if ended_its_activity(record, now) => {
-                    Reason::ManualSleep(record.actor(&sleep.by))
-                }
+            let reason = match (&holds.manual_sleep, group.idle_after) {
+                (Some(sleep), Some(_)) if ended_its_activity(holds, now) => Reason::ManualSleep(holds.actor(&sleep.by)),
                 (_, Some(length)) => Reason::Idle(length),
                 (_, None) if input.policy.asset.is_some() => Reason::UsersSleep,
                 (_, None) => Reason::Schedule(timetable.why_asleep(now)),
@@ -102,22 +108,22 @@ fn by_schedule(record: &Record, input: &PlanInput<'_>, timetable: &Timetable) ->
             (timetable.next(now, State::Awake), reason)
         }
     };
-    let until = until.into_iter().chain(record.next_need(now)).min();
+    let until = until.into_iter().chain(holds.next_start(now)).min();
     if input.policy.dry_run {
         because(Goal::DryRun, Reason::DryRun)
     } else if input.pause.paused {
         because(Goal::Stay { until }, reason)
-    } else if until.is_none() && installations::is_overruled(record, input) {
-        awake(Reason::Overruled(record.installation.clone()))
+    } else if until.is_none() && installations::is_overruled(group, input) {
+        awake(Reason::Overruled(group.sleep.installation.clone()))
     } else {
         because(Goal::Asleep { until }, reason)
     }
 }
 
 /// Whether activity would keep it awake now, but for a person's `sleep`.
-fn ended_its_activity(record: &Record, now: Time) -> bool {
-    record
-        .needs
+fn ended_its_activity(holds: &Holds, now: Time) -> bool {
+    holds
+        .automatic
         .iter()
         .any(|need| need.holder.is_activity() && now < need.until)
 }
@@ -127,44 +133,44 @@ pub(crate) fn wakes_whatever_its_schedule(record: &Record, input: &PlanInput<'_>
     if input.releasing {
         return true;
     }
-    let is_called_up = (input.pause.paused && input.pause.wake) || !record.live_holds(input.now).is_empty();
-    record.parts().any(|part| match part.phase {
-        State::Asleep => is_called_up || part.wake_at.is_some_and(|wake| wake <= input.now),
+    let is_called_up = (input.pause.paused && input.pause.wake) || !record.holds.live(input.now).is_empty();
+    record.sleeps().any(|sleep| match sleep.phase {
+        State::Asleep => is_called_up || sleep.wake_at.is_some_and(|wake| wake <= input.now),
         State::Waking => true,
-        State::Awake => !part.entries.is_empty(),
+        State::Awake => !sleep.entries.is_empty(),
     })
 }
 
 impl Intent {
-    pub fn wakes(&self) -> bool {
+    pub(crate) fn wakes(&self) -> bool {
         matches!(self.goal, Goal::Awake { .. } | Goal::DryRun)
     }
 
-    pub(crate) fn begins_sleep(&self, record: &Record) -> bool {
-        record.phase != State::Asleep && matches!(self.goal, Goal::Asleep { .. })
+    pub(crate) fn begins_sleep(&self, sleep: &Sleep) -> bool {
+        sleep.phase != State::Asleep && matches!(self.goal, Goal::Asleep { .. })
     }
 
-    pub(crate) fn reading(&self, record: &Record) -> Reading {
+    pub(crate) fn reading(&self, sleep: &Sleep) -> Reading {
         match self.goal {
             Goal::Asleep { .. } | Goal::Stay { .. } => Reading::Everything,
-            _ if record.projection.is_some() => Reading::Everything,
-            Goal::DryRun if record.entries.is_empty() => Reading::Everything,
-            _ if record.entries.is_empty() => Reading::Nothing,
+            _ if sleep.dry_run.meter.is_some() => Reading::Everything,
+            Goal::DryRun if sleep.entries.is_empty() => Reading::Everything,
+            _ if sleep.entries.is_empty() => Reading::Nothing,
             _ => Reading::Recorded,
         }
     }
 
     /// Whether the plan may turn something off, and so may need the safety checks.
-    pub(crate) fn needs_guards(&self, record: &Record) -> bool {
+    pub(crate) fn needs_guards(&self, sleep: &Sleep) -> bool {
         match self.goal {
             Goal::Asleep { .. } => {
-                let is_unfinished = record
+                let is_unfinished = sleep
                     .entries
                     .iter()
                     .any(|entry| matches!(entry.stage, Stage::Waiting | Stage::Stopping));
-                self.begins_sleep(record) || !record.unread.is_empty() || is_unfinished
+                self.begins_sleep(sleep) || !sleep.unread.is_empty() || is_unfinished
             }
-            Goal::DryRun => record.projection.is_none(),
+            Goal::DryRun => sleep.dry_run.meter.is_none(),
             Goal::Awake { .. } | Goal::Stay { .. } => false,
         }
     }

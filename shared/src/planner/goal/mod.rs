@@ -2,6 +2,7 @@
 
 pub(crate) mod commands;
 pub(crate) mod deferral;
+pub(crate) mod group;
 pub(crate) mod installations;
 pub(crate) mod intent;
 pub(crate) mod queue;

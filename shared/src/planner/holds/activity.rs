@@ -28,21 +28,22 @@ fn note(record: &mut Record, input: &PlanInput<'_>, holder: Holder, at: Time) {
     let Some(length) = idle_after(input) else { return };
     let at = at.min(input.now);
     if record
-        .needs
+        .holds
+        .automatic
         .iter()
         .any(|need| need.holder.is_activity() && need.at >= at)
     {
         return;
     }
-    record.needs.retain(|need| !need.holder.is_activity());
-    record.needs.push(AutomaticHold {
+    record.holds.automatic.retain(|need| !need.holder.is_activity());
+    record.holds.automatic.push(AutomaticHold {
         holder,
         at,
         until: at + length,
         from: None,
         installation: input.installation.into(),
     });
-    record.needs.sort_by(|a, b| a.holder.cmp(&b.holder));
+    record.holds.automatic.sort_by(|a, b| a.holder.cmp(&b.holder));
 }
 
 /// The activity that needs no further read: the namespace's creation, and its wakes.
@@ -51,7 +52,12 @@ pub(crate) fn note_what_is_known(record: &mut Record, input: &PlanInput<'_>, cre
         forget_if_turned_off(record, input);
         return;
     };
-    for need in record.needs.iter_mut().filter(|need| need.holder.is_activity()) {
+    for need in record
+        .holds
+        .automatic
+        .iter_mut()
+        .filter(|need| need.holder.is_activity())
+    {
         need.until = need.at + length;
     }
     if let Some(created) = created {
@@ -60,13 +66,14 @@ pub(crate) fn note_what_is_known(record: &mut Record, input: &PlanInput<'_>, cre
     // A visitor's hold is for `idleAfter` already, or for less where `maxWake` says so.
     let wakes = record
         .holds
+        .placed
         .iter()
         .filter(|(by, hold)| *by != VISITOR && hold.until > hold.issued);
     if let Some(latest) = wakes.map(|(_, hold)| hold.issued).max() {
         note(record, input, Holder::Wake, latest);
     }
     // The schedule has woken it, or its pods take longer to start than its hold has lasted.
-    let is_unheld_wake = record.phase == State::Waking && record.live_holds(input.now).is_empty();
+    let is_unheld_wake = record.sleep.phase == State::Waking && record.holds.live(input.now).is_empty();
     if is_unheld_wake && !record.was_told_to_sleep() {
         note(record, input, Holder::Wake, input.now);
     }
@@ -78,9 +85,10 @@ fn forget_if_turned_off(record: &mut Record, input: &PlanInput<'_>) {
         return;
     }
     record
-        .needs
+        .holds
+        .automatic
         .retain(|need| !need.holder.is_activity() || need.installation != input.installation);
-    if !record.needs.iter().any(|need| need.holder.is_activity()) {
+    if !record.holds.automatic.iter().any(|need| need.holder.is_activity()) {
         record.templates = None;
     }
 }
@@ -92,7 +100,7 @@ pub(crate) fn is_due(input: &PlanInput<'_>, intent: &Intent) -> bool {
 
 /// Requests never wake a namespace, and a person's `sleep` does not ask about them.
 pub(crate) fn needs_requests(record: &Record, input: &PlanInput<'_>, intent: &Intent) -> bool {
-    is_due(input, intent) && record.phase != State::Asleep && !record.was_told_to_sleep()
+    is_due(input, intent) && record.sleep.phase != State::Asleep && !record.was_told_to_sleep()
 }
 
 pub(crate) fn note_request(record: &mut Record, input: &PlanInput<'_>, at: Time) {
@@ -110,14 +118,16 @@ fn fingerprint(workload: &Workload) -> &str {
 
 /// Compares the workloads with how they were last seen.
 pub(crate) fn note_deploys(record: &mut Record, input: &PlanInput<'_>, seen: &Workloads) {
-    let is_being_put_to_sleep = record.phase != State::Asleep && record.was_told_to_sleep();
+    let is_being_put_to_sleep = record.sleep.phase != State::Asleep && record.was_told_to_sleep();
     if !is_being_put_to_sleep && let Some((at, id)) = latest_deploy(record, seen, input.now) {
         note(record, input, Holder::Deploy(id), at);
     }
     let before = record.templates.take();
     // What has gone may be put back by a drift correction, or may only have failed to be listed.
     let mut fingerprints = match &before {
-        Some(before) if record.phase == State::Asleep || !seen.unreadable.is_empty() => before.fingerprints.clone(),
+        Some(before) if record.sleep.phase == State::Asleep || !seen.unreadable.is_empty() => {
+            before.fingerprints.clone()
+        }
         _ => BTreeMap::new(),
     };
     fingerprints.extend(
@@ -135,13 +145,13 @@ pub(crate) fn note_deploys(record: &mut Record, input: &PlanInput<'_>, seen: &Wo
 }
 
 fn latest_deploy(record: &Record, seen: &Workloads, now: Time) -> Option<(Time, Ref)> {
-    let is_asleep = record.phase == State::Asleep;
+    let is_asleep = record.sleep.phase == State::Asleep;
     let at_bedtime: HashMap<&Ref, &String> = record.all_entries().map(|it| (&it.id, &it.template)).collect();
     let known_ids = record.templates.iter().flat_map(|it| it.fingerprints.keys());
     let known_kinds: HashSet<&str> = known_ids.filter_map(|id| Some(id.split_once('/')?.0)).collect();
     // The kind could not be listed before, or the file may have only just added it.
     let may_be_newly_listed = |kind: &String| {
-        record.unread.contains(kind) || (Kind::named(kind).is_none() && !known_kinds.contains(kind.as_str()))
+        record.sleep.unread.contains(kind) || (Kind::named(kind).is_none() && !known_kinds.contains(kind.as_str()))
     };
     let deployed_at = |workload: &Workload| {
         let timeline = &workload.timeline;

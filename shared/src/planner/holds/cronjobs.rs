@@ -16,11 +16,12 @@ use crate::model::status::State;
 use crate::model::status::problem::Problem;
 use crate::model::time::{format_duration, parse_duration};
 use crate::model::{Ref, Time, Workload};
+use crate::planner::goal::group::Group;
 use crate::planner::goal::intent::{Goal, Intent};
+use crate::planner::groups::Groups;
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::input::plan_input::PlanInput;
-use crate::planner::input::workloads::{Reading, Workloads};
-use crate::planner::shifts::{Part, Parts};
+use crate::planner::input::workloads::Workloads;
 use crate::record::{AutomaticHold, Record};
 use crate::schedule::cron::Cron;
 use crate::schedule::{Timetable, gaps};
@@ -73,7 +74,7 @@ impl NightWork {
             });
         }
         // A person's `sleep` ends the hold for a run that has begun. The next run still gets one.
-        if let Some(sleep) = &record.manual_sleep {
+        if let Some(sleep) = &record.holds.manual_sleep {
             earliest = earliest.max(sleep.issued.trunc_subsecs(0) + second);
         }
         self.cron.first_from(earliest)
@@ -102,7 +103,7 @@ pub(crate) fn mark_runs_in_sleeps(seen: &mut Workloads, policy: &Policy, record:
         return;
     }
     let index = WorkloadIndex::new(seen);
-    let shifts = workloads::shifts(&policy.workloads);
+    let own_schedules = workloads::own_schedules(&policy.workloads);
     let needs_a_wake = |workload: &Workload| {
         // One that this sleep has suspended stays so, or a run that it has missed would start with its database off.
         let Some(spec) = workload.cron.as_ref().filter(|_| !workload.is_off()) else {
@@ -113,16 +114,14 @@ pub(crate) fn mark_runs_in_sleeps(seen: &mut Workloads, policy: &Policy, record:
         }
         // One that this sleep has left running keeps its wake, whatever has become of the schedule since.
         let holder = Holder::Run(workload.id.clone());
-        if record.parts().any(|part| part.phase == State::Asleep)
-            && record.needs.iter().any(|need| need.holder == holder)
-        {
+        if record.has_a_group(State::Asleep) && record.holds.automatic.iter().any(|need| need.holder == holder) {
             return true;
         }
         let own_hours = workload
             .settings
             .schedule
             .as_deref()
-            .and_then(|name| shifts.get(name).copied());
+            .and_then(|name| own_schedules.get(name).copied());
         match (own_hours.or(policy.timetable()), Cron::of(spec)) {
             (Some(timetable), Ok(cron)) => runs_only_in_sleeps(&cron, timetable, now),
             _ => false,
@@ -139,9 +138,10 @@ pub(crate) fn needs_backups(record: &Record, seen: &Workloads, now: Time) -> boo
     let holds_it = |backup: &Workload| {
         let holder = Holder::Run(backup.id.clone());
         record
-            .needs
+            .holds
+            .automatic
             .iter()
-            .any(|need| need.holder == holder && record.is_live(need, now))
+            .any(|need| need.holder == holder && record.holds.is_live(need, now))
     };
     seen.workloads
         .iter()
@@ -170,28 +170,29 @@ pub(crate) fn note_backups(seen: &mut Workloads, backups: &Observed<Vec<Ref>>) {
 }
 
 /// Whether a look at the CronJobs could change what should be true, of the namespace or of workloads with own hours.
-pub(crate) fn is_due(record: &Record, input: &PlanInput<'_>, intent: &Intent) -> bool {
-    let parts = Parts::of(record, input, intent.clone());
-    let is_empty = |part: &&Part<'_>| part.record.phase == State::Asleep && part.reading() == Reading::Nothing;
-    let mut in_use = parts.each.iter().filter(|part| part.shift.is_none() || !is_empty(part));
-    in_use.any(|part| is_due_in(&part.record, &part.input(input), &part.intent))
+pub(crate) fn is_due(groups: &Groups<'_>) -> bool {
+    groups
+        .in_use()
+        .any(|(group, intent)| is_due_in(group, intent, groups.input.now))
 }
 
-fn is_due_in(record: &Record, input: &PlanInput<'_>, intent: &Intent) -> bool {
-    let now = input.now;
-    let may_have_ended = |need: &AutomaticHold| need.holder.is_run() && need.at <= now && record.is_live(need, now);
+fn is_due_in(group: &Group<'_>, intent: &Intent, now: Time) -> bool {
+    let holds = &group.holds;
+    let may_have_ended = |hold: &AutomaticHold| hold.holder.is_run() && hold.at <= now && holds.is_live(hold, now);
     match intent.goal {
         Goal::Awake { at_once } => {
-            let is_night = || input.policy.timetable().is_some_and(|it| !it.is_awake(now));
-            !at_once && record.needs.iter().any(may_have_ended) && is_night()
+            let is_night = || group.scope.timetable().is_some_and(|it| !it.is_awake(now));
+            !at_once && holds.automatic.iter().any(may_have_ended) && is_night()
         }
-        Goal::DryRun => record.projection.is_none(),
+        Goal::DryRun => group.sleep.dry_run.meter.is_none(),
         Goal::Asleep { .. } | Goal::Stay { .. } => true,
     }
 }
 
+/// Whether the namespace wakes for any CronJob, or did when its record was written.
 pub(crate) fn is_in_use(record: &Record, seen: &Workloads) -> bool {
-    record.needs.iter().any(|need| need.holder.is_run()) || seen.workloads.iter().any(Workload::wakes_its_namespace)
+    record.holds.automatic.iter().any(|need| need.holder.is_run())
+        || seen.workloads.iter().any(Workload::wakes_its_namespace)
 }
 
 /// Replaces the holds for runs with those that the CronJobs call for now.
@@ -206,15 +207,18 @@ pub(crate) fn note_runs(record: &mut Record, input: &PlanInput<'_>, seen: &Workl
                 at,
                 until: at + work.length,
                 from: Some(at - LEAD),
-                installation: record.installation.clone(),
+                installation: record.sleep.installation.clone(),
             });
         }
     }
     let is_unlisted =
         |need: &AutomaticHold| matches!(&need.holder, Holder::Run(id) if seen.unreadable.contains_key(&id.kind));
-    record.needs.retain(|need| !need.holder.is_run() || is_unlisted(need));
-    record.needs.extend(needs);
-    record.needs.sort_by(|a, b| a.holder.cmp(&b.holder));
+    record
+        .holds
+        .automatic
+        .retain(|need| !need.holder.is_run() || is_unlisted(need));
+    record.holds.automatic.extend(needs);
+    record.holds.automatic.sort_by(|a, b| a.holder.cmp(&b.holder));
 }
 
 /// The running Jobs that a sleep waits for. One that has had its own time from `wake-for` gets no more.

@@ -14,6 +14,7 @@ use crate::model::actor::Holder;
 use crate::model::namespace::DEPENDS_ON;
 use crate::model::status::State;
 use crate::model::status::problem::Problem;
+use crate::planner::goal::group::Group;
 use crate::planner::goal::intent::intent;
 use crate::planner::input::plan_input::PlanInput;
 use crate::planner::status::next_change;
@@ -110,15 +111,17 @@ pub(crate) fn enforce_wake_lists(policy: &mut Policy, guarded: &HashSet<String>)
 /// What a namespace would do if nothing depended on it. `None` when it would sleep.
 fn own_tenure(member: &Member<'_>) -> Option<Tenure> {
     let mut alone = member.record.clone();
-    alone.needs.retain(|need| !need.holder.is_dependent());
+    alone.holds.automatic.retain(|need| !need.holder.is_dependent());
     if !intent(&alone, &member.input).wakes() {
         return None;
     }
-    alone.phase = State::Awake;
-    Some(match next_change(&alone, &member.input) {
-        Some(end) if end.at > member.input.now && !member.input.policy.dry_run => Tenure::Until(end.at),
-        _ => Tenure::OpenEnded,
-    })
+    alone.sleep.phase = State::Awake;
+    Some(
+        match next_change(&Group::of_namespace(&alone, &member.input), &member.input) {
+            Some(end) if end.at > member.input.now && !member.input.policy.dry_run => Tenure::Until(end.at),
+            _ => Tenure::OpenEnded,
+        },
+    )
 }
 
 /// All that `start` depends on, each with the namespace through which it was first reached.
@@ -151,7 +154,8 @@ fn cycle(start: &str, reached: &BTreeMap<&str, &str>) -> Option<Vec<String>> {
 
 fn hold_for<'a>(dependent: &Record, dependency: &'a Record) -> Option<&'a AutomaticHold> {
     dependency
-        .needs
+        .holds
+        .automatic
         .iter()
         .find(|need| matches!(&need.holder, Holder::Dependent(name) if *name == dependent.namespace))
 }
@@ -164,18 +168,19 @@ fn sleeps_first(one: &Record, other: &Record) -> bool {
 
 /// Why waiting for it will not help.
 fn failure(member: &Member<'_>) -> Option<String> {
-    match member.record.phase {
+    match member.record.sleep.phase {
         State::Asleep => None,
         State::Waking | State::Awake => member.damage.clone().or(member
             .record
-            .parts()
-            .filter(|part| part.phase != State::Asleep)
-            .find_map(|part| part.trouble.clone())),
+            .sleeps()
+            .filter(|sleep| sleep.phase != State::Asleep)
+            .find_map(|sleep| sleep.trouble.clone())),
     }
 }
 
 fn is_up(record: &Record) -> bool {
-    record.parts().all(|part| part.phase == State::Awake) && !record.all_entries().any(|entry| entry.stage.may_be_off())
+    record.sleeps().all(|sleep| sleep.phase == State::Awake)
+        && !record.all_entries().any(|entry| entry.stage.may_be_off())
 }
 
 /// The links of each namespace that has any.
@@ -197,7 +202,7 @@ pub(crate) fn link<'a>(members: &BTreeMap<&'a str, Member<'a>>, bedtime: Bedtime
             };
             let is_mutual = reaches.get(other).is_some_and(|back| back.contains_key(name));
             // A run that its sleep has stopped waiting for still needs the databases.
-            let is_working = member.record.phase != State::Asleep || member.record.deferral.is_some();
+            let is_working = member.record.sleep.phase != State::Asleep || member.record.sleep.deferral.is_some();
             let is_still_up = is_working
                 && bedtime == Bedtime::Awaited
                 && (!is_mutual || sleeps_first(member.record, dependency.record));
@@ -235,7 +240,7 @@ pub(crate) fn link<'a>(members: &BTreeMap<&'a str, Member<'a>>, bedtime: Bedtime
 pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Links) {
     let now = input.now;
     let mut before = BTreeMap::new();
-    record.needs.retain(|need| {
+    record.holds.automatic.retain(|need| {
         let Holder::Dependent(name) = &need.holder else {
             return true;
         };
@@ -245,11 +250,11 @@ pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Lin
     // A namespace that nobody schedules never sleeps, and needs no record for that. If its last sleep was another
     // installation's, that installation may begin the next, and learns of these dependents only from their holds.
     let was_slept_by_another = record
-        .parts()
-        .any(|part| part.since.is_some() && part.installation != input.installation);
+        .sleeps()
+        .any(|sleep| sleep.since.is_some() && sleep.installation != input.installation);
     let is_scheduled = input.policy.timetable().is_some() || was_slept_by_another;
-    if !is_scheduled && record.phase == State::Awake {
-        record.awaits.retain(Awaited::is_asset);
+    if !is_scheduled && record.sleep.phase == State::Awake {
+        record.waits.awaited.retain(Awaited::is_asset);
         return;
     }
     for (name, tenure) in &links.dependents {
@@ -269,12 +274,12 @@ pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Lin
             from: None,
             installation: input.installation.into(),
         };
-        record.needs.push(AutomaticHold {
+        record.holds.automatic.push(AutomaticHold {
             until,
             ..known.unwrap_or(new)
         });
     }
-    record.needs.sort_by(|a, b| a.holder.cmp(&b.holder));
-    record.awaits.retain(Awaited::is_asset);
-    record.awaits.splice(..0, links.awaits.iter().cloned());
+    record.holds.automatic.sort_by(|a, b| a.holder.cmp(&b.holder));
+    record.waits.awaited.retain(Awaited::is_asset);
+    record.waits.awaited.splice(..0, links.awaits.iter().cloned());
 }

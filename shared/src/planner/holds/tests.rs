@@ -81,10 +81,10 @@ fn a_deploy_counts_from_when_it_was_made_and_a_drift_correction_does_not_count()
                 &web("1", "10:00", "10:00"),
             );
         }
-        record.phase = phase;
+        record.sleep.phase = phase;
         activity::note_deploys(&mut record, &input(&policy, &pause, at(NOW)), &found);
         assert_eq!(
-            record.needs[0].at.format("%R").to_string(),
+            record.holds.automatic[0].at.format("%R").to_string(),
             expected,
             "{has_looked_before} {phase}"
         );
@@ -100,11 +100,11 @@ fn an_object_of_a_kind_that_is_added_during_a_sleep_counts_from_its_creation() {
         let mut record = Record::default();
         let mut found = web("1", "10:00", "10:00");
         activity::note_deploys(&mut record, &input(&policy, &pause, at("2027-01-04T12:00")), &found);
-        record.phase = State::Asleep;
+        record.sleep.phase = State::Asleep;
         let object = json!({"metadata": {"name": "queue", "creationTimestamp": at(created)}, "spec": {"replicas": 1}});
         found.workloads.push(Workload::parse(&kind, &object));
         activity::note_deploys(&mut record, &input(&policy, &pause, at(NOW)), &found);
-        assert_eq!(!record.live_holds(at(NOW)).is_empty(), is_woken, "{created}");
+        assert_eq!(!record.holds.live(at(NOW)).is_empty(), is_woken, "{created}");
     }
 }
 
@@ -125,7 +125,8 @@ fn a_change_of_idle_after_applies_to_the_activity_that_is_known() {
         );
         assert_eq!(
             record
-                .live_holds(at(NOW))
+                .holds
+                .live(at(NOW))
                 .first()
                 .map(|hold| (hold.until - at(NOW)).num_hours()),
             hours
@@ -168,7 +169,7 @@ fn the_run_to_wake_for_is_the_one_under_way_or_else_the_next() {
         let mut record = Record::default();
         cronjobs::note_runs(&mut record, &input(&policy, &pause, at(NOW)), &found);
         assert_eq!(
-            record.needs.first().map(|need| need.at),
+            record.holds.automatic.first().map(|need| need.at),
             expected.map(at),
             "{spec} {status}"
         );
@@ -213,7 +214,7 @@ fn whatever_the_graph_just_the_wanted_and_what_they_depend_on_stay_awake() {
                     let input = input(policy, &pause, now);
                     let own = links.get(&record.namespace).cloned().unwrap_or_default();
                     note_links(record, &input, &own);
-                    record.phase = if crate::planner::intent(record, &input).wakes() {
+                    record.sleep.phase = if crate::planner::intent(record, &input).wakes() {
                         State::Awake
                     } else {
                         State::Asleep
@@ -226,7 +227,7 @@ fn whatever_the_graph_just_the_wanted_and_what_they_depend_on_stay_awake() {
             for (to, record) in records.iter().enumerate() {
                 let is_needed = (0..3).any(|from| wanted & (1 << from) != 0 && reaches(from, to));
                 assert_eq!(
-                    record.phase == State::Awake,
+                    record.sleep.phase == State::Awake,
                     is_needed,
                     "graph {graph:09b}, wanted {wanted:03b}"
                 );

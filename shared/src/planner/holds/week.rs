@@ -44,7 +44,7 @@ impl Week {
             timetable: timetable.clone(),
             notes: vec![format!("Its schedule is {}", timetable.name)],
         };
-        if let Some(sleep) = record.live_manual_sleep(now) {
+        if let Some(sleep) = record.holds.live_manual_sleep(now) {
             week.notes
                 .push(format!("{} put it to sleep until {}", sleep.by, in_utc(sleep.until)));
             for schedule in &mut week.timetable.schedules {
@@ -53,7 +53,7 @@ impl Week {
                 schedule.exceptions.push(Exception { awake: false, during });
             }
         }
-        for hold in record.live_holds(now) {
+        for hold in record.holds.live(now) {
             week.notes.push(format!("Kept awake by {}", hold.sentence()));
             week.keep_awake(vec![range.start.min(now)..hold.until]);
         }
@@ -61,7 +61,7 @@ impl Week {
             week.notes.push(format!("{} has paused the cluster", pause.by));
             let is_asleep = record.must_restore() && !pause.wake;
             let start = if is_asleep {
-                record.wake_at.unwrap_or(range.end)
+                record.sleep.wake_at.unwrap_or(range.end)
             } else {
                 range.start.min(now)
             };

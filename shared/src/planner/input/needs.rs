@@ -12,35 +12,37 @@ use crate::planner::entries::sleep::is_resting;
 use crate::planner::entries::stop_order::StopOrder;
 use crate::planner::entries::sync_overwrite::needs_deployers;
 use crate::planner::goal::deferral;
+use crate::planner::goal::group::Group;
 use crate::planner::goal::intent::{Goal, Intent};
 use crate::planner::plan::SleepConditions;
-use crate::record::{Entry, Record, Stage};
+use crate::record::{Entry, Record, Sleep, Stage};
 
 pub(crate) fn deployers(record: &Record, seen: &Workloads) -> bool {
-    record.parts().any(|part| needs_deployers(part, seen))
+    record.sleeps().any(|sleep| needs_deployers(sleep, seen))
 }
 
 /// Whether the plan is about to turn something off, which it does only after the safety checks.
 pub(crate) fn guards(
-    record: &Record,
+    group: &Group<'_>,
     intent: &Intent,
     seen: &Workloads,
     circumstances: &SleepConditions,
     now: Time,
 ) -> bool {
-    if intent.goal == Goal::DryRun && dry_run::has_run_over(record, now) {
+    let sleep = &group.sleep;
+    if intent.goal == Goal::DryRun && dry_run::has_run_over(sleep, now) {
         return true;
     }
-    if !intent.needs_guards(record) {
+    if !intent.needs_guards(sleep) {
         return false;
     }
-    if intent.goal == Goal::DryRun || intent.begins_sleep(record) {
+    if intent.goal == Goal::DryRun || intent.begins_sleep(sleep) {
         return true;
     }
     let index = WorkloadIndex::new(seen);
     let order = StopOrder {
-        awaits_runs: deferral::for_databases(record, &circumstances.jobs).is_some(),
-        ..StopOrder::of(record, &index, &circumstances.pods, now)
+        awaits_runs: deferral::for_databases(group, &circumstances.jobs).is_some(),
+        ..StopOrder::of(sleep, &index, &circumstances.pods, now)
     };
     let is_due = |entry: &Entry| {
         let Some(workload) = index.get(&entry.id) else {
@@ -53,18 +55,17 @@ pub(crate) fn guards(
             _ => false,
         }
     };
-    record.unread.iter().any(|kind| !seen.unreadable.contains_key(kind)) || record.entries.iter().any(is_due)
+    sleep.unread.iter().any(|kind| !seen.unreadable.contains_key(kind)) || sleep.entries.iter().any(is_due)
 }
 
 /// Whether something that was off runs again, so that the GitOps objects are worth reading.
-pub(crate) fn has_scale_back_up(record: &Record, workloads: &[Workload]) -> bool {
+pub(crate) fn has_scale_back_up(sleep: &Sleep, workloads: &[Workload]) -> bool {
     let running: HashSet<&Ref> = workloads
         .iter()
         .filter(|it| !it.has_stopped() && it.asset.is_none())
         .map(|it| &it.id)
         .collect();
-    let mut sleeping = record.parts().filter(|part| part.phase == State::Asleep);
-    sleeping.any(|part| part.entries_in(Stage::Off).any(|entry| running.contains(&entry.id)))
+    sleep.phase == State::Asleep && sleep.entries_in(Stage::Off).any(|entry| running.contains(&entry.id))
 }
 
 /// The kinds to list in a namespace, each once: those that the cluster serves, those in its record, and `others`.
@@ -96,8 +97,8 @@ pub(crate) fn kinds_to_list<'a>(
 pub(crate) fn recorded_kinds(record: &Record) -> Vec<Arc<Kind>> {
     let is_recorded = |kind: &Kind| record.all_entries().flat_map(Entry::ids).any(|id| id.kind == kind.name);
     let own: Vec<&Kind> = record
-        .parts()
-        .flat_map(|part| &part.kinds)
+        .sleeps()
+        .flat_map(|sleep| &sleep.kinds)
         .filter(|kind| is_recorded(kind) && Kind::named(&kind.name).is_none())
         .collect();
     let needs_stateful_sets = own.iter().any(|kind| kind.has_stateful_sets());

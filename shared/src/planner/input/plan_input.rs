@@ -6,7 +6,7 @@ use crate::record::Pause;
 
 /// All that decides a namespace's state, apart from its record and its workloads.
 #[derive(Clone, Copy, Debug)]
-pub struct PlanInput<'a> {
+pub(crate) struct PlanInput<'a> {
     pub now: Time,
     pub installation: &'a str,
     pub policy: &'a Policy,

@@ -25,7 +25,7 @@ pub(crate) fn treat(workloads: &mut [Workload], policy: &Policy, record: &Record
     // One that waits has not been left at its size, unless a sync has written the last sleep's back.
     let sized = record
         .all_entries()
-        .filter(|entry| entry.stage != Stage::Waiting || entry.may_be_overwritten);
+        .filter(|entry| entry.stage != Stage::Waiting || entry.watch.outlasts_the_wake());
     let entries: HashMap<&Ref, &Entry> = sized.map(|entry| (&entry.id, entry)).collect();
     for workload in workloads {
         let Some(entry) = entries.get(&workload.id) else {

@@ -6,7 +6,7 @@ use crate::model::status::{Extent, State};
 use crate::model::{Ref, Workload};
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::input::workloads::Workloads;
-use crate::record::{Entry, Record, Stage};
+use crate::record::{Entry, Sleep, Stage};
 
 /// Whether it is off and its pods have been seen to go.
 pub(crate) fn is_asleep(entry: &Entry) -> bool {
@@ -14,11 +14,11 @@ pub(crate) fn is_asleep(entry: &Entry) -> bool {
 }
 
 /// `seen` may be older than the record's last writes, so the record speaks for the workloads that it has.
-pub(crate) fn extent(record: &Record, seen: &Workloads, index: &WorkloadIndex<'_>) -> Option<Extent> {
-    if record.phase != State::Asleep {
+pub(crate) fn extent(sleep: &Sleep, seen: &Workloads, index: &WorkloadIndex<'_>) -> Option<Extent> {
+    if sleep.phase != State::Asleep {
         return None;
     }
-    if !record
+    if !sleep
         .entries
         .iter()
         .any(|entry| matches!(entry.stage, Stage::Off | Stage::Restoring))
@@ -32,7 +32,7 @@ pub(crate) fn extent(record: &Record, seen: &Workloads, index: &WorkloadIndex<'_
             .is_some_and(|workload| !is_asleep(entry) || index.running_target(workload).is_some()),
         Stage::Restored | Stage::Lingering => false,
     };
-    let recorded: HashSet<&Ref> = record
+    let recorded: HashSet<&Ref> = sleep
         .entries
         .iter()
         .filter(|entry| entry.stage != Stage::Restored)
@@ -48,6 +48,6 @@ pub(crate) fn extent(record: &Record, seen: &Workloads, index: &WorkloadIndex<'_
         !recorded.contains(&workload.id) && !workload.is_off() && workload.target.is_none() && !is_meant_to_run
     };
     let is_partial =
-        !record.unread.is_empty() || record.entries.iter().any(still_runs) || seen.workloads.iter().any(was_left_out);
+        !sleep.unread.is_empty() || sleep.entries.iter().any(still_runs) || seen.workloads.iter().any(was_left_out);
     Some(if is_partial { Extent::Partial } else { Extent::Whole })
 }

@@ -9,18 +9,18 @@ use crate::model::status::problem::Problem;
 use crate::model::{Event, EventKind, Ref};
 use crate::planner::holds::cronjobs;
 use crate::planner::input::workloads::Workloads;
-use crate::record::{Entry, Record, Stage};
+use crate::record::{Entry, Record, Sleep, Stage, Waits};
 
-pub(crate) fn problems(record: &Record, policy: &Policy, seen: &Workloads) -> Vec<Problem> {
-    let mut problems = Vec::from_iter(record.trouble.clone().map(Problem::Trouble));
+pub(crate) fn problems(sleep: &Sleep, waits: &Waits, policy: &Policy, seen: &Workloads) -> Vec<Problem> {
+    let mut problems = Vec::from_iter(sleep.trouble.clone().map(Problem::Trouble));
     let is_left_on = |entry: &Entry| matches!(entry.stage, Stage::Waiting | Stage::Stopping) && !entry.unpermitted;
-    if record.phase == State::Asleep
-        && let Some((workloads, cause)) = failed_writes(record, is_left_on)
+    if sleep.phase == State::Asleep
+        && let Some((workloads, cause)) = failed_writes(sleep, is_left_on)
     {
         problems.push(Problem::NotTurnedOff { workloads, cause });
     }
     // A refusal to wake is the record's trouble already.
-    if let Some((workloads, cause)) = failed_writes(record, |entry| entry.stage == Stage::Restoring && !entry.refused) {
+    if let Some((workloads, cause)) = failed_writes(sleep, |entry| entry.stage == Stage::Restoring && !entry.refused) {
         problems.push(Problem::NotTurnedOn { workloads, cause });
     }
     for (kind, cause) in &seen.unreadable {
@@ -29,9 +29,9 @@ pub(crate) fn problems(record: &Record, policy: &Policy, seen: &Workloads) -> Ve
             cause: cause.clone(),
         });
     }
-    for awaited in &record.awaits {
+    for awaited in &waits.awaited {
         if let Some(cause) = &awaited.failure
-            && record.phase != State::Asleep
+            && sleep.phase != State::Asleep
         {
             problems.push(Problem::DependencyFailed {
                 namespace: awaited.namespace.clone(),
@@ -51,8 +51,8 @@ pub(crate) fn problems(record: &Record, policy: &Policy, seen: &Workloads) -> Ve
 }
 
 /// The chosen entries whose last write failed, and the first of their causes.
-fn failed_writes(record: &Record, is_chosen: impl Fn(&Entry) -> bool) -> Option<(Vec<Ref>, String)> {
-    let failed: Vec<&Entry> = record
+fn failed_writes(sleep: &Sleep, is_chosen: impl Fn(&Entry) -> bool) -> Option<(Vec<Ref>, String)> {
+    let failed: Vec<&Entry> = sleep
         .entries
         .iter()
         .filter(|entry| entry.error.is_some() && is_chosen(entry))
@@ -86,7 +86,7 @@ pub(crate) fn lost_counts(record: &Record, seen: &Workloads, history: &[Event]) 
     let mut never_woken: BTreeMap<&Ref, &Original> = BTreeMap::new();
     let mut last_sleeps: BTreeMap<Option<&String>, &[Original]> = BTreeMap::new();
     for event in history.iter().chain(record.events.iter().map(|pending| &pending.event)) {
-        let (shift, slept) = match &event.what {
+        let (group, slept) = match &event.what {
             EventKind::Slept { workloads, .. } => (None, Some(workloads)),
             EventKind::ShiftSlept {
                 schedule, workloads, ..
@@ -98,10 +98,10 @@ pub(crate) fn lost_counts(record: &Record, seen: &Workloads, history: &[Event]) 
         match slept {
             Some(workloads) => {
                 never_woken.extend(workloads.iter().map(|workload| (&workload.id, workload)));
-                last_sleeps.insert(shift, workloads);
+                last_sleeps.insert(group, workloads);
             }
             None => {
-                for workload in last_sleeps.remove(&shift).unwrap_or_default() {
+                for workload in last_sleeps.remove(&group).unwrap_or_default() {
                     never_woken.remove(&workload.id);
                 }
             }

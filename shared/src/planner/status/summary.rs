@@ -14,116 +14,38 @@ use crate::model::{Cause, Labels, Namespace, Ref};
 use crate::planner::entries::sync_overwrite::{self, Risk};
 use crate::planner::entries::{dry_run, stop_order};
 use crate::planner::goal::deferral;
+use crate::planner::goal::group::Group;
 use crate::planner::goal::intent::Intent;
+use crate::planner::groups::Groups;
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::input::plan_input::PlanInput;
 use crate::planner::input::workloads::Workloads;
 use crate::planner::limits::{NAMED, OVERDUE};
 use crate::planner::retention;
-use crate::planner::shifts::{Part, Parts};
-use crate::record::{Entry, Record, Stage};
+use crate::record::{Entry, Record, Sleep, Stage};
 
-/// `met` are the problems that the run itself ran into.
+/// Sums a namespace up. `met` are the problems that the run itself ran into.
 pub(crate) fn summarize(
     cluster: &str,
     namespace: &Namespace,
-    record: &Record,
-    input: &PlanInput<'_>,
-    intent: &Intent,
+    groups: &Groups<'_>,
     seen: &Workloads,
     met: &[Problem],
 ) -> Summary {
-    let parts = Parts::of(record, input, intent.clone());
-    let mut each = parts.each.iter().map(|part| {
-        let view = parts.view(part, input, seen);
-        summarize_part(
-            cluster,
-            namespace,
-            &part.record,
-            &part.input(input),
-            &part.intent,
-            &view,
-            met,
+    let Groups { record, input, .. } = groups;
+    let policy = input.policy;
+    let mut each = groups.each.iter().map(|(group, intent)| {
+        (
+            summarize_group(groups, group, intent, &groups.view(group, seen)),
+            group,
+            intent,
         )
     });
-    let mut summary = each.next().unwrap_or_default();
-    for (shift, part) in each.zip(parts.shifts()) {
-        add_shift(&mut summary, shift, part);
-    }
-    summary.add_problems(&ignored_keys(seen, input.policy));
-    summary
-}
-
-/// A shift that sleeps by its own hours takes nothing from its namespace's readiness.
-fn add_shift(summary: &mut Summary, shift: Summary, part: &Part<'_>) {
-    summary.ready &= shift.ready || (shift.state == State::Asleep && !part.intent.wakes());
-    if summary.state == State::Awake && shift.state == State::Waking {
-        summary.state = State::Waking;
-    }
-    summary.extent = match (summary.extent, shift.extent) {
-        (Some(own), Some(its)) if own != its && !part.record.entries.is_empty() => Some(Extent::Partial),
-        (own, _) => own,
-    };
-    summary.overdue |= shift.overdue;
-    summary.asleep += shift.asleep;
-    summary.left_running += shift.left_running;
-    summary.warnings.extend(shift.warnings);
-    summary.meters.extend(shift.meters);
-    summary.rate = summary.rate.take().or(shift.rate);
-    summary.no_requests.extend(shift.no_requests);
-    let not_ready = shift.not_ready.into_iter().filter(|id| !summary.not_ready.contains(id));
-    summary.not_ready.extend(not_ready.collect::<Vec<_>>());
-    summary.add_statuses(shift.problems);
-}
-
-fn summarize_part(
-    cluster: &str,
-    namespace: &Namespace,
-    record: &Record,
-    input: &PlanInput<'_>,
-    intent: &Intent,
-    seen: &Workloads,
-    met: &[Problem],
-) -> Summary {
-    let PlanInput { now, policy, .. } = *input;
-    let index = WorkloadIndex::new(seen);
-    let still_off: Vec<Ref> = record
-        .entries
-        .iter()
-        .filter(|it| it.stage.may_be_off())
-        .map(|it| it.id.clone())
-        .collect();
-    let due = if record.phase == State::Asleep {
-        record.wake_at
-    } else {
-        record.since
-    };
-    let patience = policy.asset.map_or(OVERDUE, AssetKind::patience);
-    let is_late = intent.wakes() && !input.queued && record.free_since(due).is_some_and(|due| now - due >= patience);
-    // AWS has no capacity for it, or refuses outright.
-    let is_refused = policy.asset.is_some() && record.entries_in(Stage::Restoring).any(|entry| entry.refused);
-    let is_starting = |entry: &&Entry| {
-        let is_syncing = matches!(sync_overwrite::risk(entry, seen, &index, now), Risk::Syncing(_));
-        let lacks_pods = index.get(&entry.id).is_some_and(|workload| !workload.is_ready());
-        record.phase == State::Waking && (lacks_pods || is_syncing)
-    };
-    // An entry that outlasts its wake is watched for a late zero.
-    let is_in_doubt = |entry: &Entry| seen.lacks(entry) || index.get(&entry.id).is_some_and(|it| it.is_off());
-    let is_all_up = still_off.is_empty() && !record.entries.iter().any(is_in_doubt);
-    let uncounted = record.entries_in(Stage::Off).filter(|entry| entry.lacks_requests());
+    let mut own = each.next().map(|(summary, ..)| summary).unwrap_or_default();
+    let own_problems = std::mem::take(&mut own.problems);
     let mut summary = Summary {
         cluster: cluster.into(),
         name: namespace.name.clone(),
-        state: if record.phase == State::Waking && still_off.is_empty() {
-            State::Awake
-        } else {
-            record.phase
-        },
-        extent: extent(record, seen, &index),
-        ready: record.phase == State::Awake && record.trouble.is_none() && is_all_up && record.awaits.is_empty(),
-        reason: reason(record, input, intent),
-        since: record.since,
-        next: next_change(record, input),
         schedule: policy
             .timetable()
             .filter(|_| policy.asset.is_none())
@@ -132,47 +54,108 @@ fn summarize_part(
         dry_run: policy.dry_run,
         idle_after: policy.idle_after.map(format_duration),
         depends_on: policy.depends_on.clone(),
-        holds: record.live_holds(now).into_iter().take(NAMED).collect(),
-        problem: None,
-        problems: vec![],
-        waiting_for: record
-            .deferral
-            .iter()
-            .flat_map(|deferral| deferral.waiting_for.clone())
-            .collect(),
+        holds: record.holds.live(input.now).into_iter().take(NAMED).collect(),
+        put_to_sleep_by: record.holds.live_manual_sleep(input.now).map(|sleep| sleep.by.clone()),
+        names: names(record, input),
+        channel: policy.channel.clone(),
+        metadata: namespace.clone(),
+        ..own
+    };
+    summary.add_problems(met);
+    summary.add_statuses(own_problems);
+    for (other, group, intent) in each {
+        add_own_hours(&mut summary, other, group, intent);
+    }
+    summary.add_problems(&ignored_keys(seen, policy));
+    summary
+}
+
+/// Adds the summary of a group with its own hours. Its sleep takes nothing from the namespace's readiness.
+fn add_own_hours(summary: &mut Summary, other: Summary, group: &Group<'_>, intent: &Intent) {
+    summary.ready &= other.ready || (other.state == State::Asleep && !intent.wakes());
+    if summary.state == State::Awake && other.state == State::Waking {
+        summary.state = State::Waking;
+    }
+    summary.extent = match (summary.extent, other.extent) {
+        (Some(own), Some(its)) if own != its && !group.sleep.entries.is_empty() => Some(Extent::Partial),
+        (own, _) => own,
+    };
+    summary.overdue |= other.overdue;
+    summary.asleep += other.asleep;
+    summary.left_running += other.left_running;
+    summary.warnings.extend(other.warnings);
+    summary.meters.extend(other.meters);
+    summary.rate = summary.rate.take().or(other.rate);
+    summary.no_requests.extend(other.no_requests);
+    let not_ready = other.not_ready.into_iter().filter(|id| !summary.not_ready.contains(id));
+    summary.not_ready.extend(not_ready.collect::<Vec<_>>());
+    summary.add_statuses(other.problems);
+}
+
+/// Fills in the fields that are about workloads, for one group.
+fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen: &Workloads) -> Summary {
+    let Groups { record, input, .. } = groups;
+    let PlanInput { now, policy, .. } = *input;
+    let sleep = &*group.sleep;
+    let index = WorkloadIndex::new(seen);
+    let off = sleep.entries.iter().filter(|it| it.stage.may_be_off());
+    let still_off: Vec<Ref> = off.map(|it| it.id.clone()).collect();
+    let due = if sleep.phase == State::Asleep {
+        sleep.wake_at
+    } else {
+        sleep.since
+    };
+    let patience = policy.asset.map_or(OVERDUE, AssetKind::patience);
+    let is_late =
+        intent.wakes() && !group.is_queued && record.waits.free_since(due).is_some_and(|due| now - due >= patience);
+    // AWS has no capacity for it, or refuses outright.
+    let is_refused = policy.asset.is_some() && sleep.entries_in(Stage::Restoring).any(|entry| entry.refused);
+    let is_starting = |entry: &&Entry| {
+        let is_syncing = matches!(sync_overwrite::risk(entry, seen, &index, now), Risk::Syncing(_));
+        let lacks_pods = index.get(&entry.id).is_some_and(|workload| !workload.is_ready());
+        sleep.phase == State::Waking && (lacks_pods || is_syncing)
+    };
+    // An entry that outlasts its wake is watched for a late zero.
+    let is_in_doubt = |entry: &Entry| seen.lacks(entry) || index.get(&entry.id).is_some_and(|it| it.is_off());
+    let is_all_up = still_off.is_empty() && !sleep.entries.iter().any(is_in_doubt);
+    let uncounted = sleep.entries_in(Stage::Off).filter(|entry| entry.lacks_requests());
+    let sleep_rate = sleep.pricing.as_ref().and_then(|pricing| pricing.rate.clone());
+    let mut summary = Summary {
+        state: if sleep.phase == State::Waking && still_off.is_empty() {
+            State::Awake
+        } else {
+            sleep.phase
+        },
+        extent: extent(sleep, seen, &index),
+        ready: sleep.phase == State::Awake && sleep.trouble.is_none() && is_all_up && record.waits.awaited.is_empty(),
+        reason: reason(groups, group, intent),
+        since: sleep.since,
+        next: next_change(group, input),
+        waiting_for: sleep.deferral.iter().flat_map(|it| it.waiting_for.clone()).collect(),
         overdue: (is_late && !still_off.is_empty()) || is_refused,
-        asleep: record.entries.iter().filter(|entry| is_asleep(entry)).count(),
-        left_running: record.entries_in(Stage::LeftRunning).count(),
-        warnings: record
+        asleep: sleep.entries.iter().filter(|entry| is_asleep(entry)).count(),
+        left_running: sleep.entries_in(Stage::LeftRunning).count(),
+        warnings: sleep
             .entries_in(Stage::LeftRunning)
             .filter_map(warning)
             .take(NAMED)
             .collect(),
-        not_ready: named(record.entries.iter().filter(is_starting)),
+        not_ready: named(sleep.entries.iter().filter(is_starting)),
         // Savings that will end in another installation's ledger must not rise in this one, only to vanish.
-        meters: if retention::reports_on(record, input) {
-            meters(record)
+        meters: if retention::reports_on(sleep, input) {
+            meters(sleep)
         } else {
             vec![]
         },
-        rate: record
-            .terms
-            .as_ref()
-            .and_then(|terms| terms.rate.clone())
-            .or(policy.rate.clone().filter(|rate| rate.is_database)),
-        requests: None,
+        rate: sleep_rate.or(policy.rate.clone().filter(|rate| rate.is_database)),
         no_requests: uncounted
             .map(|entry| entry.id.clone())
-            .chain(dry_run::without_requests(record))
+            .chain(dry_run::without_requests(sleep))
             .collect(),
-        will_be_reverted: vec![],
-        put_to_sleep_by: record.live_manual_sleep(now).map(|sleep| sleep.by.clone()),
-        names: names(record, input),
-        channel: policy.channel.clone(),
-        metadata: namespace.clone(),
+        ..Summary::default()
     };
-    if record.phase != State::Asleep {
-        let awaited = record.awaits.iter().map(|it| {
+    if sleep.phase != State::Asleep {
+        let awaited = record.waits.awaited.iter().map(|it| {
             Ref::new(
                 AssetKind::of(&it.namespace).map_or("Namespace", AssetKind::title),
                 &it.namespace,
@@ -180,18 +163,19 @@ fn summarize_part(
         });
         summary.not_ready.splice(..0, awaited.take(NAMED));
     }
-    summary.add_problems(met.iter().chain(&problems(record, policy, seen)));
+    summary.add_problems(&problems(sleep, &record.waits, policy, seen));
     if is_late && !still_off.is_empty() {
         summary.add_problems([&Problem::Overdue(still_off)]);
     }
     summary
 }
 
+/// The names of the people who hold the namespace, put it to sleep or paused its cluster, by ID.
 fn names(record: &Record, input: &PlanInput<'_>) -> Labels {
     let pause = input.pause;
-    let mut names = record.names.clone();
-    let sleeper = record.manual_sleep.as_ref().map(|sleep| &sleep.by);
-    names.retain(|id, _| sleeper == Some(id) || record.holds.get(id).is_some_and(|hold| input.now < hold.until));
+    let mut names = record.holds.names.clone();
+    let sleeper = record.holds.manual_sleep.as_ref().map(|sleep| &sleep.by);
+    names.retain(|id, _| sleeper == Some(id) || record.holds.placed.get(id).is_some_and(|hold| input.now < hold.until));
     names.extend(
         pause
             .name
@@ -207,21 +191,23 @@ fn named<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Ref> {
 }
 
 /// Why the namespace is in its state: the reason for its goal, or what it waits for on the way there.
-pub(crate) fn reason(record: &Record, input: &PlanInput<'_>, intent: &Intent) -> Reason {
+pub(crate) fn reason(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent) -> Reason {
+    let Groups { record, input, .. } = groups;
+    let sleep = &*group.sleep;
     let why = intent.why.clone();
-    match &record.deferral {
-        _ if input.queued => Reason::Queued,
-        Some(wait) if !wait.waiting_for.is_empty() && intent.begins_sleep(record) => {
+    match &sleep.deferral {
+        _ if group.is_queued => Reason::Queued,
+        Some(wait) if !wait.waiting_for.is_empty() && intent.begins_sleep(sleep) => {
             Reason::WaitsForRuns(wait.waiting_for.clone(), deferral::deadline(wait, input.policy))
         }
-        Some(wait) if record.phase == State::Asleep && !intent.wakes() => {
+        Some(wait) if sleep.phase == State::Asleep && !intent.wakes() => {
             Reason::DatabasesWaitForRuns(why.into(), wait.waiting_for.clone())
         }
         None if !intent.wakes() && stop_order::needs_pods(record, input.now) => {
             Reason::DatabasesWaitForClients(why.into())
         }
         // Whether it has been idle is known only once the sleep has begun.
-        _ if intent.begins_sleep(record) && input.policy.idle_after.is_some() && !record.was_told_to_sleep() => {
+        _ if intent.begins_sleep(sleep) && group.idle_after.is_some() && !group.was_told_to_sleep() => {
             Reason::MayBeIdle
         }
         _ => why,
@@ -239,9 +225,9 @@ fn warning(entry: &Entry) -> Option<Warning> {
     })
 }
 
-fn meters(record: &Record) -> Vec<Meter> {
+fn meters(sleep: &Sleep) -> Vec<Meter> {
     let mut together: BTreeMap<_, Meter> = BTreeMap::new();
-    let running = record.entries.iter().flat_map(Entry::meters).chain(&record.projection);
+    let running = sleep.entries.iter().flat_map(Entry::meters).chain(&sleep.dry_run.meter);
     for meter in running.filter(|meter| !meter.usage.is_zero()) {
         together
             .entry((&meter.tally, meter.since))
@@ -251,20 +237,22 @@ fn meters(record: &Record) -> Vec<Meter> {
     together.into_values().collect()
 }
 
-pub(crate) fn next_change(record: &Record, input: &PlanInput<'_>) -> Option<Transition> {
-    if record.phase == State::Asleep {
-        return record.wake_at.map(|at| Transition { at, to: State::Awake });
+/// When the group next wakes or falls asleep, as far as that is known now.
+pub(crate) fn next_change(group: &Group<'_>, input: &PlanInput<'_>) -> Option<Transition> {
+    let Group { sleep, holds, .. } = group;
+    if sleep.phase == State::Asleep {
+        return sleep.wake_at.map(|at| Transition { at, to: State::Awake });
     }
     if input.pause.paused {
         return None;
     }
-    let timetable = input.policy.timetable()?;
-    let hold_ends = record.live_holds(input.now).first().map(|hold| hold.until);
+    let timetable = group.scope.timetable()?;
+    let hold_ends = holds.live(input.now).first().map(|hold| hold.until);
     let free = hold_ends.unwrap_or(input.now);
-    let at = if timetable.is_awake(free) && record.live_manual_sleep(free).is_none() {
+    let at = if timetable.is_awake(free) && holds.live_manual_sleep(free).is_none() {
         timetable.next(free, State::Asleep)
     } else {
-        hold_ends.or(record
+        hold_ends.or(sleep
             .deferral
             .as_ref()
             .map(|wait| deferral::deadline(wait, input.policy)))

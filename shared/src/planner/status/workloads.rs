@@ -8,49 +8,47 @@ use crate::model::text::count;
 use crate::model::{Ref, Skip, Workload};
 use crate::planner::entries::stop_order::Wait;
 use crate::planner::entries::sync_overwrite::{self, Risk};
+use crate::planner::groups::group_of;
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::input::workloads::Workloads;
-use crate::planner::shifts::shift_of;
-use crate::record::{Entry, Record, Stage};
+use crate::record::{Entry, Record, Sleep, Stage};
 
 /// Describes each workload of a namespace, from its record and what was read.
-pub fn workloads(whole: &Record, seen: &Workloads) -> Vec<WorkloadStatus> {
+pub fn workloads(record: &Record, seen: &Workloads) -> Vec<WorkloadStatus> {
     let index = WorkloadIndex::new(seen).or_backends(
-        whole
-            .parts()
-            .map(|part| &part.backends[..])
+        record
+            .sleeps()
+            .map(|sleep| &sleep.backends[..])
             .find(|it| !it.is_empty())
             .unwrap_or_default(),
     );
-    let shift_of = shift_of(whole);
-    let not_yet_asleep = Record::default();
+    let group_of = group_of(record);
+    let not_yet_asleep = Sleep::default();
     // A ScaledObject's entry speaks for its target too.
     let mut entries: HashMap<(Option<&str>, &Ref), &Entry> = HashMap::new();
-    for (name, part) in whole
-        .shifts
-        .iter()
-        .map(|(name, part)| (Some(name.as_str()), part))
-        .chain([(None, whole)])
-    {
+    for (name, sleep) in record.groups() {
         entries.extend(
-            part.entries
+            sleep
+                .entries
                 .iter()
                 .flat_map(|entry| entry.ids().map(move |id| ((name, id), entry))),
         );
     }
     let describe = |workload| {
-        let shift = shift_of(workload);
-        let record = shift.map_or(whole, |name| whole.shifts.get(name).unwrap_or(&not_yet_asleep));
-        let entry = entries.get(&(shift, &workload.id)).copied();
-        let own_terms = || match (shift, entry.map_or(0, |entry| entry.size)) {
-            (_, size @ 1..) if record.phase == State::Asleep => Some(format!(
+        let schedule = group_of(workload);
+        let sleep = schedule.map_or(&record.sleep, |name| {
+            record.own_hours.get(name).unwrap_or(&not_yet_asleep)
+        });
+        let entry = entries.get(&(schedule, &workload.id)).copied();
+        let own_settings = || match (schedule, entry.map_or(0, |entry| entry.size)) {
+            (_, size @ 1..) if sleep.phase == State::Asleep => Some(format!(
                 "it sleeps with {} left running",
                 count(size as usize, "replica")
             )),
             (Some(name), _) => Some(format!("it has the schedule {name} of its own")),
             (None, _) => None,
         };
-        let (state, reason) = workload_state(record, entry, workload, index.skip(workload));
+        let (state, reason) = workload_state(sleep, entry, workload, index.skip(workload));
         let awaited_sync = || match entry.map(|entry| sync_overwrite::risk(entry, seen, &index, entry.since))? {
             Risk::Syncing(deployer) => Some(sync_overwrite::describe_sync(&deployer)),
             _ => None,
@@ -61,19 +59,19 @@ pub fn workloads(whole: &Record, seen: &Workloads) -> Vec<WorkloadStatus> {
                 .is_none()
                 .then(|| format!("{WAKE_ORDER} is not an integer, so the default order applies"))
         };
-        let waking = entry.filter(|entry| record.phase != State::Asleep && entry.stage != Stage::Waiting);
+        let waking = entry.filter(|entry| sleep.phase != State::Asleep && entry.stage != Stage::Waiting);
         let is_starting = waking.is_some() && !workload.is_off() && !workload.is_ready();
         WorkloadStatus {
             id: workload.id.clone(),
             state,
-            tier: waking.filter(|_| record.phase == State::Waking).map(|entry| entry.tier),
+            tier: waking.filter(|_| sleep.phase == State::Waking).map(|entry| entry.tier),
             not_ready: is_starting.then(|| how_far(workload)),
             by: (state == WorkloadState::LeftRunning && entry.is_some()).then(|| {
                 entry
                     .and_then(|entry| entry.blame.as_ref())
                     .map_or("unknown".into(), |blame| blame.by.clone())
             }),
-            reason: reason.or_else(awaited_sync).or_else(bad_order).or_else(own_terms),
+            reason: reason.or_else(awaited_sync).or_else(bad_order).or_else(own_settings),
             original: entry.filter(|entry| entry.stage.is_owed()).map(|entry| {
                 if entry.id == workload.id {
                     entry.original.clone()
@@ -94,13 +92,13 @@ fn how_far(workload: &Workload) -> String {
 }
 
 fn workload_state(
-    record: &Record,
+    sleep: &Sleep,
     entry: Option<&Entry>,
     workload: &Workload,
     skip: Option<Skip>,
 ) -> (WorkloadState, Option<String>) {
     use WorkloadState::{Asleep, Awake, LeftRunning, Skipped};
-    let is_asleep = record.phase == State::Asleep;
+    let is_asleep = sleep.phase == State::Asleep;
     let Some(entry) = entry else {
         return match skip {
             Some(Skip::RollingOut) | None if is_asleep => {
@@ -120,7 +118,7 @@ fn workload_state(
         Stage::Waiting if is_target => (Skipped, Some(Skip::ScaledBy(entry.id.clone()).to_string())),
         Stage::Waiting => match failure.or(skip) {
             Some(skip) => (Skipped, Some(skip.to_string())),
-            None if record.deferral.is_some() && workload.is_database() => (Awake, Some(Wait::Runs.to_string())),
+            None if sleep.deferral.is_some() && workload.is_database() => (Awake, Some(Wait::Runs.to_string())),
             None => (Awake, Some(Wait::Clients.to_string())),
         },
         Stage::Stopping if !workload.is_off() => (Awake, failure.map(|skip| skip.to_string())),

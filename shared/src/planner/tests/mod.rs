@@ -14,7 +14,7 @@ use crate::gitops::GitOps;
 use crate::model::status::State;
 use crate::model::time::at;
 use crate::model::{EventKind, Kind, Time, Workload};
-use crate::record::{Entry, Pause, Record, Stage};
+use crate::record::{Entry, Pause, Record, Sleep, Stage};
 use crate::schedule::{Schedule, Timetable};
 
 const NIGHT: &str = "2027-01-04T22:00";
@@ -39,14 +39,18 @@ fn office() -> Scope {
 /// A sleep in which `web` was recorded at 3 replicas and generation 1.
 fn asleep(stage: Stage) -> Record {
     let since = at("2027-01-04T20:00");
-    let wake_at = Some(at(MORNING));
-    Record {
-        phase: State::Asleep,
-        since: Some(since),
-        wake_at,
-        entries: vec![Entry::of(&web(3, 1), stage, since)],
-        ..Record::new("shop", "n", "acme")
-    }
+    with(&Record::new("shop", "n", "acme"), |sleep| {
+        sleep.enter(State::Asleep, since);
+        sleep.wake_at = Some(at(MORNING));
+        sleep.entries = vec![Entry::of(&web(3, 1), stage, since)];
+    })
+}
+
+/// The record with a change to its sleep.
+fn with(record: &Record, change: impl FnOnce(&mut Sleep)) -> Record {
+    let mut record = record.clone();
+    change(&mut record.sleep);
+    record
 }
 
 fn decide(record: &Record, scope: Scope, pause: &Pause, now: Time, workloads: Vec<Workload>) -> Plan {
@@ -75,7 +79,7 @@ fn decide_on(record: &Record, scope: Scope, pause: &Pause, now: Time, seen: &Wor
         queued: false,
         last_look: None,
     };
-    plan(record, &input, &intent(record, &input), seen)
+    plan_groups(&groups::Groups::of(record, &input), seen, &SleepConditions::default())
 }
 
 #[test]
@@ -121,7 +125,7 @@ fn each_stage_meets_what_is_found() {
             .iter()
             .any(|pending| matches!(pending.event.what, EventKind::ScaledBackUp { .. }));
         let outcome = (
-            plan.record.entries.first().map(|entry| entry.stage),
+            plan.record.sleep.entries.first().map(|entry| entry.stage),
             plan.actions.first().map(|action| action.verb.clone()),
             blamed,
         );
@@ -144,36 +148,20 @@ fn what_ends_a_sleep_and_what_does_not() {
         ..Pause::default()
     };
     let ours = asleep(Stage::Off);
-    let endless = Record {
-        wake_at: None,
-        ..asleep(Stage::Off)
-    };
-    let foreign = Record {
-        installation: "other".into(),
-        ..ours.clone()
-    };
-    let foreign_on_other_annotations = Record {
-        annotations: Some("others".into()),
-        ..foreign.clone()
-    };
-    let foreign_of_an_earlier_release = Record {
-        wake_at: None,
-        ..foreign.clone()
-    };
-    let foreign_by_its_file = Record {
-        annotations: Some(String::new()),
-        ..foreign_of_an_earlier_release.clone()
-    };
-    let manual_sleep = Some(crate::record::ManualSleep {
+    let endless = with(&ours, |sleep| sleep.wake_at = None);
+    let foreign = with(&ours, |sleep| sleep.installation = "other".into());
+    let foreign_on_other_annotations = with(&foreign, |sleep| sleep.annotations = Some("others".into()));
+    let foreign_of_an_earlier_release = with(&foreign, |sleep| sleep.wake_at = None);
+    let foreign_by_its_file = with(&foreign_of_an_earlier_release, |sleep| {
+        sleep.annotations = Some(String::new())
+    });
+    let mut resumed = foreign.clone();
+    resumed.holds.manual_sleep = Some(crate::record::ManualSleep {
         by: "a".into(),
         issued: at("2027-01-04T20:00"),
         until: at(MORNING),
     });
-    let resumed = Record {
-        manual_sleep,
-        resumed: Some(at(NIGHT)),
-        ..foreign.clone()
-    };
+    resumed.holds.resumed = Some(at(NIGHT));
     for (record, scope, pause, now, wakes) in [
         (&resumed, Scope::Unmanaged, &none, NIGHT, true),
         (&ours, Scope::Unmanaged, &none, NIGHT, true),
@@ -196,7 +184,7 @@ fn what_ends_a_sleep_and_what_does_not() {
             plan.actions.len(),
             usize::from(wakes),
             "{} {scope:?} {pause:?} {now}",
-            record.installation
+            record.sleep.installation
         );
     }
 }
@@ -214,37 +202,31 @@ fn a_wake_is_not_ready_on_the_status_of_before_the_sleep() {
             at(MORNING),
             found,
         );
-        assert_eq!(plan.record.phase, phase);
+        assert_eq!(plan.record.sleep.phase, phase);
     }
 }
 
 #[test]
 fn a_wake_that_cannot_list_its_workloads_never_ends_as_ready() {
-    let waking = Record {
-        phase: State::Waking,
-        ..asleep(Stage::Restored)
-    };
-    let namespace_list_error = Workloads {
+    let waking = with(&asleep(Stage::Restored), |sleep| sleep.phase = State::Waking);
+    let unlisted = Workloads {
         unreadable: [("Deployment".into(), "503".into())].into(),
         ..Workloads::default()
     };
-    let plan = decide_on(&waking, office(), &Pause::default(), at(MORNING), &namespace_list_error);
-    assert!(plan.record.trouble.unwrap().contains("not known to be ready"));
+    let plan = decide_on(&waking, office(), &Pause::default(), at(MORNING), &unlisted);
+    assert!(plan.record.sleep.trouble.unwrap().contains("not known to be ready"));
 }
 
 #[test]
 fn what_could_not_be_listed_at_bedtime_sleeps_once_it_can() {
-    let waking = Record {
-        phase: State::Waking,
-        ..asleep(Stage::Restored)
-    };
+    let waking = with(&asleep(Stage::Restored), |sleep| sleep.phase = State::Waking);
     let unreadable = [("Deployment".into(), "503".into())].into();
-    let namespace_list_error = Workloads {
+    let unlisted = Workloads {
         unreadable,
         backends: Some(Ok(vec![])),
         ..Workloads::default()
     };
-    let begun = decide_on(&waking, office(), &Pause::default(), at(NIGHT), &namespace_list_error).record;
+    let begun = decide_on(&waking, office(), &Pause::default(), at(NIGHT), &unlisted).record;
     let plan = decide(&begun, office(), &Pause::default(), at(NIGHT), vec![web(3, 3)]);
     assert_eq!(plan.actions[0].verb, Verb::TurnOff { retry: false });
 }

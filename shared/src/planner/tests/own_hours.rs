@@ -8,9 +8,9 @@ use crate::config::Config;
 use crate::model::time::at;
 use crate::model::{Command, CommandKind, Kind, Namespace, Workload};
 use crate::planner::action::Verb;
+use crate::planner::groups::Groups;
 use crate::planner::input::sleep_settings::treat;
-use crate::planner::shifts::Parts;
-use crate::planner::{Outcome, PlanInput, SleepConditions, Workloads, intent, settle};
+use crate::planner::{Outcome, PlanInput, SleepConditions, Workloads, plan_groups, settle};
 use crate::record::{Pause, Record};
 
 /// The namespace is awake from 08:00 to 20:00. `hours` are those of the workload `batch`.
@@ -88,8 +88,7 @@ impl Shop {
                 ..Workloads::default()
             };
             treat(&mut seen.workloads, input.policy, &self.record);
-            let parts = Parts::of(&self.record, &input, intent(&self.record, &input));
-            let plan = parts.plan(&input, &seen, SleepConditions::default());
+            let plan = plan_groups(&Groups::of(&self.record, &input), &seen, &SleepConditions::default());
             for action in &plan.actions {
                 let (replicas, generation) = self.deployments.get_mut(&action.workload.id.name).unwrap();
                 *replicas = match &action.verb {

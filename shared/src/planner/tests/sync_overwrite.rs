@@ -93,7 +93,7 @@ fn a_wake_waits_only_for_a_sync_that_began_before_it() {
         let mut record = restored(sync);
         look(&mut record, sync, 10, deployed(3, ARGOCD));
         assert_eq!(
-            (record.phase, !record.entries.is_empty()),
+            (record.sleep.phase, !record.sleep.entries.is_empty()),
             (phase, keeps_the_count),
             "{sync:?}"
         );
@@ -118,7 +118,7 @@ fn the_results_of_an_earlier_attempt_do_not_end_a_wake() {
         let sync = Sync::WithResults(fields);
         let mut record = restored(sync);
         look(&mut record, sync, 10, deployed(3, ARGOCD));
-        assert_eq!(record.phase, phase, "{fields}");
+        assert_eq!(record.sleep.phase, phase, "{fields}");
     }
 }
 
@@ -140,7 +140,7 @@ fn only_the_sleeps_own_zero_is_restored_again() {
             .iter()
             .any(|it| it.event.what.to_string().contains("wrote the sleep's value"));
         assert_eq!(
-            (is_in_history, record.entries.is_empty()),
+            (is_in_history, record.sleep.entries.is_empty()),
             (is_restored, !is_restored),
             "{author} {ignored}"
         );
@@ -178,7 +178,7 @@ fn a_failed_read_of_the_deployers_loses_no_count() {
     failed.unreadable.insert("Argo CD's Applications".into(), "503".into());
     let mut record = restored(Sync::Running(-5));
     look_beside(&mut record, failed, after_the_wake(10), deployed(3, ARGOCD));
-    assert!(record.phase == State::Awake && record.is_needed());
+    assert!(record.sleep.phase == State::Awake && record.is_needed());
     // By now the deployer shows only a later sync.
     assert_eq!(
         look(&mut record, Sync::Ended(60), 3600, deployed(0, ARGOCD)),
@@ -226,6 +226,7 @@ fn a_sync_that_never_ends_is_reported_and_still_watched() {
     look(&mut record, Sync::Running(-5), 16 * 60, deployed(3, ARGOCD));
     assert!(
         record
+            .sleep
             .trouble
             .as_ref()
             .unwrap()

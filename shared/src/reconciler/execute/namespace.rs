@@ -43,7 +43,7 @@ pub(crate) async fn execute(
 ) -> NamespaceOutcome {
     let pass = reader.pass;
     let api = pass.api.take_turn().await;
-    let earlier_sleep = snapshot.record().manual_sleep.clone();
+    let earlier_sleep = snapshot.record().holds.manual_sleep.clone();
     let edit = if commands.is_empty() {
         Edit::Nothing
     } else {
@@ -65,7 +65,7 @@ pub(crate) async fn execute(
     let record = done.last.snapshot.record();
     if commands::has_accepted_a_sleep(commands, &refusals)
         && let Some(cause) = why_sleep_failed(&done.last)
-        && let Some(failed) = record.manual_sleep.clone()
+        && let Some(failed) = record.holds.manual_sleep.clone()
     {
         let edit = Edit::WithdrawSleep {
             failed: &failed,
@@ -171,7 +171,7 @@ fn why_sleep_failed(last: &Round) -> Option<String> {
         .iter()
         .find(|problem| matches!(problem, Problem::SleepBlocked(_)));
     match blocked {
-        Some(problem) if record.phase != State::Asleep => Some(problem.to_string()),
+        Some(problem) if record.sleep.phase != State::Asleep => Some(problem.to_string()),
         _ => commands::why_nothing_is_off(record, &last.reads.seen),
     }
 }
@@ -194,7 +194,7 @@ fn outcome(pass: &Pass<'_>, last: Round, refusals: Refusals, changes: Changes) -
     }
     let record = snapshot.record();
     let frees_its_dependencies =
-        snapshot.links.holds_others && record.phase == State::Asleep && record.deferral.is_none();
+        snapshot.links.holds_others && record.sleep.phase == State::Asleep && record.sleep.deferral.is_none();
     let remainder = match end {
         End::Finished if waiting || frees_its_dependencies => Remainder::AnotherLook,
         End::Finished => Remainder::Nothing,

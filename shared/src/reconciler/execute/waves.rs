@@ -16,6 +16,7 @@ use crate::model::Command;
 use crate::model::asset::AssetKind;
 use crate::planner::Reading;
 use crate::planner::goal::deferral;
+use crate::planner::goal::group::Group;
 use crate::planner::input::needs;
 use crate::reconciler::observe::holders;
 use crate::reconciler::observe::reader::{NamespaceReads, Reader};
@@ -126,16 +127,20 @@ async fn wave(reader: &Reader<'_>, snapshots: Vec<Snapshot>, depth: Reading) -> 
 /// Starts the reads that a new sleep is sure to need, so that they run beside the lists of workloads.
 async fn read_ahead(reader: &Reader<'_>, snapshots: &[Snapshot]) {
     let pass = reader.pass;
-    let begins_sleep =
-        |it: &&Snapshot| !it.is_asset() && it.record().deferral.is_none() && it.intent(pass).begins_sleep(it.record());
+    let begins_sleep = |it: &&Snapshot| {
+        !it.is_asset() && it.record().sleep.deferral.is_none() && it.intent(pass).begins_sleep(&it.record().sleep)
+    };
     let Some(snapshot) = snapshots.iter().find(begins_sleep) else {
         return;
     };
-    let needs_runs = deferral::needs_runs(
-        snapshot.record(),
-        &snapshot.input(pass, pass.now()),
-        &snapshot.intent(pass),
-    );
+    let needs_runs = {
+        let input = snapshot.input(pass, pass.now());
+        deferral::needs_runs(
+            &Group::of_namespace(snapshot.record(), &input),
+            &input,
+            &snapshot.intent(pass),
+        )
+    };
     let jobs = OptionFuture::from(needs_runs.then(|| reader.running_jobs(snapshot)));
     futures::join!(reader.callees(snapshot.cluster_state.moment), reader.hpas(), jobs);
 }

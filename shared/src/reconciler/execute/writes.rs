@@ -67,7 +67,7 @@ async fn change_in_aws(pass: &Pass<'_>, api: &Api, asset: &Asset, change: &Chang
 }
 
 async fn send(pass: &Pass<'_>, api: &Api, action: Action, record: &Record) -> (Action, Outcome) {
-    let outcome = match action.change(record.since) {
+    let outcome = match action.change(record.sleep.since) {
         Some((asset, change)) => change_in_aws(pass, api, asset, &change, record).await,
         None => api.perform(&action).await,
     };

@@ -10,12 +10,10 @@ use crate::config::Scope;
 use crate::config::endpoint::Eks;
 use crate::kubernetes::{REQUEST_DEADLINE, Stored};
 use crate::model::asset::{Address, Asset, AssetKind, Status, USERS_TAG, WHOLE_CLUSTER_TAG};
-use crate::reconciler::pass::Pass;
-
 use crate::model::status::State;
 use crate::model::status::problem::Problem;
 use crate::planner::assets::{self, AssetDecision, AssetInput, Surroundings, User, Users};
-use crate::planner::{self};
+use crate::reconciler::pass::Pass;
 use crate::record::Record;
 use crate::savings::nodes::NodeInventory;
 use crate::savings::nodes::pricing::Market;
@@ -211,8 +209,8 @@ fn matter<'a>(pass: &'a Pass<'_>, snapshot: &'a Snapshot, address: &Address) -> 
 
 fn user(pass: &Pass<'_>, snapshot: &Snapshot) -> User {
     let input = snapshot.input(pass, pass.planned_time());
-    let intent = planner::intent(snapshot.record(), &input);
-    let mut user = User::of(snapshot.record(), &input, intent, pass.preview_at.is_some());
+
+    let mut user = User::of(snapshot.record(), &input, pass.preview_at.is_some());
     user.is_awake |= snapshot.cluster_state.calls.include(snapshot.name()) || snapshot.stored.value.is_err();
     user
 }
@@ -292,16 +290,16 @@ fn apply(
         }
         None => {
             snapshot.policy.scope = Scope::Unmanaged;
-            record.needs.clear();
+            record.holds.automatic.clear();
             // Leaving scope ends a sleep, whichever installation began it.
             snapshot.policy.annotations = "out of scope".into();
         }
     }
-    if snapshot.policy.timetable().is_some() || record.phase == State::Asleep {
+    if snapshot.policy.timetable().is_some() || record.sleep.phase == State::Asleep {
         record.address = address.map(Box::new).or(record.address);
     }
     if cluster_state.pause.paused && record.is_at_rest() {
-        record.needs.clear();
+        record.holds.automatic.clear();
         record.address.clone_from(&snapshot.record().address);
     }
     if let Some(Ok(asset)) = &snapshot.asset

@@ -5,16 +5,15 @@ use std::borrow::Cow;
 use super::reader::{NamespaceReads, Reader};
 use super::snapshot::Snapshot;
 use crate::planner::entries::strays;
+use crate::planner::groups::Groups;
 use crate::planner::holds::{activity, cronjobs};
-use crate::planner::shifts::{Part, Parts};
 use crate::planner::{self, Intent, PlanInput, Reading};
 use crate::record::Record;
 
 /// A record whose automatic holds have been brought up to date.
 pub(crate) struct Refreshed<'a> {
     pub record: Cow<'a, Record>,
-    /// What should be true of that record.
-    pub intent: Intent,
+
     /// Why the namespace is not known to be idle.
     pub doubt: Option<String>,
 }
@@ -23,17 +22,16 @@ pub(crate) struct Refreshed<'a> {
 pub(crate) fn reading(record: &Record, input: &PlanInput<'_>, intent: &Intent) -> Reading {
     if input.gone {
         Reading::Nothing
-    } else if activity::is_due(input, intent) || cronjobs::is_due(record, input, intent) {
+    } else if activity::is_due(input, intent) || cronjobs::is_due(&Groups::of(record, input)) {
         Reading::Everything
     } else {
-        let parts = Parts::of(record, input, intent.clone());
         let looks_for_strays = input.policy.looks_for_stray_off_values && input.policy.timetable().is_some();
         let least = if looks_for_strays {
             Reading::Recorded
         } else {
             Reading::Nothing
         };
-        parts.each.iter().map(Part::reading).fold(least, Reading::max)
+        Groups::of(record, input).reading().max(least)
     }
 }
 
@@ -58,7 +56,7 @@ pub(crate) async fn refresh<'a>(
     if let Some(with_strays) = strays::take_in(&record, &reads.seen, input.now) {
         record = Cow::Owned(with_strays);
     }
-    if cronjobs::is_due(&record, input, &intent) && cronjobs::is_in_use(&record, &reads.seen) {
+    if cronjobs::is_due(&Groups::of(&record, input)) && cronjobs::is_in_use(&record, &reads.seen) {
         if cronjobs::needs_backups(&record, &reads.seen, input.now) {
             cronjobs::note_backups(&mut reads.seen, &reader.running_backups(snapshot).await);
         }
@@ -80,5 +78,5 @@ pub(crate) async fn refresh<'a>(
             doubt = activity::doubt(&reads.seen, request.as_ref().err());
         }
     }
-    Refreshed { record, intent, doubt }
+    Refreshed { record, doubt }
 }

@@ -8,7 +8,7 @@ use crate::kubernetes::{Installations, Stored};
 use crate::model::Time;
 use crate::model::status::State;
 use crate::reconciler::pass::{Pass, Purpose};
-use crate::record::{Pause, Record};
+use crate::record::{Pause, Record, Sleep};
 
 /// A guest's name in the records. As `local`, it would take the sleeps of an installation of that name for its own.
 pub(crate) const GUEST: &str = "a run with no file";
@@ -36,8 +36,8 @@ pub(crate) fn why_it_is_a_guest(pass: &Pass<'_>, stored: &Stored<Installations>)
 /// Narrows a guest's policy, which comes from the annotations alone, so that it can only wake.
 pub(crate) fn restrict_to_waking(policy: &mut Policy, record: &Record, why: &str, now: Time) {
     let Some(timetable) = policy.timetable() else { return };
-    let asleep = record.parts().find(|part| part.phase == State::Asleep);
-    let was_changed_to_awake = |sleep: &Record| {
+    let asleep = record.sleeps().find(|sleep| sleep.phase == State::Asleep);
+    let was_changed_to_awake = |sleep: &Sleep| {
         sleep
             .annotations
             .as_ref()

@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use super::fresh::{Fresh, Moment};
 use super::snapshot::Snapshot;
 use crate::gitops::GitOps;
-use crate::kubernetes::{ApiError, Groups, Stored, WebhookServices};
+use crate::kubernetes::{ApiError, ApiGroups, Stored, WebhookServices};
 use crate::model::fields::split_api_version;
 use crate::model::kind::run::{self, RUN_KINDS, RunKind};
 use crate::model::observed::Observed;
@@ -58,7 +58,7 @@ pub(crate) struct Reader<'a> {
     namespaces: Vec<String>,
     /// The namespaces whose pods the databases of those wait for.
     dependents: Vec<String>,
-    groups: OnceCell<Result<Groups, ApiError>>,
+    groups: OnceCell<Result<ApiGroups, ApiError>>,
     kinds: OnceCell<Kinds>,
     callees: Fresh<Result<WebhookServices, ApiError>>,
     runs: Fresh<Result<HashMap<String, Vec<Ref>>, ApiError>>,
@@ -87,8 +87,8 @@ impl<'a> Reader<'a> {
                 .collect(),
             dependents: snapshots
                 .iter()
-                .flat_map(|it| it.record().parts())
-                .flat_map(|part| part.stops_after.clone())
+                .flat_map(|it| it.record().sleeps())
+                .flat_map(|sleep| sleep.stops_after.clone())
                 .collect(),
             groups: OnceCell::new(),
             kinds: OnceCell::new(),
@@ -108,7 +108,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub(crate) async fn groups(&self) -> Result<&Groups, &ApiError> {
+    pub(crate) async fn groups(&self) -> Result<&ApiGroups, &ApiError> {
         self.groups.get_or_init(|| self.pass.api.groups()).await.as_ref()
     }
 
@@ -354,7 +354,7 @@ impl<'a> Reader<'a> {
 
     /// The pods that the next tier of a namespace's sleep may have to wait for.
     pub(crate) async fn pods_left(&self, snapshot: &Snapshot) -> Observed<PodsLeft> {
-        let mut dependents = snapshot.record().parts().flat_map(|part| &part.stops_after);
+        let mut dependents = snapshot.record().sleeps().flat_map(|sleep| &sleep.stops_after);
         let left = |pods: &HashMap<String, Vec<LivePod>>| PodsLeft {
             own: pods.get(snapshot.name()).cloned().unwrap_or_default(),
             in_dependents: dependents.any(|name| pods.contains_key(name) || !self.dependents.contains(name)),

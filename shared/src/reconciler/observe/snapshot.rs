@@ -13,6 +13,7 @@ use crate::model::node::rate::Rate;
 use crate::model::status::problem::Problem;
 use crate::model::status::{State, Summary};
 use crate::model::{Command, Namespace, Time};
+use crate::planner::groups::Groups;
 use crate::planner::holds::activity;
 use crate::planner::holds::dependencies::Links;
 use crate::planner::{self, Intent, PlanInput, Workloads};
@@ -106,9 +107,9 @@ pub(crate) struct Snapshot {
 fn retire(policy: &mut Policy, record: Option<&Record>, installation: &str) {
     let sleeps = record
         .into_iter()
-        .flat_map(Record::parts)
-        .filter(|part| part.phase == State::Asleep);
-    let owners: HashSet<&str> = sleeps.map(|part| part.installation.as_str()).collect();
+        .flat_map(Record::sleeps)
+        .filter(|sleep| sleep.phase == State::Asleep);
+    let owners: HashSet<&str> = sleeps.map(|sleep| sleep.installation.as_str()).collect();
     policy.scope = if owners == HashSet::from([installation]) {
         Scope::Excluded("ClusterNap has stopped managing this cluster".into())
     } else {
@@ -180,7 +181,7 @@ impl Snapshot {
                 &input,
             ));
         }
-        if snapshot.policy.idle_after.is_some() || !snapshot.record().needs.is_empty() {
+        if snapshot.policy.idle_after.is_some() || !snapshot.record().holds.automatic.is_empty() {
             let mut record = snapshot.record().clone();
             activity::note_what_is_known(
                 &mut record,
@@ -195,8 +196,8 @@ impl Snapshot {
     /// Whether a decision on it is known to depend on other namespaces.
     pub(crate) fn is_linked(&self) -> bool {
         let record = self.record();
-        let is_needed = record.needs.iter().any(|need| need.holder.is_dependent());
-        is_needed || !self.policy.depends_on.is_empty() || !record.awaits.is_empty()
+        let is_needed = record.holds.automatic.iter().any(|need| need.holder.is_dependent());
+        is_needed || !self.policy.depends_on.is_empty() || !record.waits.awaited.is_empty()
     }
 
     /// The record to plan from.
@@ -246,7 +247,7 @@ impl Snapshot {
     /// Whether this run's installation began its current or last sleep, or that of one of its shifts.
     pub(crate) fn is_ours(&self, pass: &Pass<'_>) -> bool {
         let installation = self.cluster_state.installation(pass);
-        self.record().parts().any(|part| part.installation == installation)
+        self.record().sleeps().any(|sleep| sleep.installation == installation)
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -282,13 +283,13 @@ impl Snapshot {
     pub(crate) fn is_shown(&self) -> bool {
         let is_managed = !matches!(self.policy.scope, Scope::Unmanaged);
         self.stored.value.is_err()
-            || (!self.is_gone && (is_managed || self.record().parts().any(|part| part.phase != State::Awake)))
+            || (!self.is_gone && (is_managed || self.record().sleeps().any(|sleep| sleep.phase != State::Awake)))
     }
 
     /// `met` are the problems that the run itself ran into.
     pub(crate) fn summary(&self, pass: &Pass<'_>, seen: &Workloads, met: &[Problem]) -> Summary {
         let input = self.input(pass, pass.now());
-        let intent = planner::intent(self.record(), &input);
+
         let met: Vec<Problem> = self
             .record_problem()
             .into_iter()
@@ -297,9 +298,7 @@ impl Snapshot {
         planner::status::summarize(
             &pass.cluster.name,
             &self.namespace,
-            self.record(),
-            &input,
-            &intent,
+            &Groups::of(self.record(), &input),
             seen,
             &met,
         )

@@ -16,11 +16,10 @@ use super::snapshot::{Calls, ClusterState, Presence, Snapshot};
 use crate::config::Scope;
 use crate::kubernetes::{Api, ApiError, Failure, Installations, MOST_NAMESPACES, Stored, StoredState};
 use crate::model::asset::AssetKind;
-use crate::reconciler::pass::{Pass, Purpose};
-
 use crate::model::status::Heartbeat;
 use crate::model::{Command, Namespace, Time};
 use crate::planner;
+use crate::reconciler::pass::{Pass, Purpose};
 use crate::record::{Pause, Record};
 
 /// How long a wake may wait for the ledger to say when the last tick was.
@@ -122,7 +121,7 @@ pub(crate) async fn observe_unmanaged_too(pass: &Pass<'_>) -> Result<ClusterView
 }
 /// Before a namespace sleeps, it must be known that no other depends on it.
 fn needs_the_others(pass: &Pass<'_>, snapshot: &Snapshot) -> bool {
-    snapshot.is_linked() || snapshot.intent(pass).begins_sleep(snapshot.record())
+    snapshot.is_linked() || snapshot.intent(pass).begins_sleep(&snapshot.record().sleep)
 }
 
 /// A snapshot of one namespace, or of each, be it managed or not.

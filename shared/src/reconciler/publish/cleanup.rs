@@ -19,7 +19,7 @@ pub(crate) async fn clean_up(pass: &Pass<'_>, outcomes: &[NamespaceOutcome], tak
     for NamespaceOutcome { snapshot, .. } in outcomes.iter().filter(|it| it.snapshot.stored.version.is_some()) {
         remaining.insert(snapshot.name().to_string());
         let event_ids = taken.get(snapshot.name()).copied().unwrap_or_default();
-        if !event_ids.is_empty() || snapshot.record().entries.is_empty() {
+        if !event_ids.is_empty() || snapshot.record().sleep.entries.is_empty() {
             work.push(tidy(pass, snapshot, event_ids));
         }
     }

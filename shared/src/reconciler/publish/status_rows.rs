@@ -72,7 +72,7 @@ impl Subject<'_> {
             .events
             .iter()
             .any(|pending| matches!(pending.event.what, EventKind::Woke { .. }));
-        let sleep_has_vanished = before.state == State::Asleep && before.since != record.since && !has_woken;
+        let sleep_has_vanished = before.state == State::Asleep && before.since != record.sleep.since && !has_woken;
         let is_another_namespace = before.metadata.uid != self.outcome.snapshot.namespace.uid;
         let shift_has_vanished = before.state != State::Asleep && before.asleep > 0 && !record.must_restore();
         sleep_has_vanished || shift_has_vanished || is_another_namespace || before.has_problem(Problem::COUNTS_LOST)
@@ -164,7 +164,7 @@ async fn post(
             summary.requests = Some(requests::total(outcome.snapshot.record(), &inventory.seen.workloads));
         }
     }
-    let reports_on_it = retention::reports_on(outcome.snapshot.record(), &outcome.snapshot.input(pass, now));
+    let reports_on_it = retention::reports_on(&outcome.snapshot.record().sleep, &outcome.snapshot.input(pass, now));
     for problem in announce::new_problems(&summary, before.map(|before| &before.summary)) {
         // A record's trouble comes as an event, and a broken file is one message for the whole cluster.
         let is_told_elsewhere = (problem.code == Problem::TROUBLE && reports_on_it)

@@ -20,7 +20,8 @@ use crate::model::kind::{Runs, Traits};
 use crate::model::status::problem::Problem;
 use crate::model::status::{NamespaceStatus, State, WorkloadState, WorkloadStatus};
 use crate::model::{Namespace, Ref, Time, Workload};
-use crate::planner::shifts::Parts;
+use crate::planner::goal::group::Group;
+use crate::planner::groups::Groups;
 use crate::planner::{self, Action, Goal, Plan, Reading, Verb, Week, Workloads};
 use crate::reconciler::execute::decide::decide;
 use crate::reconciler::observe::reader::{NamespaceReads, Reader};
@@ -220,7 +221,7 @@ impl<'a> Inspector<'a> {
         let snapshots = observe_all(&pass).await?.snapshots;
         let asleep = snapshots
             .iter()
-            .filter(|it| it.record().phase == State::Asleep && !it.is_asset())
+            .filter(|it| it.record().sleep.phase == State::Asleep && !it.is_asset())
             .count();
         let nodes = pass.api.nodes().await.map_err(|error| error.to_string())?;
         let quotes = quotes_for(&pass, &nodes, &[], &Default::default()).await;
@@ -320,27 +321,32 @@ async fn read_everything(reader: &Reader<'_>, snapshots: &[Snapshot]) -> Vec<Inv
 async fn as_seen(reader: &Reader<'_>, snapshot: &Snapshot, mut seen: Workloads) -> (Record, Workloads) {
     let pass = reader.pass;
     let record = snapshot.record();
-    if record.parts().any(|part| part.phase == State::Asleep) {
-        if planner::has_scale_back_up(record, &seen.workloads) {
+    if record.has_a_group(State::Asleep) {
+        if record
+            .sleeps()
+            .any(|sleep| planner::has_scale_back_up(sleep, &seen.workloads))
+        {
             seen.gitops = Some(reader.gitops(snapshot.cluster_state.moment).await);
         }
         let input = snapshot.input(pass, pass.now());
-        let mut parts = Parts::of(record, &input, snapshot.intent(pass));
+        let mut groups = Groups::of(record, &input);
         // What is awake or waking is shown as it is stored.
-        let mut shown = record.clone();
-        for part in &mut parts.each {
-            part.intent.goal = Goal::Stay {
-                until: part.record.wake_at,
+        for (group, intent) in &mut groups.each {
+            intent.goal = Goal::Stay {
+                until: group.sleep.wake_at,
             };
         }
-        for part in parts.each.iter().filter(|part| part.record.phase == State::Asleep) {
-            let view = parts.view(part, &input, &seen);
-            let planned = planner::plan(&part.record, &part.input(&input), &part.intent, &view).record;
-            match &part.shift {
-                Some(name) => drop(shown.shifts.insert(name.clone(), planned)),
-                None => shown = planned,
-            }
+        let mut shown = planner::plan_groups(&groups, &seen, &Default::default()).record;
+        if record.sleep.phase != State::Asleep {
+            shown.sleep = record.sleep.clone();
         }
+        shown.own_hours.extend(
+            record
+                .own_hours
+                .clone()
+                .into_iter()
+                .filter(|(_, it)| it.phase != State::Asleep),
+        );
         return (shown, seen);
     }
     if record.all_entries().next().is_none() || record.must_restore() {
@@ -358,7 +364,7 @@ async fn as_seen(reader: &Reader<'_>, snapshot: &Snapshot, mut seen: Workloads) 
     )
     .await;
     (
-        if plan.record.parts().any(|part| part.phase == State::Asleep) {
+        if plan.record.has_a_group(State::Asleep) {
             record.clone()
         } else {
             plan.record
@@ -370,7 +376,7 @@ async fn as_seen(reader: &Reader<'_>, snapshot: &Snapshot, mut seen: Workloads) 
 async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -> Preview {
     let pass = reader.pass;
     let at = pass.planned_time();
-    let from = snapshot.record().phase;
+    let from = snapshot.record().sleep.phase;
     let dry_run = snapshot.policy.dry_run;
     // It shows what a dry run would do, were it not one.
     if from == State::Awake {
@@ -387,8 +393,8 @@ async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -
     let (plan, NamespaceReads { seen, .. }) = decide(reader, &snapshot, snapshot.record(), &[], reads).await;
     let input = snapshot.input(pass, at);
     let intent = planner::intent(&plan.record, &input);
-    let sleeps = plan.record.phase == State::Asleep;
-    let mut skipped = if plan.record.parts().any(|part| part.phase == State::Asleep) {
+    let sleeps = plan.record.sleep.phase == State::Asleep;
+    let mut skipped = if plan.record.has_a_group(State::Asleep) {
         planner::status::workloads(&plan.record, &seen)
     } else {
         vec![]
@@ -400,7 +406,12 @@ async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -
         name: snapshot.name().into(),
         from,
         to: if sleeps { State::Asleep } else { State::Awake },
-        reason: planner::status::reason(&plan.record, &input, &intent).to_string(),
+        reason: planner::status::reason(
+            &Groups::of(&plan.record, &input),
+            &Group::of_namespace(&plan.record, &input),
+            &intent,
+        )
+        .to_string(),
         dry_run,
         problem: snapshot.summary(pass, &seen, &blocked).problem,
         changes: changes(&plan, &seen),
@@ -424,7 +435,7 @@ fn changes(plan: &Plan, seen: &Workloads) -> Vec<Change> {
     };
     let mut changes: Vec<Change> = plan.actions.iter().filter_map(change).collect();
     let index = planner::WorkloadIndex::new(seen);
-    for sleeping in plan.record.parts().filter(|part| part.phase == State::Asleep) {
+    for sleeping in plan.record.sleeps().filter(|sleep| sleep.phase == State::Asleep) {
         let later_tiers = sleeping
             .entries_in(Stage::Waiting)
             .filter(|entry| entry.error.is_none());
@@ -439,7 +450,7 @@ fn changes(plan: &Plan, seen: &Workloads) -> Vec<Change> {
             });
         }
     }
-    for waking in plan.record.parts().filter(|part| part.phase == State::Waking) {
+    for waking in plan.record.sleeps().filter(|sleep| sleep.phase == State::Waking) {
         for later in waking.entries_in(Stage::Off) {
             changes.push(Change {
                 id: later.id.clone(),

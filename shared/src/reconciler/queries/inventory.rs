@@ -10,10 +10,9 @@ use crate::model::observed::Observed;
 use crate::model::status::problem::Problem;
 use crate::model::status::{Detail, State};
 use crate::model::workload::pod::{LivePod, Unready};
+use crate::planner::{self, Reading, Workloads};
 use crate::reconciler::observe::reader::{NamespaceReads, Reader};
 use crate::reconciler::observe::snapshot::Snapshot;
-
-use crate::planner::{self, Reading, Workloads};
 use crate::record::{Entry, Record, Stage};
 
 /// Whole pods are large, so they are not read for a workload that starts within this.
@@ -87,7 +86,7 @@ pub(crate) async fn take_inventory<'a>(
     reader: &Reader<'_>,
     namespaces: &[(&Snapshot, &'a NamespaceReads)],
 ) -> Vec<Inventory<'a>> {
-    let is_asleep = |snapshot: &Snapshot| snapshot.record().phase == State::Asleep && !snapshot.is_asset();
+    let is_asleep = |snapshot: &Snapshot| snapshot.record().sleep.phase == State::Asleep && !snapshot.is_asset();
     let unread = namespaces
         .iter()
         .filter(|(_, reads)| reads.reading < Reading::Everything);
@@ -112,7 +111,7 @@ pub(crate) async fn take_inventory<'a>(
         };
         // A sleeping namespace's record has its backends. One that waits for Jobs is looked at every tick, and can do
         // without them until its sleep begins.
-        if seen.backends.is_none() && !is_asleep(snapshot) && snapshot.record().deferral.is_none() {
+        if seen.backends.is_none() && !is_asleep(snapshot) && snapshot.record().sleep.deferral.is_none() {
             seen.to_mut().backends = Some(reader.backends(snapshot).await);
         }
         let pods = match &mut pods {

@@ -274,9 +274,9 @@ async fn is_at_rest(env: Environment<'_>, cluster: &Cluster, gone_for: TimeDelta
     // A name in the list may be only an earlier name of this installation, so it is not trusted at once.
     let has_a_successor = gone_for >= TRIED_FOR && home.installations.value.is_ok_and(|it| !it.names.is_empty());
     let records = home.records.values().filter_map(|stored| stored.value.as_ref().ok());
-    records.flat_map(|record| record.parts()).all(|part| {
-        let is_ours = part.installation == env.config.installation;
-        !part.is_needed() || (!is_ours && (has_a_successor || part.wake_at.is_none()))
+    records.flat_map(|record| record.sleeps()).all(|sleep| {
+        let is_ours = sleep.installation == env.config.installation;
+        !sleep.is_needed() || (!is_ours && (has_a_successor || sleep.wake_at.is_none()))
     })
 }
 

@@ -350,12 +350,7 @@ impl<'a> Run<'a> {
             Remainder::Hanging => false,
             Remainder::AnotherLook => true,
             Remainder::Nothing | Remainder::Unfinished => {
-                self.limits.until_ready
-                    && outcome
-                        .snapshot
-                        .record()
-                        .parts()
-                        .any(|part| part.phase == State::Waking)
+                self.limits.until_ready && outcome.snapshot.record().has_a_group(State::Waking)
             }
         };
         outcomes
@@ -379,7 +374,8 @@ impl<'a> Run<'a> {
             Purpose::Leave => snapshot.is_ours(pass),
             Purpose::Tick | Purpose::Hint if self.cluster.retired => !snapshot.is_asset() || snapshot.is_ours(pass),
             Purpose::Tick | Purpose::Hint => {
-                let has_only_notes = record.is_at_rest() && (record.projection.is_some() || record.deferral.is_some());
+                let has_only_notes =
+                    record.is_at_rest() && (record.sleep.dry_run.meter.is_some() || record.sleep.deferral.is_some());
                 snapshot.cluster_state.guest.is_none() || !has_only_notes
             }
         }

@@ -95,7 +95,7 @@ pub(crate) fn sleeps(subjects: &[Subject<'_>], now: Time) -> Vec<Sleep> {
                 .extend(needed_by.iter().flat_map(|position| weeks[*position].schedules.clone()));
             hours_asleep(&together, &range)
         };
-        let shifts = workloads::shifts(&subject.policy.workloads).into_iter();
+        let shifts = workloads::own_schedules(&subject.policy.workloads).into_iter();
         Sleep {
             own: length(subject.policy.timetable()),
             shifts: shifts

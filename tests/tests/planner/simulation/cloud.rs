@@ -79,7 +79,7 @@ impl World {
         let now = self.now();
         let is_ours = self
             .asset_record(DATABASE)
-            .is_some_and(|record| !record.entries.is_empty());
+            .is_some_and(|record| !record.sleep.entries.is_empty());
         let aws = self.aws();
         let database = &mut aws.account.databases[0];
         let group = &mut aws.account.groups[0];
@@ -165,7 +165,10 @@ impl World {
 
     /// A stop by hand just as ClusterNap stores its own cannot be told from that one, if that one's answer is lost.
     pub fn asset_record_changed(&mut self) {
-        let Some(entry) = self.asset_record(DATABASE).and_then(|mut record| record.entries.pop()) else {
+        let Some(entry) = self
+            .asset_record(DATABASE)
+            .and_then(|mut record| record.sleep.entries.pop())
+        else {
             return;
         };
         let is_a_coincidence = |at: &mut Time| entry.stage == Stage::Stopping && (entry.since - *at).num_seconds() < 30;
@@ -243,7 +246,7 @@ impl Cloud for Api {
             }
             (
                 fault_of_a(world, http::Method::PATCH, &asset.name()),
-                record.and_then(|record| record.since),
+                record.and_then(|record| record.sleep.since),
             )
         };
         match fault {

@@ -63,7 +63,7 @@ pub async fn tick(world: &SharedWorld, reconciler: &Reconciler) {
         world.run_controllers();
         let is_front_up = world
             .front_record()
-            .is_some_and(|it| it.phase != State::Asleep && it.awaits.is_empty());
+            .is_some_and(|it| it.sleep.phase != State::Asleep && it.waits.awaited.is_empty());
         let is_off = world.subjects.iter().any(|subject| subject.owed.is_some());
         assert!(
             !(is_front_up && is_off),
@@ -124,7 +124,7 @@ fn is_asleep(world: &World) -> bool {
     world
         .record
         .as_ref()
-        .is_some_and(|record| record.phase == State::Asleep)
+        .is_some_and(|record| record.sleep.phase == State::Asleep)
 }
 
 /// Returns how many of its ticks had to find it awake, and how many asleep.

@@ -37,10 +37,10 @@ pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, task: Tr
     let record = world.record.as_ref();
     // A sleep that was stored just as its namespace went is dropped with the rest of that record.
     let is_gone = report.namespace_is_unknown;
-    let has_hold = |by: &String| record.is_some_and(|record| record.holds.contains_key(by));
+    let has_hold = |by: &String| record.is_some_and(|record| record.holds.placed.contains_key(by));
     let has_sleep = |by: &String| {
         record
-            .and_then(|it| it.manual_sleep.as_ref())
+            .and_then(|it| it.holds.manual_sleep.as_ref())
             .is_some_and(|sleep| sleep.by == *by)
     };
     match (order, &report.error) {

@@ -171,7 +171,7 @@ async fn a_late_write_that_is_undone_after_the_wake_and_copied_by_a_sync_is_undo
     story.tick_at("20:00").await;
     story.wake_at("20:01", "shop").await;
     story.settle_at("20:02").await;
-    assert_eq!(story.world().record.as_ref().unwrap().phase, State::Awake);
+    assert_eq!(story.world().record.as_ref().unwrap().sleep.phase, State::Awake);
     story.world().land_held_requests();
     story.sync_at("20:03", 100).await;
     story.tick_at("20:04").await;

@@ -83,7 +83,9 @@ impl World {
     }
 
     pub fn front_changed(&mut self) {
-        let is_asleep = self.front_record().is_some_and(|record| record.phase == State::Asleep);
+        let is_asleep = self
+            .front_record()
+            .is_some_and(|record| record.sleep.phase == State::Asleep);
         let now = self.now();
         self.uses.front_awake_since = (!is_asleep).then(|| self.uses.front_awake_since.unwrap_or(now));
     }
@@ -117,7 +119,10 @@ impl World {
             return self.fail("it fell asleep while a namespace that depends on it is awake".into());
         }
         // A person's sleep outlasts a release that is taken back.
-        let standing = self.record.as_ref().and_then(|record| record.manual_sleep.as_ref());
+        let standing = self
+            .record
+            .as_ref()
+            .and_then(|record| record.holds.manual_sleep.as_ref());
         let was_told_to = standing.is_some_and(|sleep| now < sleep.until && uses.last_activity() < sleep.issued)
             || uses
                 .last_sleep_order

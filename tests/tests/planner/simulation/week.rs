@@ -228,7 +228,7 @@ impl Week {
             if world
                 .record
                 .as_ref()
-                .is_some_and(|record| record.phase == State::Awake && entries(&world.record).is_empty())
+                .is_some_and(|record| record.sleep.phase == State::Awake && entries(&world.record).is_empty())
                 && world.what_is_down_in_aws().is_none()
             {
                 break;
@@ -243,7 +243,7 @@ impl Week {
         } else if world
             .record
             .as_ref()
-            .is_none_or(|it| it.phase != State::Awake || !entries(&world.record).is_empty())
+            .is_none_or(|it| it.sleep.phase != State::Awake || !entries(&world.record).is_empty())
         {
             world.fail("the record never settled".into());
         } else if let Some(state) = world.what_is_down_in_aws() {

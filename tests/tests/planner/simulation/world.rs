@@ -237,11 +237,14 @@ impl World {
         let record = self.record.as_ref()?;
         let is_stopping = |entry: &Entry| entry.id.name == name && entry.stage == Stage::Stopping;
         let part = record
-            .shifts
+            .own_hours
             .values()
-            .find(|shift| shift.entries.iter().any(is_stopping))
-            .unwrap_or(record);
-        Some((part.since?, record.manual_sleep.as_ref().map(|sleep| sleep.issued)))
+            .find(|sleep| sleep.entries.iter().any(is_stopping))
+            .unwrap_or(&record.sleep);
+        Some((
+            part.since?,
+            record.holds.manual_sleep.as_ref().map(|sleep| sleep.issued),
+        ))
     }
 
     /// One of ClusterNap's writes to a switch lands. `sleep` is the one that the record was in when it was sent.
@@ -288,6 +291,7 @@ impl World {
             && let Some(record) = &mut self.record
         {
             record
+                .sleep
                 .entries
                 .iter_mut()
                 .filter(|entry| entry.stage == instead_of)
@@ -300,10 +304,10 @@ impl World {
             return self.check_nothing_is_forgotten();
         };
         // A plan that is taken back restores a sleep that began earlier.
-        let is_new_sleep = record.phase == State::Asleep && record.since > self.latest_sleep;
+        let is_new_sleep = record.sleep.phase == State::Asleep && record.sleep.since > self.latest_sleep;
         if is_new_sleep {
-            self.latest_sleep = record.since;
-            self.check_it_was_not_needed(before.as_ref().and_then(|it| it.since));
+            self.latest_sleep = record.sleep.since;
+            self.check_it_was_not_needed(before.as_ref().and_then(|it| it.sleep.since));
         }
         let is_new = |id: &String| {
             before
@@ -439,27 +443,21 @@ impl World {
     }
 }
 
-/// The namespace's own, and its shifts'.
 pub fn entries(record: &Option<Record>) -> Vec<&Entry> {
-    let parts = record.iter().flat_map(|record| record.shifts.values().chain([record]));
-    parts.flat_map(|part| &part.entries).collect()
+    record.iter().flat_map(Record::all_entries).collect()
 }
 
 fn describe(record: &Record) -> String {
-    let shifts = record
-        .shifts
-        .iter()
-        .map(|(name, shift)| format!("[{name}: {}]", describe(shift)));
-    let entries = record
-        .entries
-        .iter()
-        .map(|entry| format!("{}:{:?}", entry.id.name, entry.stage))
-        .chain(shifts);
     let lease = if record.lease.is_some() { "leased" } else { "free" };
-    format!(
-        "record of {}, {}, {lease}: {}",
-        record.uid,
-        record.phase,
-        entries.collect::<Vec<_>>().join(" ")
-    )
+    let mut line = format!("record of {}, {lease}", record.uid);
+    for sleep in record.sleeps() {
+        line += &format!("; {} by {}:", sleep.phase, sleep.installation);
+        line.extend(
+            sleep
+                .entries
+                .iter()
+                .map(|entry| format!(" {}:{:?}", entry.id.name, entry.stage)),
+        );
+    }
+    line
 }

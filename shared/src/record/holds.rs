@@ -1,0 +1,139 @@
+//! What keeps a namespace awake: the holds of people and CI jobs, and the holds that the planner works out.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::sleep::Sleep;
+use crate::model::actor::Holder;
+use crate::model::status::HoldStatus;
+use crate::model::{Actor, Labels, Time};
+
+/// All the holds on a namespace, and a person's `sleep`, which ends the earlier holds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Holds {
+    /// The holds of people and CI jobs, by holder. Those that have ended stay for a while.
+    #[serde(rename = "holds", default)]
+    pub placed: BTreeMap<String, Hold>,
+    /// What those holds are for, by holder.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub reasons: BTreeMap<String, String>,
+    /// What to call the holders and whoever put the namespace to sleep, by ID.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub names: Labels,
+    /// The holds for activity, CronJobs and dependent namespaces, in the order of their holders.
+    #[serde(rename = "needs", default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) automatic: Vec<AutomaticHold>,
+    /// Set by a person's `sleep`.
+    pub manual_sleep: Option<ManualSleep>,
+    /// When the latest `resume` was given.
+    pub(crate) resumed: Option<Time>,
+}
+
+/// A holder's wish that the namespace stay awake.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    /// When its command was given.
+    pub issued: Time,
+    /// When it ends.
+    pub until: Time,
+}
+
+/// A sleep that a person has ordered, whatever the schedule says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ManualSleep {
+    pub by: String,
+    pub issued: Time,
+    pub until: Time,
+}
+
+/// A hold that the planner has worked out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct AutomaticHold {
+    pub holder: Holder,
+    /// When the activity was, or when the run is due. A person's later `sleep` ends the hold.
+    pub at: Time,
+    pub until: Time,
+    /// Set for a hold that begins later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<Time>,
+    /// Whose settings it follows from. An installation that knows nothing of those lets it run out.
+    pub installation: String,
+}
+
+/// The pod templates as they were last seen, which a deploy changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Templates {
+    /// When these fingerprints were first seen together.
+    pub since: Time,
+    /// By `Kind/name`.
+    pub(crate) fingerprints: BTreeMap<String, String>,
+}
+
+impl Holds {
+    /// The holder with this ID, or whoever put the namespace to sleep.
+    pub(crate) fn actor(&self, id: &str) -> Actor {
+        Actor::of(id, self.names.get(id))
+    }
+
+    /// The holds that last, the longest first.
+    pub(crate) fn live(&self, now: Time) -> Vec<HoldStatus> {
+        let mut holds = Vec::new();
+        for (by, hold) in &self.placed {
+            if now < hold.until && !self.was_ended_by_a_sleep(hold.issued) {
+                holds.push(HoldStatus {
+                    by: self.actor(by),
+                    until: hold.until,
+                    reason: self.reasons.get(by).cloned(),
+                    automatic: false,
+                });
+            }
+        }
+        for hold in self.automatic.iter().filter(|hold| self.is_live(hold, now)) {
+            holds.push(HoldStatus {
+                by: Actor::Automatic(hold.holder.clone()),
+                until: hold.until,
+                reason: None,
+                automatic: true,
+            });
+        }
+        holds.sort_by_key(|hold| std::cmp::Reverse(hold.until));
+        holds
+    }
+
+    /// Whether a person's `sleep` came after a hold that was placed at `issued`.
+    pub(crate) fn was_ended_by_a_sleep(&self, issued: Time) -> bool {
+        self.manual_sleep.as_ref().is_some_and(|sleep| issued < sleep.issued)
+    }
+
+    /// Whether an automatic hold keeps the namespace awake now.
+    pub(crate) fn is_live(&self, hold: &AutomaticHold, now: Time) -> bool {
+        // Putting one namespace to sleep must not break another that is awake.
+        let was_ended = !hold.holder.is_dependent() && self.was_ended_by_a_sleep(hold.at);
+        hold.from.is_none_or(|from| from <= now) && now < hold.until && !was_ended
+    }
+
+    /// When the first of the holds that have yet to begin does.
+    pub(crate) fn next_start(&self, now: Time) -> Option<Time> {
+        self.automatic
+            .iter()
+            .filter_map(|hold| hold.from)
+            .filter(|from| now < *from)
+            .min()
+    }
+
+    /// The person's `sleep`, unless it has run out or a `resume` has ended it.
+    pub(crate) fn live_manual_sleep(&self, now: Time) -> Option<&ManualSleep> {
+        self.manual_sleep
+            .as_ref()
+            .filter(|sleep| now < sleep.until && self.resumed.is_none_or(|resumed| resumed < sleep.issued))
+    }
+
+    /// Whether the last thing that anyone asked since a group last changed its phase was that it sleep.
+    pub(crate) fn was_told_to_sleep(&self, sleep: &Sleep) -> bool {
+        let Some(manual) = &self.manual_sleep else { return false };
+        let latest_hold = self.placed.values().map(|hold| hold.issued).max();
+        Some(manual.issued) > latest_hold.max(self.resumed).max(sleep.since)
+    }
+}
