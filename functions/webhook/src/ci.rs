@@ -8,7 +8,7 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use clusternap_core::commands::intake::{CommandIntake, LookupError, Place};
-use clusternap_core::model::asset::AssetKind;
+use clusternap_core::model::asset::Unit;
 use clusternap_core::model::command::{DEFAULT_HOLD, Progress, TrackedCommand, holder_name};
 use clusternap_core::model::namespace::is_valid_name;
 use clusternap_core::model::status::Summary;
@@ -272,7 +272,7 @@ pub(crate) async fn readiness(
 
 /// Whether what a wake waits for is another namespace, a node group or a database, and not a workload of its own.
 fn is_dependency(id: &Ref) -> bool {
-    id.kind == "Namespace" || AssetKind::of(&id.name).is_some()
+    id.kind == "Namespace" || Unit::of(&id.name) != Unit::Namespace
 }
 
 /// How far the latest wake of each CI holder has got. `requests` are oldest first.

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::dispatch::{Dispatch, Invocation};
 use crate::config::Config;
 use crate::ledger::{Ledger, LedgerError, StatusRow};
-use crate::model::asset::is_valid_unit;
+use crate::model::asset::Unit;
 use crate::model::command::selection::Selection;
 use crate::model::command::{Denial, Progress, TrackedCommand};
 use crate::model::status::{Heartbeat, Summary};
@@ -206,7 +206,7 @@ impl CommandIntake {
             None => (None, name.to_lowercase()),
         };
         if let Some(cluster) = cluster
-            && is_valid_unit(&namespace)
+            && Unit::is_valid_name(&namespace)
             && let Some(Some(status_row)) = if_prompt(self.ledger.status(cluster, &namespace)).await
         {
             return Ok(status_row.summary.into());
@@ -271,7 +271,7 @@ impl CommandIntake {
 
     /// A wake must get through with the ledger down, so the name is taken on trust where the file has its cluster.
     fn find_without_the_ledger(&self, cluster: Option<&str>, namespace: String) -> Result<Place, LookupError> {
-        if !is_valid_unit(&namespace) {
+        if !Unit::is_valid_name(&namespace) {
             return Err(LookupError::Unknown(format!(
                 "`{}` is not a namespace's name",
                 shorten(&namespace, 100)

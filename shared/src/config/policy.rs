@@ -8,15 +8,16 @@ use chrono::TimeDelta;
 use super::matching::Matched;
 use super::settings::{Config, Rule, valid_channel};
 use super::{WorkloadRule, workloads};
-use crate::model::asset::AssetKind;
+use crate::model::asset::Unit;
 use crate::model::namespace::{
     DEPENDS_ON, DRY_RUN, EXCLUDE, IDLE_AFTER, PEER_EXCLUDE, SAFE_TO_SLEEP, SCHEDULE, SLACK_CHANNEL, exclusion,
     is_excluded_by_label, is_ours, is_safe_to_sleep, is_valid_name,
 };
 use crate::model::node::rate::Rate;
+use crate::model::status::State;
 use crate::model::text::{did_you_mean, fingerprint, nearest, shorten};
 use crate::model::time::parse_duration;
-use crate::model::{Labels, Namespace};
+use crate::model::{Labels, Namespace, Sentence, Time};
 use crate::schedule::{Schedule, Timetable, Window, Zone};
 
 const DEFAULT_WAIT_FOR_JOBS: TimeDelta = TimeDelta::hours(1);
@@ -36,20 +37,41 @@ pub enum Scope {
     /// Nothing opts it in.
     Unmanaged,
     /// It is opted in, but must not sleep.
-    Excluded(String),
+    Excluded(Sentence),
     /// Its schedule cannot be known.
     Broken(String),
     /// It sleeps by these schedules.
     Scheduled(Timetable),
+    /// It has `idleAfter` and no schedule, so only holds keep it awake. The timetable has the file's exceptions.
+    OnDemand(Timetable),
+    /// It is an asset that may sleep now. The namespaces that use it hold it awake.
+    FollowsUsers,
+    /// It is an asset that this run may wake but not put to sleep, for this reason.
+    WakeOnly(String),
 }
 
 impl Scope {
     /// The schedules that it sleeps by, if any.
     pub fn timetable(&self) -> Option<&Timetable> {
         match self {
-            Self::Scheduled(timetable) => Some(timetable),
+            Self::Scheduled(timetable) | Self::OnDemand(timetable) => Some(timetable),
             _ => None,
         }
+    }
+
+    /// Whether it sleeps when its hours, if it has any, and its holds allow that.
+    pub(crate) fn may_sleep(&self) -> bool {
+        matches!(self, Self::Scheduled(_) | Self::OnDemand(_) | Self::FollowsUsers)
+    }
+
+    /// Whether its hours keep it awake at this time.
+    pub(crate) fn is_awake(&self, time: Time) -> bool {
+        self.timetable().is_some_and(|it| it.is_awake(time))
+    }
+
+    /// When its hours next call for this state.
+    pub(crate) fn next(&self, after: Time, state: State) -> Option<Time> {
+        self.timetable()?.next(after, state)
     }
 }
 
@@ -94,8 +116,6 @@ pub struct Policy {
     pub labels: Option<Labels>,
     /// What requests cost on its cluster's nodes, as the last tick saw them.
     pub rate: Option<Rate>,
-    /// Set for a node group or a database.
-    pub asset: Option<AssetKind>,
 }
 
 impl Policy {
@@ -121,7 +141,6 @@ impl Policy {
             annotations: String::new(),
             labels: None,
             rate: None,
-            asset: None,
         }
     }
 
@@ -140,9 +159,8 @@ impl Config {
     /// Works out a namespace's policy from the rules that match it and from its annotations.
     pub fn policy(&self, cluster: &str, namespace: &Namespace) -> Policy {
         // No rule is about an asset, whose scope follows from the namespaces that use it.
-        if let Some(kind) = AssetKind::of(&namespace.name) {
+        if Unit::of(&namespace.name) != Unit::Namespace {
             return Policy {
-                asset: Some(kind),
                 leaves_sleeps_alone: self.dry_run,
                 channel: self.slack.channel.clone(),
                 wait_for_jobs: TimeDelta::zero(),
@@ -198,7 +216,6 @@ impl Config {
             annotations: deciding_annotations(namespace),
             labels: Some(namespace.labels.clone()),
             rate: None,
-            asset: None,
         }
     }
 
@@ -209,7 +226,7 @@ impl Config {
             .iter()
             .any(|matched| {
                 let scope = self.scope(namespace, matched, &idle_after(namespace, matched.first));
-                matches!(scope, Scope::Scheduled(_) | Scope::Broken(_))
+                matches!(scope, Scope::Scheduled(_) | Scope::OnDemand(_) | Scope::Broken(_))
             })
     }
 
@@ -255,10 +272,10 @@ impl Config {
             return Scope::Unmanaged;
         }
         if let Some(key) = exclusion(&namespace.annotations) {
-            return Scope::Excluded(format!("excluded by the annotation {key}"));
+            return Scope::Excluded(format!("excluded by the annotation {key}").into());
         }
         if is_excluded_by_label(&namespace.labels) {
-            return Scope::Excluded(format!("excluded by the label {EXCLUDE}"));
+            return Scope::Excluded(format!("excluded by the label {EXCLUDE}").into());
         }
         if namespace.is_protected() {
             return Scope::Excluded("a system namespace never sleeps".into());
@@ -280,7 +297,7 @@ impl Config {
             (Some(text), _) => text,
             (None, Some(timetable)) => return Scope::Scheduled(timetable),
             // Only its activity keeps it awake.
-            (None, None) if *idle_after != Ok(None) => return Scope::Scheduled(self.never_awake()),
+            (None, None) if *idle_after != Ok(None) => return Scope::OnDemand(self.only_exceptions()),
             // Only the workloads with a schedule of their own sleep.
             (None, None) => {
                 return Scope::Scheduled(Timetable::single(
@@ -302,7 +319,8 @@ impl Config {
         )
     }
 
-    fn never_awake(&self) -> Timetable {
+    /// A timetable with no waking hours but those of the file's exceptions.
+    fn only_exceptions(&self) -> Timetable {
         let schedule = Schedule::awake_in(vec![Window::NEVER], Zone::UTC);
         Timetable {
             name: "when used".into(),

@@ -55,8 +55,10 @@ fn namespace(name: &str, labels: &[(&str, &str)], annotations: &[(&str, &str)]) 
 fn scope(config: &Config, namespace: &Namespace) -> String {
     match config.policy("dev", namespace).scope {
         Scope::Unmanaged => "unmanaged".into(),
-        Scope::Excluded(why) | Scope::Broken(why) => why,
-        Scope::Scheduled(timetable) => timetable.name,
+        Scope::Excluded(why) => why.to_string(),
+        Scope::Broken(why) => why,
+        Scope::FollowsUsers | Scope::WakeOnly(_) => "an asset".into(),
+        Scope::Scheduled(timetable) | Scope::OnDemand(timetable) => timetable.name,
     }
 }
 

@@ -10,6 +10,7 @@ use super::translation::{Findings, Tool};
 use crate::config::{Config, Scope};
 use crate::model::fields::Fields;
 use crate::model::namespace::{PEER_EXCLUDE, PEER_ORIGINAL};
+use crate::model::observed::Observed;
 use crate::model::workload::link;
 use crate::model::{Kind, Namespace, Skip, Switch, Workload};
 use crate::planner::input::sleep_settings;
@@ -74,8 +75,8 @@ pub(crate) fn differences(objects: &[Value], found: &Findings, text: &str) -> Ve
             },
         );
         link(&mut seen.workloads);
-        sleep_settings::treat(&mut seen.workloads, &policy, &Record::default());
-        sleep_settings::note_autoscalers(&mut seen, Ok(&hpas));
+        sleep_settings::apply(&mut seen.workloads, &policy, &Record::default());
+        sleep_settings::note_autoscalers(&mut seen, &Observed::Known(hpas));
         let index = WorkloadIndex::new(&seen);
         let has_hours = |it: &&Workload| it.settings.schedule.is_some() || !translation.hours.never_sleeps();
         for workload in seen.workloads.iter().filter(has_hours) {

@@ -101,7 +101,7 @@ fn monday(text: &str) -> String {
         seen.workloads.extend(kind.map(|kind| Workload::parse(&kind, object)));
     }
     link(&mut seen.workloads);
-    sleep_settings::treat(&mut seen.workloads, &policy, &Record::default());
+    sleep_settings::apply(&mut seen.workloads, &policy, &Record::default());
     let index = WorkloadIndex::new(&seen);
     let describe = |workload: &Workload| {
         let shifts = crate::config::workloads::own_schedules(&policy.workloads);

@@ -30,4 +30,4 @@ pub(crate) use inventory::ApiGroups;
 pub use inventory::MOST_NAMESPACES;
 pub use link::Transport;
 pub(crate) use pacing::SLOW_REQUEST_TIMEOUT;
-pub(crate) use records::{Installations, Stored, StoredState};
+pub(crate) use records::StoredState;

@@ -1,18 +1,17 @@
 //! Sleep records, the pause and the list of installations, as ConfigMaps in the namespace `clusternap`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use http::Method;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::Api;
 use super::error::{ApiError, found};
-use crate::model::asset::AssetKind;
+use crate::model::asset::Unit;
 use crate::model::fields::Fields;
 use crate::model::namespace::HOME;
 use crate::model::{Event, EventKind, Namespace};
-use crate::record::{FormatError, Pause, Record, decode};
+use crate::record::{Installations, Pause, Record, Stored, decode};
 
 const CONFIG_MAPS: &str = "/api/v1/namespaces/clusternap/configmaps";
 const PREFIX: &str = "sleep-";
@@ -25,24 +24,7 @@ const INSTALLATIONS: &str = "installations";
 const KEY: &str = "record.json";
 const FINALIZER: &str = "clusternap.dev/wake-first";
 
-/// A document and the version of it that was read, on which the next write is conditional.
-#[derive(Clone, Debug)]
-pub struct Stored<T> {
-    pub value: Result<T, FormatError>,
-    /// `None` until it is first written.
-    pub version: Option<String>,
-    pub(crate) deleting: bool,
-}
-
 impl<T: serde::de::DeserializeOwned> Stored<T> {
-    pub(crate) fn unwritten(value: T) -> Self {
-        Self {
-            value: Ok(value),
-            version: None,
-            deleting: false,
-        }
-    }
-
     fn parse(object: &Value) -> Self {
         Self {
             value: decode(object["data"][KEY].as_str().unwrap_or_default()),
@@ -63,7 +45,7 @@ impl Stored<Record> {
 }
 
 fn record_name(owner: &str) -> String {
-    let prefix = if AssetKind::of(owner).is_some() {
+    let prefix = if Unit::of(owner) != Unit::Namespace {
         ASSET_PREFIX
     } else {
         PREFIX
@@ -75,22 +57,6 @@ fn record_name(owner: &str) -> String {
 fn owner_of(name: &str) -> Option<&str> {
     let owner = name.strip_prefix(PREFIX).or(name.strip_prefix(ASSET_PREFIX))?;
     (record_name(owner) == name).then_some(owner)
-}
-
-/// The installations that tick a cluster with a configuration file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Installations {
-    version: u32,
-    pub names: BTreeSet<String>,
-}
-
-impl Default for Installations {
-    fn default() -> Self {
-        Self {
-            version: 1,
-            names: BTreeSet::new(),
-        }
-    }
 }
 
 /// One of the ConfigMaps in the namespace `clusternap`, parsed.
@@ -280,7 +246,7 @@ impl Api {
     /// Shows a transition in `kubectl get events`. Its name comes from the event, so it is posted once.
     pub(crate) async fn post_event(&self, namespace: &Namespace, event: &Event) -> Result<(), ApiError> {
         let reason = match event.what {
-            _ if AssetKind::of(&namespace.name).is_some() => return Ok(()),
+            _ if Unit::of(&namespace.name) != Unit::Namespace => return Ok(()),
             EventKind::Slept { .. } => "Sleeping",
             EventKind::Woke { .. } => "Waking",
             _ => return Ok(()),

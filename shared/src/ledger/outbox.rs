@@ -21,6 +21,16 @@ impl Ledger {
             .await
     }
 
+    /// Puts those notices in the outbox that have not been sent before.
+    pub(crate) async fn enqueue_new(&self, notices: impl IntoIterator<Item = Notice>) -> Result<(), LedgerError> {
+        for notice in Vec::from_iter(notices) {
+            if !self.was_sent(&notice.id).await? {
+                self.enqueue(&notice).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Oldest first.
     pub async fn outbox(&self) -> Result<Vec<Notice>, LedgerError> {
         self.all("outbox").await

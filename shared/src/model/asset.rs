@@ -1,7 +1,6 @@
 //! An asset is a thing in AWS that sleeps along with some namespaces: a node group or a database.
 //!
-//! Each is planned as a namespace with one workload is, from a record of its own. Its name has a dot in it, which no
-//! namespace's has.
+//! Each has a record of its own. Its name has a dot in it, such as `rds.shop`, which no namespace's name has.
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
@@ -33,12 +32,6 @@ impl AssetKind {
     /// Every kind.
     pub const ALL: [Self; 3] = [Self::NodeGroup, Self::DbInstance, Self::DbCluster];
 
-    /// `None` for a namespace's name.
-    pub fn of(name: &str) -> Option<Self> {
-        let (prefix, _) = name.split_once('.')?;
-        Self::ALL.into_iter().find(|kind| kind.prefix() == prefix)
-    }
-
     fn prefix(self) -> &'static str {
         match self {
             Self::NodeGroup => "nodegroup",
@@ -65,22 +58,51 @@ impl AssetKind {
         TimeDelta::minutes(if self.is_database() { 20 } else { 10 })
     }
 
-    /// How long its namespaces wait for it. After that its wake is overdue.
-    pub(crate) fn patience(self) -> TimeDelta {
-        self.lead() * 2
-    }
-
     /// Its namespaces must have more than this still to sleep.
     pub(crate) fn shortest_sleep(self) -> TimeDelta {
         TimeDelta::minutes(if self.is_database() { 120 } else { 30 })
     }
 }
 
-/// Whether it could be a namespace's name or an asset's.
-pub(crate) fn is_valid_unit(name: &str) -> bool {
-    match name.split_once('.') {
-        Some((_, id)) => AssetKind::of(name).is_some() && is_valid_name(id),
-        None => is_valid_name(name),
+/// What a record is for. A unit sleeps and wakes as a whole, and commands name it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unit {
+    /// A Kubernetes namespace.
+    Namespace,
+    /// A node group or a database in AWS.
+    Asset(AssetKind),
+}
+
+impl Unit {
+    /// Tells from a name such as `shop` or `rds.shop` what it names.
+    pub fn of(name: &str) -> Self {
+        let prefix = name.split_once('.').map(|(prefix, _)| prefix);
+        let kind = AssetKind::ALL.into_iter().find(|kind| Some(kind.prefix()) == prefix);
+        kind.map_or(Self::Namespace, Self::Asset)
+    }
+
+    /// Whether a unit could have this name, which also makes the name safe in a URL path.
+    pub(crate) fn is_valid_name(name: &str) -> bool {
+        match name.split_once('.') {
+            Some((_, id)) => Self::of(name) != Self::Namespace && is_valid_name(id),
+            None => is_valid_name(name),
+        }
+    }
+
+    /// Its kind, as a status shows it.
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Namespace => "Namespace",
+            Self::Asset(kind) => kind.title(),
+        }
+    }
+
+    /// How long its wake may take before that is overdue. Namespaces wait this long for their assets.
+    pub(crate) fn wake_timeout(self) -> TimeDelta {
+        match self {
+            Self::Namespace => TimeDelta::minutes(10),
+            Self::Asset(kind) => kind.lead() * 2,
+        }
     }
 }
 
@@ -237,8 +259,8 @@ impl Asset {
         }
     }
 
-    /// Its tags are its labels, by which savings can be grouped.
-    pub(crate) fn as_namespace(&self) -> Namespace {
+    /// Its name, UID and tags, in the form that a status stores. The tags are its labels, by which savings can be grouped.
+    pub(crate) fn metadata(&self) -> Namespace {
         let mut labels = self.tags.clone();
         labels.retain(|key, _| !key.starts_with("clusternap/") && !key.starts_with("aws:"));
         Namespace {

@@ -9,6 +9,20 @@ pub(crate) enum Observed<T> {
     Known(T),
 }
 
+impl<T> Observed<T> {
+    /// What the read found, if it was made and did not fail.
+    pub(crate) fn known(&self) -> Option<&T> {
+        match self {
+            Self::Known(value) => Some(value),
+            Self::NotRead | Self::Failed(_) => None,
+        }
+    }
+
+    pub(crate) fn is_unread(&self) -> bool {
+        matches!(self, Self::NotRead)
+    }
+}
+
 impl<T, E: ToString> From<Result<T, E>> for Observed<T> {
     fn from(read: Result<T, E>) -> Self {
         match read {

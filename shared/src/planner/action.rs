@@ -2,14 +2,12 @@
 
 use serde_json::Value;
 
-use crate::model::asset::{Asset, Change, Sizes};
-use crate::model::text::fingerprint;
-use crate::model::{Time, Workload};
+use crate::model::{Sentence, Workload};
 use crate::record::Record;
 
 /// What the planner has decided for one namespace: the next record, and the writes to send.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Plan {
+pub(crate) struct Plan {
     /// The record to store before any write is sent.
     pub record: Record,
     pub(crate) actions: Vec<Action>,
@@ -17,6 +15,8 @@ pub struct Plan {
     pub(crate) blocked: Option<String>,
     /// The wake waits for a tier, for its turn or for a sync: look again in seconds.
     pub waiting: bool,
+    /// For each command that the plan was given, why it was refused, if it was.
+    pub(crate) refusals: Vec<Option<Sentence>>,
 }
 
 impl Plan {
@@ -27,6 +27,7 @@ impl Plan {
             actions: vec![],
             blocked: None,
             waiting: false,
+            refusals: vec![],
         }
     }
 
@@ -39,44 +40,21 @@ impl Plan {
 
 /// One write to one workload.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Action {
+pub(crate) struct Action {
     pub workload: Workload,
     pub verb: Verb,
 }
 
 impl Action {
-    /// With no node up, a webhook may refuse the write of the record. Nothing is lost by waking an asset before it.
+    /// Whether the write is sent before the record is stored. A wake loses nothing by going first.
     pub(crate) fn goes_before_the_record(&self) -> bool {
-        matches!(self.verb, Verb::Restore(_)) && self.workload.asset.is_some()
-    }
-
-    /// The write to AWS, if it is for an asset. `sleep` is when the sleep began.
-    pub(crate) fn change(&self, sleep: Option<Time>) -> Option<(&Asset, Change)> {
-        let asset = self.workload.asset.as_deref()?;
-        let change = match (&self.verb, asset.kind.is_database()) {
-            (Verb::TurnOff { .. }, true) => Change::Stop,
-            // Every try in one sleep has the same token, so one that lands late cannot shrink the group again.
-            (Verb::TurnOff { .. }, false) => {
-                let token = fingerprint(format!("{}/{sleep:?}", asset.uid)).repeat(3);
-                Change::Resize {
-                    sizes: Sizes::default(),
-                    token: Some(token),
-                }
-            }
-            (Verb::Restore(_), true) => Change::Start,
-            (Verb::Restore(original), false) => Change::Resize {
-                sizes: asset.sizes_after_wake(original),
-                token: None,
-            },
-            (Verb::Disown, _) => return None,
-        };
-        Some((asset, change))
+        matches!(self.verb, Verb::Restore(_)) && self.workload.provider.wakes_before_the_record()
     }
 }
 
 /// What a write does to a workload's switch.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verb {
+pub(crate) enum Verb {
     /// `retry` is true when an earlier write is still unconfirmed.
     TurnOff {
         retry: bool,

@@ -3,17 +3,18 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::entries::stop_order::{self, PodsLeft};
+use super::entries::stop_order;
 use super::entries::wake::first_tier_to_come;
 use super::goal::group::Group;
 use super::goal::intent::{Intent, intent_of};
 use super::input::index::WorkloadIndex;
 use super::input::plan_input::PlanInput;
 use super::input::workloads::{Reading, Workloads};
-use crate::config::workloads;
+use crate::config::{Policy, workloads};
 use crate::model::observed::Observed;
 use crate::model::status::State;
 use crate::model::{Ref, Skip, Workload};
+use crate::planner::input::reads::PodsLeft;
 use crate::record::{Entry, Record, Stage};
 
 /// The groups of a namespace, each with what should be true of it. The namespace's own group comes first.
@@ -43,7 +44,16 @@ impl<'a> Groups<'a> {
         }
     }
 
-    /// Those of the groups that have workloads, or may have.
+    /// The groups that had workloads at the last look. They are what needs the namespace's dependencies and assets.
+    pub(crate) fn with_workloads(&self) -> impl Iterator<Item = &(Group<'a>, Intent)> {
+        self.each.iter().filter(|(group, _)| {
+            group
+                .schedule
+                .is_none_or(|name| !self.record.unused_hours.contains(name))
+        })
+    }
+
+    /// The groups whose plans need reads. A sleep that has no entries needs none.
     pub(crate) fn in_use(&self) -> impl Iterator<Item = &(Group<'a>, Intent)> {
         // A rule is for many namespaces, and its schedule may have no workload in this one.
         self.each.iter().filter(|(Group { schedule, sleep, .. }, _)| {
@@ -156,4 +166,15 @@ pub(crate) fn group_of<'a>(record: &'a Record) -> impl Fn(&'a Workload) -> Optio
             .copied()
             .unwrap_or(workload.settings.schedule.as_deref())
     }
+}
+
+/// The schedules that the rule gives to single workloads, and that none of these workloads has.
+pub(crate) fn unused_hours(policy: &Policy, seen: &Workloads) -> BTreeSet<String> {
+    let is_used = |name: &&str| {
+        seen.workloads
+            .iter()
+            .any(|it| it.settings.schedule.as_deref() == Some(name))
+    };
+    let schedules = workloads::own_schedules(&policy.workloads).into_keys();
+    schedules.filter(|name| !is_used(name)).map(String::from).collect()
 }

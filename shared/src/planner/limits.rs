@@ -10,7 +10,7 @@ pub const TIER_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
 pub(crate) const READY_TIMEOUT: TimeDelta = TimeDelta::minutes(15);
 /// How long a late write of zero is watched for.
 pub(crate) const LINGER: TimeDelta = TimeDelta::minutes(15);
-pub(crate) const OVERDUE: TimeDelta = TimeDelta::minutes(10);
+
 /// The cap on waking namespaces delays none by more than this.
 pub(crate) const QUEUE_TIMEOUT: TimeDelta = TimeDelta::minutes(30);
 /// A refusal will not pass by itself, so it is not asked again every minute.

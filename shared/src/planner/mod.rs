@@ -1,42 +1,50 @@
-//! The planner. From a record, the time and what was seen, it decides the next record and the writes to make.
+//! The planner makes every decision. It is given what was read, and has no client and no clock.
 //!
-//! A plan is made in this order:
+//! ```text
+//! what was read of a cluster ─▶ cluster ─▶ Snapshot ─▶ plan ─▶ Plan
+//!                                                       │ ▲
+//!                                                  Read ▼ │ Reads
+//! ```
 //!
-//! 1. `holds` brings the automatic holds up to date.
-//! 2. `goal` says whether the namespace should be awake or asleep.
-//! 3. `input::needs` says what must be read for that.
-//! 4. `plan` moves each entry through the table in `entries::transition`.
+//! `cluster` makes a [`Snapshot`] of each namespace and asset, and ties them together. [`plan`] then decides for one
+//! snapshot, or says which read it still needs. It works in this order:
 //!
-//! The reconciler stores the record and then sends the writes. `entries::settle` adds their outcomes to the record.
+//! 1. `goal::commands` stores people's commands, and `holds` brings the automatic holds up to date.
+//! 2. `goal::intent` says for each group of workloads whether it should be awake or asleep.
+//! 3. `sleeps` moves each entry through the table in `entries::transition`.
+//!
+//! The reconciler stores the record and then sends the writes. [`settle`] adds their outcomes to the record.
 
 mod action;
 pub(crate) mod assets;
+pub(crate) mod cluster;
 pub(crate) mod entries;
 pub(crate) mod goal;
 pub(crate) mod groups;
 pub mod holds;
 pub(crate) mod input;
 mod limits;
+pub(crate) mod needs;
+pub(crate) mod notices;
 mod plan;
+pub(crate) mod preview;
 pub(crate) mod progress;
 pub(crate) mod retention;
-
+mod sleeps;
 pub mod status;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use action::{Action, Verb};
-pub use action::{Outcome, Plan};
-pub(crate) use entries::settle::problems_beyond_the_record;
-pub use entries::settle::settle;
+pub use action::Outcome;
+pub(crate) use action::{Action, Plan, Verb};
+pub(crate) use cluster::context::{ClusterState, Context, Purpose};
+pub(crate) use cluster::snapshot::Snapshot;
+pub(crate) use entries::settle::{problems_beyond_the_record, settle};
 pub(crate) use entries::sleep::Obstacle;
-pub(crate) use goal::intent::wakes_whatever_its_schedule;
-pub(crate) use goal::intent::{Goal, Intent, intent};
+pub(crate) use goal::intent::{Goal, intent};
 pub use holds::week::Week;
 pub(crate) use input::index::WorkloadIndex;
-pub(crate) use input::needs::has_scale_back_up;
-pub(crate) use input::plan_input::PlanInput;
+pub(crate) use input::reads::{Read, Reads};
 pub(crate) use input::workloads::{Reading, Workloads};
 pub use limits::{MOST_WORKLOADS, TIER_TIMEOUT};
-
-pub(crate) use plan::{SleepConditions, plan_groups, record_for_successor};
+pub(crate) use plan::{Edit, plan};

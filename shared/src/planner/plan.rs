@@ -1,184 +1,141 @@
-//! Chooses between beginning a sleep, watching one and waking, and makes that plan.
+//! The planner's entry point.
 
 use super::action::Plan;
-use super::entries::draft::Draft;
-use super::entries::stop_order::PodsLeft;
-use super::entries::wake::{self, Pace};
-use super::entries::{dry_run, sleep, sync_overwrite};
-use super::goal::group::Group;
-use super::goal::intent::{Goal, Intent};
-use super::goal::{deferral, installations};
-use super::groups::{Groups, forget_what_has_moved};
+use super::cluster::snapshot::Snapshot;
+use super::entries::{stop_order, strays};
+use super::goal::commands;
+use super::goal::intent::{Goal, intent};
+use super::groups::{Groups, unused_hours};
+use super::holds::{activity, cronjobs};
 use super::input::plan_input::PlanInput;
-use super::input::workloads::Workloads;
+use super::input::reads::{Read, Reads};
+use super::input::workloads::Reading;
+use super::sleeps::{SleepConditions, plan_groups};
+use super::{assets, needs};
 use crate::model::observed::Observed;
-use crate::model::status::{Reason, State};
-use crate::model::{EventKind, Namespace, Ref, Time};
-use crate::record::{Entry, Holds, Record, Stage, Waits};
+use crate::model::{Command, Time};
+use crate::record::{ManualSleep, Record};
 
-/// What bears on a sleep, besides the workloads.
-#[derive(Default)]
-pub(crate) struct SleepConditions {
-    pub jobs: Observed<Vec<Ref>>,
-    /// Why the namespace is not known to be idle.
-    pub doubt: Option<String>,
-    /// A person has just told it to sleep.
-    pub is_told_to_sleep: bool,
-
-    pub pods: Observed<PodsLeft>,
-    /// The namespaces that depend on this one.
-    pub dependents: Vec<String>,
+/// A change to the record that comes from a person, and not from the planner.
+#[derive(Clone, Copy)]
+pub(crate) enum Edit<'a> {
+    Nothing,
+    Commands(&'a [Command]),
+    /// Takes back a `sleep` that could turn nothing off, and puts back the one that it replaced.
+    WithdrawSleep {
+        failed: &'a ManualSleep,
+        earlier: Option<&'a ManualSleep>,
+    },
 }
 
-/// Plans each group in turn.
-pub(crate) fn plan_groups(groups: &Groups<'_>, seen: &Workloads, conditions: &SleepConditions) -> Plan {
-    let mut plan = Plan::unchanged(groups.record.clone());
-    for (group, intent) in &groups.each {
-        let view = groups.view(group, seen);
-        let mut draft = Draft::new(&mut plan, group, &groups.input, &view);
-        draft.earlier_tier = groups.earlier_tier(group, seen);
-        draft.later_tier = groups.later_tier(group, seen, &conditions.pods);
-        draft.pods = &conditions.pods;
-        plan_group(&mut draft, intent, conditions);
-        draft.add_to(&mut plan);
-    }
-    if groups.input.gone {
-        forget_the_namespace(&mut plan.record);
-    }
-    forget_what_has_moved(&mut plan.record);
-    plan
-}
-
-fn plan_group(draft: &mut Draft<'_>, intent: &Intent, conditions: &SleepConditions) {
-    let Draft { group, input, .. } = *draft;
-    let before = &group.sleep;
-    if input.gone {
-        abandon(draft);
-        return;
-    }
-    let is_a_real_sleep =
-        matches!(intent.goal, Goal::Stay { .. }) || (intent.goal == Goal::DryRun && before.deferral.is_some());
-    if input.policy.leaves_sleeps_alone && is_a_real_sleep {
-        return;
-    }
-    draft.update_pricing();
-    // This comes before any sleep, whose pricing would take the place of the dry run's.
-    if intent.goal != Goal::DryRun {
-        dry_run::end(draft);
-    }
-    installations::take_over_if_due(&mut draft.sleep, group, input);
-    sync_overwrite::reclaim(draft);
-    let sleeps_on = before.phase == State::Asleep && !intent.wakes() && !conditions.is_told_to_sleep;
-    draft.sleep.deferral = deferral::for_databases(group, &conditions.jobs).filter(|_| sleeps_on);
-    let doubt = conditions.doubt.clone().filter(|_| group.idle_after.is_some());
-    match intent.goal {
-        Goal::Awake { at_once: true } => wake::plan(draft, &intent.why, Pace::AtOnce),
-        Goal::Awake { at_once: false } => wake::plan(draft, &intent.why, Pace::ByTiers),
-        Goal::DryRun if !before.is_at_rest() => wake::plan(draft, &intent.why, Pace::ByTiers),
-        Goal::DryRun if doubt.is_some() => {
-            draft.blocked = doubt;
-            dry_run::end(draft);
-        }
-        Goal::DryRun => dry_run::go_on(draft),
-        Goal::Asleep { .. } if intent.begins_sleep(before) && doubt.is_some() => {
-            draft.blocked = doubt;
-            wake::plan(draft, &intent.why, Pace::ByTiers);
-        }
-        Goal::Asleep { until } if intent.begins_sleep(before) => begin_or_wait(draft, intent, until, conditions),
-        Goal::Asleep { until } | Goal::Stay { until } if conditions.is_told_to_sleep => {
-            sleep::resleep_running(draft, &intent.why, until)
-        }
-        Goal::Asleep { until } => {
-            let runs_have_ended = before.deferral.is_some() && draft.sleep.deferral.is_none();
-            sleep::go_on(draft, until, runs_have_ended);
-        }
-        Goal::Stay { until } => sleep::stay(draft, until),
-    }
-}
-
-/// Begins a sleep that is due, unless it has to wait for Jobs or something blocks it.
-fn begin_or_wait(draft: &mut Draft<'_>, intent: &Intent, until: Option<Time>, conditions: &SleepConditions) {
-    let group = draft.group;
-    let jobs = &conditions.jobs;
-    if let Some(deferral) = deferral::defer(group, draft.input, intent, draft.seen, jobs) {
-        draft.sleep.deferral = Some(deferral);
-        if let Observed::Failed(cause) = jobs {
-            draft.blocked = Some(format!("its sleep waits, because its Jobs cannot be listed: {cause}"));
-        }
-    } else if let Some(obstacle) = sleep::obstacle(draft.seen) {
-        // The wait for Jobs must not start again once the obstacle has gone.
-        draft.sleep.deferral.clone_from(&group.sleep.deferral);
-        draft.blocked = Some(obstacle.to_string());
-    } else {
-        draft.sleep.deferral = deferral::for_databases(group, jobs).filter(|_| !group.was_told_to_sleep());
-        draft.sleep.stops_after.clone_from(&conditions.dependents);
-        return sleep::begin(draft, &intent.why, until);
-    }
-    // A wake that is under way still finishes.
-    wake::plan(draft, &intent.why, Pace::ByTiers);
-}
-
-/// Ends the sleep of a namespace that is gone, and returns the entries that it had.
-fn abandon(draft: &mut Draft<'_>) -> Vec<Entry> {
-    let mut entries = std::mem::take(&mut draft.sleep.entries);
-    for entry in &mut entries {
-        let until = draft.last_look_at(entry);
-        draft.meters.stop(entry, until);
-    }
-    dry_run::end(draft);
-    let sleep = &mut draft.sleep;
-    sleep.phase = State::Awake;
-    sleep.wake_at = None;
-    sleep.deferral = None;
-    sleep.stops_after.clear();
-    sleep.overruled = None;
-    sleep.trouble = None;
-    sleep.unread.clear();
-    entries
-}
-
-/// Drops what was true only of a namespace that is gone.
-fn forget_the_namespace(record: &mut Record) {
-    record.holds = Holds::default();
-    record.waits = Waits::default();
-    record.templates = None;
-    record.evidence.clear();
-}
-
-/// The record for a new namespace that has the name of this one.
+/// Decides the next record of one namespace or asset, and the writes to send.
 ///
-/// Restoring a backup that was taken at night brings the workloads back at zero. So the counts are kept for a while,
-/// as they are for a workload that is missing. Earlier holds and all else ended with the old namespace.
-pub(crate) fn record_for_successor(record: &Record, successor: &Namespace, input: &PlanInput<'_>) -> Record {
-    let nothing = Workloads::default();
-    let group = Group::of_namespace(record, input);
-    let mut plan = Plan::unchanged(record.clone());
-    let mut draft = Draft::new(&mut plan, &group, input, &nothing);
-    for mut sleep in std::mem::take(&mut plan.record.own_hours).into_values() {
-        draft.sleep.entries.append(&mut sleep.entries);
-        sleep.kinds.retain(|kind| !draft.sleep.kinds.contains(kind));
-        draft.sleep.kinds.append(&mut sleep.kinds);
-    }
-    let mut entries = abandon(&mut draft);
-    entries.retain(|entry| entry.stage.is_owed());
-    for entry in &mut entries {
-        entry.enter(Stage::Lingering, input.now);
-        entry.blame = None;
-    }
-    if !entries.is_empty() {
-        draft.sleep.enter(State::Waking, input.now);
-        draft.note(EventKind::Woke { why: Reason::Recreated });
-    }
-    draft.sleep.entries = entries;
-    draft.add_to(&mut plan);
-    let mut next = plan.record;
-    forget_the_namespace(&mut next);
-    next.uid.clone_from(&successor.uid);
-    // A run that could not read the namespaces may have stored a hold that was meant for this one.
-    for (holder, hold) in &record.holds.placed {
-        if successor.created.is_some_and(|created| created <= hold.issued) {
-            next.holds.placed.insert(holder.clone(), *hold);
+/// If the decision depends on something that `reads` lacks, the error is the read to make. The caller makes that read
+/// and calls again. No read is asked for twice.
+pub(crate) fn plan(snapshot: &Snapshot, edit: Edit<'_>, reads: &Reads, now: Time) -> Result<Plan, Read> {
+    let input = snapshot.input(now);
+    let given = match edit {
+        Edit::Commands(given) if !snapshot.is_gone => given,
+        _ => &[],
+    };
+    let plan_with = |sleeps_refused: Option<&str>| {
+        let (mut record, refusals) = commands::apply(snapshot.record(), &input, given, sleeps_refused);
+        if let Edit::WithdrawSleep { failed, earlier } = edit {
+            record.withdraw_sleep(failed, earlier, now);
         }
+        let is_told_to_sleep = commands::has_a_new_sleep(snapshot.record(), &record, given);
+        let plan = plan_record(snapshot, record, is_told_to_sleep, reads, &input)?;
+        Ok(Plan { refusals, ..plan })
+    };
+    let plan = plan_with(snapshot.why_it_takes_no_sleep())?;
+    // A `sleep` that cannot be carried out must leave no trace, or a later tick would carry it out.
+    if commands::has_accepted_a_sleep(given, &plan.refusals)
+        && let Some(cause) = commands::why_plan_fails_to_sleep(&plan, &reads.seen)
+    {
+        return plan_with(Some(&cause));
     }
-    next
+    Ok(plan)
+}
+
+/// Plans from a record that has the commands in it.
+fn plan_record(
+    snapshot: &Snapshot,
+    mut record: Record,
+    is_told_to_sleep: bool,
+    reads: &Reads,
+    input: &PlanInput<'_>,
+) -> Result<Plan, Read> {
+    let seen = &reads.seen;
+    // A command may have woken the namespace since the snapshot was taken.
+    activity::note_what_is_known(&mut record, input, snapshot.namespace.created);
+    let doubt = refresh_holds(&mut record, reads, input)?;
+
+    let groups = Groups::of(&record, input);
+    let has_read_deployers = seen.gitops.is_some();
+    let sleeping = || groups.each.iter().filter(|(_, intent)| !intent.wakes());
+    Read::WorkloadsAfterDeployers
+        .ask_if(reads.reading > Reading::Nothing && !has_read_deployers && needs::deployers(&record, seen))?;
+    let needs_runs = needs::runs(&groups);
+    Read::Runs.ask_if(needs_runs && reads.runs.is_unread())?;
+    Read::Pods
+        .ask_if(reads.pods.is_unread() && sleeping().next().is_some() && stop_order::needs_pods(&record, input.now))?;
+    let conditions = SleepConditions {
+        jobs: if needs_runs {
+            cronjobs::without_timed_jobs(reads.runs.clone(), seen)
+        } else {
+            Observed::NotRead
+        },
+        doubt,
+        is_told_to_sleep,
+        pods: &reads.pods,
+        dependents: snapshot.links.dependents.keys().cloned().collect(),
+    };
+    if needs::guards(&groups, seen, &conditions) {
+        Read::Backends.ask_if(seen.backends.is_none())?;
+        Read::Minimums.ask_if(!seen.has_minimums)?;
+    }
+    let has_scale_back_up = sleeping().any(|(group, _)| needs::has_scale_back_up(&group.sleep, &seen.workloads));
+    Read::Deployers.ask_if(has_scale_back_up && !has_read_deployers)?;
+
+    let mut next = record.clone();
+    let is_to_wake = groups
+        .each
+        .iter()
+        .any(|(_, intent)| matches!(intent.goal, Goal::Awake { .. }));
+    assets::note_awaited(&mut next.waits, &snapshot.assets_down, is_to_wake, input.now);
+    if reads.reading == Reading::Everything && seen.unreadable.is_empty() && input.policy.scope.may_sleep() {
+        next.unused_hours = unused_hours(input.policy, seen);
+    }
+    Ok(plan_groups(next, &groups, seen, &conditions))
+}
+
+/// Brings the holds for CronJobs, deploys and requests up to date. Each is looked for only when it could change what
+/// should be true. Returns why the namespace is not known to be idle, if that is in doubt.
+fn refresh_holds(record: &mut Record, reads: &Reads, input: &PlanInput<'_>) -> Result<Option<String>, Read> {
+    let seen = &reads.seen;
+    let groups = Groups::of(record, input);
+    let reading = needs::workloads(&groups);
+    Read::Workloads(reading).ask_if(reads.reading < reading)?;
+    let runs_are_due = cronjobs::is_due(&groups);
+
+    strays::take_in(record, seen, input.now);
+    if runs_are_due && cronjobs::is_in_use(record, seen) {
+        Read::Backups.ask_if(!seen.has_backups && cronjobs::needs_backups(record, seen, input.now))?;
+        cronjobs::note_runs(record, input, seen);
+    }
+    if input.policy.idle_after.is_none() {
+        return Ok(None);
+    }
+    if activity::is_due(input, &intent(record, input)) {
+        activity::note_deploys(record, input, seen);
+    }
+    if !activity::needs_requests(record, input, &intent(record, input)) {
+        return Ok(None);
+    }
+    Read::LastRequest.ask_if(reads.last_request.is_unread())?;
+    if let Observed::Known(Some(at)) = reads.last_request {
+        activity::note_request(record, input, at);
+    }
+    let is_still_due = activity::is_due(input, &intent(record, input));
+    Ok(activity::doubt(seen, &reads.last_request).filter(|_| is_still_due))
 }

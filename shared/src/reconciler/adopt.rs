@@ -8,7 +8,7 @@ use super::pass::Environment;
 use crate::config::workloads::own_schedules;
 use crate::config::{Cluster, Config};
 use crate::import::Sleeper;
-use crate::kubernetes::{Api, Stored};
+use crate::kubernetes::Api;
 use crate::model::event::Original;
 use crate::model::kind::DEPLOYMENT;
 use crate::model::namespace::PEER_ORIGINAL;
@@ -16,7 +16,7 @@ use crate::model::status::{Reason, State};
 use crate::model::workload::link;
 use crate::model::{Event, EventKind, Kind, Time, Workload};
 use crate::planner::input::sleep_settings;
-use crate::record::{Entry, Record, Sleep, Stage};
+use crate::record::{Entry, Record, Sleep, Stage, Stored};
 
 /// Takes over the workloads that another tool has asleep.
 pub struct Adopter<'a> {
@@ -89,7 +89,7 @@ impl<'a> Adopter<'a> {
         }
         link(&mut workloads);
         let policy = imported.policy("", &namespace);
-        sleep_settings::treat(&mut workloads, &policy, &record);
+        sleep_settings::apply(&mut workloads, &policy, &record);
         let pair = |sleeper: &&Sleeper| {
             let workload = workloads
                 .iter()

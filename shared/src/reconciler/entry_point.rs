@@ -7,7 +7,7 @@ use futures::FutureExt;
 use tokio::time::sleep;
 
 use super::adopt::Adopter;
-use super::pass::{Environment, ProgressCallback, Purpose};
+use super::pass::{Environment, ProgressCallback};
 use super::publish::tracker::{Tracker, why_too_late};
 use super::queries::inspect::Inspector;
 use super::run::departures::{Roster, see_off};
@@ -23,6 +23,7 @@ use crate::config::{Cluster, Config};
 use crate::kubernetes::{Connector, Transport};
 use crate::ledger::Ledger;
 use crate::model::{Clock, Command, CommandKind, ReconcileRequest, Trigger};
+use crate::planner::Purpose;
 
 const LONGEST_HINT_DELAY: Duration = Duration::from_secs(10);
 

@@ -1,13 +1,13 @@
 //! The reconciler, which is the only code that reaches a cluster.
 //!
 //! ```text
-//! observe ─▶ Snapshot ─▶ decide ─▶ Plan ─▶ execute ─▶ NamespaceOutcome ─▶ publish, cleanup, tracker
+//! observe ─▶ Snapshot ──▶ plan ──▶ Plan ─▶ execute ─▶ NamespaceOutcome ─▶ publish, cleanup, tracker
 //!    ▲                                        │
 //!    └──────── a conflict observes everything again
 //! ```
 //!
-//! `reconciler` takes those steps in turn. `inspect`, `examine`, `discover` and `adopt` are the other jobs that
-//! need a cluster.
+//! `run` takes those steps in turn, and the planner makes every decision in them. `queries` and `adopt` are the other
+//! jobs that need a cluster.
 
 mod adopt;
 mod entry_point;
@@ -18,9 +18,10 @@ pub(crate) mod publish;
 pub(crate) mod queries;
 pub(crate) mod run;
 
+pub use crate::planner::preview::Change;
 pub use entry_point::Reconciler;
 pub use pass::ProgressCallback;
-pub use queries::inspect::{Change, Inspector, Preview};
+pub use queries::inspect::{Inspector, Preview};
 pub use run::departures::Roster;
 pub use run::passes::Limits;
 pub use run::report::RunReport;

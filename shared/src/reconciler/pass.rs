@@ -10,6 +10,7 @@ use crate::kubernetes::{Api, Connector};
 use crate::ledger::Ledger;
 use crate::model::command::new_id;
 use crate::model::{Clock, Command, Time};
+use crate::planner::{Context, Purpose};
 
 /// A function that is told how many namespaces are done, and how many more have been found to need work.
 pub type ProgressCallback = Arc<dyn Fn(u64, u64) + Send + Sync>;
@@ -25,17 +26,6 @@ pub(crate) struct Environment<'a> {
     pub progress: Option<&'a ProgressCallback>,
     /// It is on loan to `status`, `doctor` or the like, and changes nothing.
     pub only_looks: bool,
-}
-
-/// Why a run was started.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Purpose {
-    Tick,
-    Hint,
-    Command,
-    Release,
-    /// The process is ending for good, and wakes what its installation put to sleep.
-    Leave,
 }
 
 /// The time that a preview is for.
@@ -73,6 +63,19 @@ impl<'a> Pass<'a> {
             late_api,
             cutoff,
             preview_at: None,
+        }
+    }
+
+    /// Its settings and its time, as the planner takes them.
+    pub(crate) fn context(&self) -> Context<'a> {
+        Context {
+            config: self.env.config,
+            cluster: self.cluster,
+            purpose: self.purpose,
+            only_looks: self.env.only_looks,
+            is_preview: self.preview_at.is_some(),
+            now: self.now(),
+            planned_time: self.planned_time(),
         }
     }
 

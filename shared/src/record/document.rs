@@ -1,6 +1,6 @@
 //! The record of one namespace, and the events that wait in it for a ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize, Serializer};
@@ -67,6 +67,9 @@ pub struct Record {
         serialize_with = "store_own_hours"
     )]
     pub own_hours: BTreeMap<String, Sleep>,
+    /// The schedules that the rule gives to single workloads, and that no workload here had at the last look.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) unused_hours: BTreeSet<String>,
     /// The pod templates as they were last seen. They are kept only for a namespace that sleeps when it is idle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) templates: Option<Templates>,

@@ -7,6 +7,7 @@ mod format;
 mod holds;
 mod pause;
 mod sleep;
+mod stored;
 mod sync_watch;
 #[cfg(test)]
 mod tests;
@@ -24,5 +25,6 @@ pub(crate) use holds::{AutomaticHold, Holds, ManualSleep, Templates};
 pub use pause::Pause;
 pub use sleep::Sleep;
 pub(crate) use sleep::{Backend, Deferral, DryRunEntry};
+pub(crate) use stored::{Installations, Stored};
 pub(crate) use sync_watch::WatchEvent;
 pub(crate) use waits::{Awaited, Waits};

@@ -32,6 +32,9 @@ pub struct Sleep {
     /// Set while the sleep, or only its databases, wait for Jobs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) deferral: Option<Deferral>,
+    /// The namespaces that this one depended on in the sleep, so that waking them first needs no configuration.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) depends_on: Vec<String>,
     /// The namespaces that depend on this one, while its databases wait for their pods to go.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) stops_after: Vec<String>,

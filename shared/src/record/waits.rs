@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::Time;
-use crate::model::asset::AssetKind;
+use crate::model::asset::Unit;
 
 /// The dependencies and assets that a namespace needs, and that are not up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub struct Awaited {
 
 impl Awaited {
     pub(crate) fn is_asset(&self) -> bool {
-        AssetKind::of(&self.namespace).is_some()
+        Unit::of(&self.namespace) != Unit::Namespace
     }
 }
 

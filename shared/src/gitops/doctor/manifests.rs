@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::gitops::GitOps;
 use crate::model::fields::Fields;
 use crate::model::namespace::is_ours;
+use crate::model::observed::Observed;
 use crate::model::workload::link;
 use crate::model::{Kind, Namespace, Ref, Time, Workload};
 use crate::planner::Workloads;
@@ -52,8 +53,8 @@ impl Destination<'_> {
         }
         let policy = self.config.policy(self.cluster, self.namespace);
         link(&mut seen.workloads);
-        sleep_settings::treat(&mut seen.workloads, &policy, &Record::default());
-        sleep_settings::note_autoscalers(&mut seen, Ok(&hpas));
+        sleep_settings::apply(&mut seen.workloads, &policy, &Record::default());
+        sleep_settings::note_autoscalers(&mut seen, &Observed::Known(hpas.clone()));
         for workload in &seen.workloads {
             let messages = ignored_keys::of_workload(workload, &policy);
             ignored.extend(messages.into_iter().map(|message| ignored_key(message, &workload.id)));

@@ -5,7 +5,7 @@ use std::fmt;
 use wildmatch::WildMatch;
 
 use super::selector::Selector;
-use crate::model::asset::is_valid_unit;
+use crate::model::asset::Unit;
 use crate::model::namespace::Namespace;
 use crate::model::text::shorten;
 
@@ -32,7 +32,7 @@ impl Pattern {
             Some((cluster, name)) => (Some(cluster.to_string()), name.to_lowercase()),
             None => (None, text.to_lowercase()),
         };
-        if !is_valid_unit(&name.replace(['*', '?'], "x")) {
+        if !Unit::is_valid_name(&name.replace(['*', '?'], "x")) {
             return Err(format!("`{}` is not a namespace's name", shorten(&name, 100)));
         }
         Ok(Self { cluster, name })

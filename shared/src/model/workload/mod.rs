@@ -1,12 +1,12 @@
 //! A workload, and all that is parsed from its object.
 
 pub(crate) mod field_origin;
-mod from_asset;
 mod links;
 mod object;
 pub mod operator;
 pub mod ownership;
 pub mod pod;
+mod provider;
 pub(crate) mod sleep_settings;
 pub(crate) mod software;
 pub mod timeline;
@@ -16,3 +16,4 @@ pub use links::link;
 pub use super::reference::Ref;
 pub(crate) use object::CronSpec;
 pub use object::Workload;
+pub(crate) use provider::Provider;

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::field_origin::FieldOrigin;
 use super::operator::{self, OperatorReport};
 use super::ownership::{LAST_APPLIED, Ownership};
+use super::provider::Provider;
 use super::sleep_settings::SleepSettings;
 use super::software::Software;
 use super::timeline::Timeline;
-use crate::model::asset::Asset;
 use crate::model::fields::{Fields, scalar};
 use crate::model::kind::field_kind::{FieldSwitch, template_by_day};
 use crate::model::kind::{self, DATABASE_TIER, Kind, StatusFormat, StopSign, Switch};
@@ -88,8 +88,7 @@ pub struct Workload {
     pub(crate) backs_up: Option<Ref>,
     /// For a kind with a `field`: what a patch of that field would disturb.
     pub origin: Option<Box<FieldOrigin>>,
-    /// Set when it stands for something in AWS.
-    pub asset: Option<Arc<Asset>>,
+    pub(crate) provider: Provider,
 }
 
 impl Workload {
@@ -172,7 +171,7 @@ impl Workload {
             software,
             backs_up: None,
             origin,
-            asset: None,
+            provider: Provider::Kubernetes,
         };
         workload.read_particulars(object);
         workload
@@ -275,7 +274,7 @@ impl Workload {
 
     /// Whether the switch is in the off position, whoever put it there.
     pub fn is_off(&self) -> bool {
-        if let Some(asset) = &self.asset {
+        if let Provider::Aws(asset) = &self.provider {
             return asset.is_off();
         }
         match &self.kind.switch {

@@ -1,18 +1,21 @@
 //! Whether anything still runs that may be using a database in AWS.
 
+use std::collections::HashMap;
+
 use super::surroundings::Surroundings;
 use super::users::Users;
 use crate::model::Namespace;
 use crate::model::asset::USERS_TAG;
+use crate::model::workload::pod::LivePod;
 
 /// Why the database must stay up. Any pod in its namespaces is taken for a client, be it excluded from the sleep or
 /// only slow to stop.
-pub(crate) fn obstacle(users: &Users, is_dry_run: bool, around: &Surroundings<'_>) -> Option<String> {
-    let pods = match &around.pods {
-        None => return Some("the pods of its namespaces were not read".into()),
-        Some(Err(cause)) => return Some(cause.clone()),
-        Some(Ok(pods)) => pods,
-    };
+pub(crate) fn obstacle(
+    pods: &HashMap<String, Vec<LivePod>>,
+    users: &Users,
+    is_dry_run: bool,
+    around: &Surroundings<'_>,
+) -> Option<String> {
     // In a dry run and in a preview, no pod has really gone.
     let is_dry_run = is_dry_run || around.is_preview;
     around.namespaces.iter().find_map(|(name, user)| {

@@ -1,7 +1,8 @@
-//! When a node group or a database should sleep. The rest of the planner then treats it as it does a namespace.
+//! When a node group or a database should sleep. The rest of the planner carries that out, as for any other sleep.
 
 mod clients;
 mod pods;
+mod provider;
 mod surroundings;
 #[cfg(test)]
 mod tests;
@@ -9,15 +10,16 @@ mod users;
 
 use chrono::TimeDelta;
 
-use crate::config::{Policy, Scope};
-use crate::model::Time;
+use crate::config::Scope;
 use crate::model::actor::Holder;
-use crate::model::asset::{Asset, AssetKind, DRY_RUN_TAG, Status};
+use crate::model::asset::{Asset, AssetKind, DRY_RUN_TAG, Status, Unit};
+use crate::model::observed::Observed;
 use crate::model::status::State;
-use crate::model::time::{format_duration, in_utc};
-use crate::record::{AutomaticHold, Awaited, Record, Stage};
-use crate::schedule::{Schedule, Timetable, Window, Zone};
-pub(crate) use surroundings::Surroundings;
+use crate::model::time::format_duration;
+use crate::model::{Sentence, Time};
+use crate::record::{AutomaticHold, Awaited, Record, Stage, Waits};
+use crate::sentence;
+pub(crate) use surroundings::{AssetRead, AssetReads, Surroundings};
 pub(crate) use users::is_for;
 pub(crate) use users::{User, Users};
 
@@ -41,35 +43,24 @@ pub(crate) struct AssetInput<'a> {
     pub now: Time,
 }
 
-/// What is decided about an asset before it is planned as a namespace is.
+/// Whether an asset may sleep, and until when.
 pub(crate) struct AssetDecision {
     pub scope: Scope,
     pub dry_run: bool,
-    pub need: Option<AutomaticHold>,
+    /// The hold of the first namespace that needs it.
+    pub hold: Option<AutomaticHold>,
     /// A fault in its tag, or in what it is, that keeps it from ever sleeping.
     pub fault: Option<String>,
-    /// It would sleep if nothing on its nodes stood in the way, and those have not been read.
-    pub needs_scene: bool,
-    /// It would sleep if no pod in its namespaces stood in the way, and those have not been read.
-    pub needs_pods: bool,
 }
 
 impl AssetDecision {
-    fn of(scope: Scope) -> Self {
+    fn stays_up(why: impl Into<Sentence>, fault: Option<String>) -> Self {
         Self {
-            scope,
+            scope: Scope::Excluded(why.into()),
             dry_run: false,
-            need: None,
-            fault: None,
-            needs_scene: false,
-            needs_pods: false,
+            hold: None,
+            fault,
         }
-    }
-
-    pub(crate) fn apply(self, policy: &mut Policy, record: &mut Record) {
-        policy.scope = self.scope;
-        policy.dry_run = self.dry_run;
-        record.holds.automatic = Vec::from_iter(self.need);
     }
 }
 
@@ -95,120 +86,125 @@ fn demand<'a>(users: &[(&'a str, &User)], now: Time) -> Demand<'a> {
     }
 }
 
-pub(crate) fn rule(matter: &AssetInput<'_>, around: &Surroundings<'_>) -> AssetDecision {
-    let AssetInput { kind, record, now, .. } = *matter;
-    let users = matter.users.clone().and_then(|users| users.among(&around.namespaces));
-    let users = match users {
+/// Decides on one asset. The error is a read that the decision needs first.
+pub(crate) fn decide(input: &AssetInput<'_>, around: &Surroundings<'_>) -> Result<AssetDecision, AssetRead> {
+    let AssetInput { kind, record, now, .. } = *input;
+    let users = match input.users.clone().and_then(|users| users.among(&around.namespaces)) {
         Ok(users) if users.is_empty() => {
-            return AssetDecision::of(Scope::Excluded("no namespace with a bedtime uses it".into()));
+            return Ok(AssetDecision::stays_up("no namespace with a bedtime uses it", None));
         }
         Ok(users) => users,
-        Err(fault) => {
-            return AssetDecision {
-                fault: Some(fault.clone()),
-                ..AssetDecision::of(Scope::Excluded(fault))
-            };
-        }
+        Err(fault) => return Ok(AssetDecision::stays_up(fault.to_string(), Some(fault.to_string()))),
     };
-    let lead = kind.lead()
-        + if matter.is_for_whole_cluster {
-            FIRST_UP
-        } else {
-            TimeDelta::zero()
-        };
-    let need = |name: &str, from: Option<Time>, until: Time| AutomaticHold {
+    let lead = if input.is_for_whole_cluster {
+        kind.lead() + FIRST_UP
+    } else {
+        kind.lead()
+    };
+    let hold = |name: &str, from: Option<Time>, until: Time| AutomaticHold {
         holder: Holder::Dependent(name.into()),
         at: from.unwrap_or(now),
         until,
         from,
-        installation: matter.installation.into(),
+        installation: input.installation.into(),
     };
     let demand = demand(&users, now);
-    let never = Timetable::single("", Schedule::awake_in(vec![Window::NEVER], Zone::UTC));
-    let mut ruling = AssetDecision::of(matter.restraint.clone().map_or(Scope::Scheduled(never), Scope::Broken));
-    ruling.dry_run =
-        users.iter().any(|(_, user)| user.is_dry_run) || matter.asset.is_some_and(|it| it.says_yes_to(DRY_RUN_TAG));
     // A hold ends the sleep whichever installation began it. By day none is stored, which spares the record a write.
     let is_under_way = record.sleep.phase == State::Asleep || record.sleep.dry_run.meter.is_some();
-    ruling.need = match demand {
-        Demand::Now(name) if is_under_way => Some(need(name, None, now + HOLD)),
-        Demand::Now(name) => {
-            return AssetDecision {
-                fault: hindrance(matter),
-                ..AssetDecision::of(Scope::Excluded(format!("{name} is awake")))
-            };
-        }
-        Demand::At(at, name) => Some(need(name, Some(at - lead), at + HOLD)),
-        Demand::None => None,
+    let decision = AssetDecision {
+        scope: input.restraint.clone().map_or(Scope::FollowsUsers, Scope::WakeOnly),
+        dry_run: users.iter().any(|(_, user)| user.is_dry_run)
+            || input.asset.is_some_and(|it| it.says_yes_to(DRY_RUN_TAG)),
+        hold: match demand {
+            Demand::Now(name) if is_under_way => Some(hold(name, None, now + HOLD)),
+            Demand::Now(name) => return Ok(AssetDecision::stays_up(format!("{name} is awake"), hindrance(input))),
+            Demand::At(at, name) => Some(hold(name, Some(at - lead), at + HOLD)),
+            Demand::None => None,
+        },
+        fault: None,
     };
-    let is_to_be_turned_off = |stage: Stage| matches!(stage, Stage::Waiting | Stage::Stopping);
     let has_a_write_left = record
-        .sleep
-        .entries
-        .iter()
-        .any(|entry| is_to_be_turned_off(entry.stage));
-    let may_have_landed = matter
+        .all_entries()
+        .any(|entry| matches!(entry.stage, Stage::Waiting | Stage::Stopping));
+    let may_have_landed = input
         .asset
         .is_none_or(|it| it.is_off() || it.status == Status::Changing);
-    if matter.restraint.is_some() || (is_under_way && (!has_a_write_left || may_have_landed)) {
-        return ruling;
+    if input.restraint.is_some() || (is_under_way && (!has_a_write_left || may_have_landed)) {
+        return Ok(decision);
     }
+    let obstacle = match hindrance(input)
+        .map(Sentence::from)
+        .or_else(|| passing_obstacle(input, &demand, &users))
+    {
+        Some(why) => Some(why),
+        None => pod_in_the_way(input, decision.dry_run, around)?.map(Sentence::from),
+    };
+    Ok(obstacle.map_or(decision, |why| AssetDecision::stays_up(why, hindrance(input))))
+}
 
-    let mut obstacle = hindrance(matter).or_else(|| passing_obstacle(matter, &demand, &users));
-    if obstacle.is_none()
-        && let Some(group) = matter.asset.filter(|_| !kind.is_database())
-    {
-        ruling.needs_scene = around.scene.is_none();
-        obstacle = pods::obstacle(group, matter.is_for_whole_cluster, ruling.dry_run, around, now);
+/// Why a pod keeps the asset up: the pod runs on the node group, or may be a client of the database.
+fn pod_in_the_way(
+    input: &AssetInput<'_>,
+    is_dry_run: bool,
+    around: &Surroundings<'_>,
+) -> Result<Option<String>, AssetRead> {
+    let (Some(asset), Ok(users)) = (input.asset, &input.users) else {
+        return Ok(None);
+    };
+    if input.kind.is_database() {
+        return match &around.reads.pods {
+            Observed::NotRead => Err(AssetRead::Pods),
+            Observed::Failed(cause) => Ok(Some(format!("the pods of its namespaces cannot be read: {cause}"))),
+            Observed::Known(pods) => Ok(clients::obstacle(pods, users, is_dry_run, around)),
+        };
     }
-    if obstacle.is_none()
-        && kind.is_database()
-        && let Ok(users) = &matter.users
-    {
-        ruling.needs_pods = around.pods.is_none();
-        obstacle = clients::obstacle(users, ruling.dry_run, around);
-    }
-    match obstacle {
-        Some(why) => AssetDecision {
-            fault: hindrance(matter),
-            needs_scene: ruling.needs_scene,
-            needs_pods: ruling.needs_pods,
-            ..AssetDecision::of(Scope::Excluded(why))
-        },
-        None => ruling,
+    match &around.reads.inventory {
+        Observed::NotRead => Err(AssetRead::Inventory),
+        Observed::Failed(cause) => Ok(Some(format!("what runs on it cannot be read: {cause}"))),
+        Observed::Known(inventory) => Ok(pods::obstacle(
+            inventory,
+            asset,
+            input.is_for_whole_cluster,
+            is_dry_run,
+            around,
+            input.now,
+        )),
     }
 }
 
-fn hindrance(matter: &AssetInput<'_>) -> Option<String> {
-    matter.asset?.hindrance.clone()
+/// Why AWS would refuse to stop the asset.
+fn hindrance(input: &AssetInput<'_>) -> Option<String> {
+    input.asset?.hindrance.clone()
 }
 
-fn passing_obstacle(matter: &AssetInput<'_>, demand: &Demand<'_>, users: &[(&str, &User)]) -> Option<String> {
-    let Some(asset) = matter.asset else {
+fn passing_obstacle(input: &AssetInput<'_>, demand: &Demand<'_>, users: &[(&str, &User)]) -> Option<Sentence> {
+    let Some(asset) = input.asset else {
         return Some("AWS could not be asked about it".into());
     };
     if let Demand::At(at, name) = demand
-        && *at - matter.now <= matter.kind.shortest_sleep()
+        && *at - input.now <= input.kind.shortest_sleep()
     {
-        return Some(format!(
-            "{name} wakes at {}, which is within {}",
-            in_utc(*at),
-            format_duration(matter.kind.shortest_sleep())
-        ));
+        return Some(sentence![
+            name,
+            " wakes at ",
+            at,
+            ", which is within ",
+            format_duration(input.kind.shortest_sleep())
+        ]);
     }
-    if matter.record.sleep.phase == State::Waking {
+    if input.record.sleep.phase == State::Waking {
         return Some("its last wake has not ended".into());
     }
-    if matter.kind.is_database()
+    if input.kind.is_database()
         && let Some((name, _)) = users.iter().find(|(_, user)| user.has_pods_left)
     {
-        return Some(format!("something is left running in {name}"));
+        return Some(format!("something is left running in {name}").into());
     }
     match &asset.status {
         _ if asset.is_off() => Some("someone else has it off, so it will not be woken".into()),
         Status::Running => None,
-        Status::Busy(word) => Some(format!("AWS has it as {word}")),
-        Status::Unreadable(cause) => Some(format!("it cannot be read: {cause}")),
+        Status::Busy(word) => Some(format!("AWS has it as {word}").into()),
+        Status::Unreadable(cause) => Some(format!("it cannot be read: {cause}").into()),
         Status::Starting | Status::Stopping | Status::Stopped | Status::Changing => Some("AWS is changing it".into()),
     }
 }
@@ -221,15 +217,23 @@ pub(crate) fn awaited(kind: AssetKind, asset: Option<&Asset>, record: &Record, n
         Stage::Lingering => is_off,
         stage => stage.may_be_off(),
     });
-    let is_overdue =
-        record.sleep.phase != State::Asleep && record.sleep.since.is_some_and(|since| now - since >= kind.patience());
+    let is_overdue = record.sleep.phase != State::Asleep
+        && record
+            .sleep
+            .since
+            .is_some_and(|since| now - since >= Unit::Asset(kind).wake_timeout());
     let failure = match &record.sleep.trouble {
         _ if !is_ours_to_wake && is_off && kind.is_database() => {
             Some("someone else stopped it, so ClusterNap does not start it".into())
         }
         _ if !is_ours_to_wake => return None,
         Some(trouble) if record.sleep.phase != State::Asleep => Some(trouble.clone()),
-        _ => is_overdue.then(|| format!("it has not come up in {}", format_duration(kind.patience()))),
+        _ => is_overdue.then(|| {
+            format!(
+                "it has not come up in {}",
+                format_duration(Unit::Asset(kind).wake_timeout())
+            )
+        }),
     };
     Some(Awaited {
         namespace: record.namespace.clone(),
@@ -238,14 +242,14 @@ pub(crate) fn awaited(kind: AssetKind, asset: Option<&Asset>, record: &Record, n
     })
 }
 
-/// Writes into a namespace's record which of its assets are not up. One that sleeps on waits for none.
-pub(crate) fn note_awaited(record: &mut Record, assets: &[Awaited], is_to_wake: bool, now: Time) {
-    let was_waiting = record.waits.has_an_asset();
-    record.waits.awaited.retain(|it| !it.is_asset());
+/// Notes in a namespace's waits which of its assets are not up. One that sleeps on waits for none.
+pub(crate) fn note_awaited(waits: &mut Waits, assets: &[Awaited], is_to_wake: bool, now: Time) {
+    let was_waiting = waits.has_an_asset();
+    waits.awaited.retain(|it| !it.is_asset());
     if is_to_wake {
-        record.waits.awaited.extend_from_slice(assets);
+        waits.awaited.extend_from_slice(assets);
     }
-    if was_waiting && !record.waits.has_an_asset() {
-        record.waits.assets_up_at = Some(now);
+    if was_waiting && !waits.has_an_asset() {
+        waits.assets_up_at = Some(now);
     }
 }

@@ -26,23 +26,20 @@ fn is_system(pod: &PlacedPod) -> bool {
         .is_protected()
 }
 
+/// Why the group must keep its nodes.
 pub(crate) fn obstacle(
+    inventory: &NodeInventory,
     group: &Asset,
     is_for_whole_cluster: bool,
     is_dry_run: bool,
     around: &Surroundings<'_>,
     now: Time,
 ) -> Option<String> {
-    let scene = match &around.scene {
-        None => return Some("its nodes were not read".into()),
-        Some(Err(cause)) => return Some(cause.clone()),
-        Some(Ok(scene)) => scene,
-    };
-    if scene.is_autoscaled(Some(&group.id)) {
+    if inventory.is_autoscaled(Some(&group.id)) {
         return Some("Cluster Autoscaler manages it, so it is left to that".into());
     }
     let is_in = |node: &Node, id: &str| node.is_managed && node.group.as_deref() == Some(id);
-    let (own, others): (Vec<&Node>, Vec<&Node>) = scene.nodes.iter().partition(|node| is_in(node, &group.id));
+    let (own, others): (Vec<&Node>, Vec<&Node>) = inventory.nodes.iter().partition(|node| is_in(node, &group.id));
     if let Some((node, key)) = own.iter().find_map(|node| Some((node, node.pinned_by?))) {
         return Some(format!("its node {} has the annotation {key}", node.name));
     }
@@ -58,7 +55,7 @@ pub(crate) fn obstacle(
     };
     let names: HashSet<&str> = own.iter().map(|node| node.name.as_str()).collect();
     let is_here = |pod: &&PlacedPod| pod.node.as_deref().is_some_and(|node| names.contains(node));
-    let pods: Vec<&PlacedPod> = scene
+    let pods: Vec<&PlacedPod> = inventory
         .pods
         .iter()
         .filter(is_here)
@@ -85,7 +82,7 @@ pub(crate) fn obstacle(
     }
     let moving = pods.into_iter().filter(|pod| !pod.goes_with_its_node());
     spent_budget(
-        scene,
+        inventory,
         &Vec::from_iter(moving.filter(|pod| !(is_for_whole_cluster && is_system(pod)))),
     )
 }
@@ -113,8 +110,8 @@ fn why_it_stays(pod: &PlacedPod, now: Time) -> Option<String> {
 }
 
 /// All of the group's nodes go at once, so a budget must allow for all of its pods on them.
-fn spent_budget(scene: &NodeInventory, pods: &[&PlacedPod]) -> Option<String> {
-    let budget = scene
+fn spent_budget(inventory: &NodeInventory, pods: &[&PlacedPod]) -> Option<String> {
+    let budget = inventory
         .budgets
         .iter()
         .find(|budget| pods.iter().filter(|pod| budget.covers(pod)).count() as i64 > budget.allowed)?;

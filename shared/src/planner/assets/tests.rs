@@ -18,7 +18,7 @@ fn asleep_until(time: Option<&str>) -> User {
 }
 
 /// Why it stays up, or when it is to wake.
-fn outcome(asset: &Asset, tag: &str, user: User, scene: NodeInventory) -> Result<Option<Time>, String> {
+fn outcome(asset: &Asset, tag: &str, user: User, inventory: NodeInventory) -> Result<Option<Time>, String> {
     let live = |pod: &PlacedPod| {
         (
             pod.namespace.clone(),
@@ -30,7 +30,7 @@ fn outcome(asset: &Asset, tag: &str, user: User, scene: NodeInventory) -> Result
         )
     };
     let is_for_whole_cluster = asset.id == "system";
-    let matter = AssetInput {
+    let input = AssetInput {
         kind: asset.kind,
         asset: Some(asset),
         record: &Record::default(),
@@ -46,15 +46,18 @@ fn outcome(asset: &Asset, tag: &str, user: User, scene: NodeInventory) -> Result
     };
     let around = Surroundings {
         namespaces: [("shop", user), ("tools", always.clone()), ("kube-system", always)].into(),
-        pods: Some(Ok(scene.pods.iter().map(live).collect())),
-        scene: Some(Ok(scene)),
+        reads: &AssetReads {
+            pods: Observed::Known(inventory.pods.iter().map(live).collect()),
+            inventory: Observed::Known(inventory),
+            nodes: Observed::NotRead,
+        },
         last_groups: vec!["system"],
         is_preview: false,
     };
-    let ruling = rule(&matter, &around);
-    match ruling.scope {
-        Scope::Excluded(why) => Err(why),
-        _ => Ok(ruling.need.and_then(|need| need.from)),
+    let decision = decide(&input, &around).unwrap();
+    match decision.scope {
+        Scope::Excluded(why) => Err(why.to_string()),
+        _ => Ok(decision.hold.and_then(|need| need.from)),
     }
 }
 
@@ -189,7 +192,7 @@ fn a_group_shrinks_only_when_its_pods_may_go() {
         }])
     };
     let usual = Ok(Some("2027-01-05T07:50"));
-    for (story, group, scene, expected) in [
+    for (story, group, inventory, expected) in [
         (
             "a DaemonSet",
             "apps",
@@ -312,7 +315,7 @@ fn a_group_shrinks_only_when_its_pods_may_go() {
         };
         check(
             story,
-            outcome(&asset, "all", asleep_until(Some("2027-01-05T08:00")), scene),
+            outcome(&asset, "all", asleep_until(Some("2027-01-05T08:00")), inventory),
             expected,
         );
     }
@@ -334,13 +337,13 @@ fn a_database_stays_up_while_any_pod_runs_in_its_namespaces() {
             is_deleting,
             ..PlacedPod::default()
         };
-        let scene = NodeInventory {
+        let inventory = NodeInventory {
             pods: vec![pod],
             ..NodeInventory::default()
         };
         check(
             &format!("{tag} {namespace}"),
-            outcome(&database, tag, asleep_until(None), scene),
+            outcome(&database, tag, asleep_until(None), inventory),
             expected,
         );
     }

@@ -37,11 +37,11 @@ impl User {
             is_dry_run: policy.dry_run,
             ..Self::default()
         };
-        for (group, intent) in Groups::of(record, input).each {
+        for (group, intent) in Groups::of(record, input).with_workloads() {
             let is_stored = group.sleep.phase == State::Asleep || group.sleep.dry_run.meter.is_some() || is_preview;
             let until = match intent.goal {
                 Goal::Asleep { until } | Goal::Stay { until } if is_stored => until,
-                Goal::DryRun if is_stored => group.scope.timetable().and_then(|it| it.next(now, State::Awake)),
+                Goal::DryRun if is_stored => group.scope.next(now, State::Awake),
                 _ => {
                     user.is_awake = true;
                     continue;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::stop_order::{PodsLeft, StopOrder};
+use super::stop_order::StopOrder;
 use crate::config::Scope;
 use crate::gitops;
 use crate::model::node::rate::PricingBasis;
@@ -13,6 +13,7 @@ use crate::planner::action::{Action, Plan, Verb};
 use crate::planner::goal::group::Group;
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::input::plan_input::PlanInput;
+use crate::planner::input::reads::PodsLeft;
 use crate::planner::input::workloads::Workloads;
 use crate::record::{Entry, Evidence, Sleep, Waits};
 use crate::savings::meters::Meters;
@@ -103,7 +104,7 @@ impl<'a> Draft<'a> {
     /// Keeps what a workload shows of its manifest, before a write erases that.
     pub(crate) fn remember(&mut self, workload: &Workload) {
         let id = workload.id.to_string();
-        if workload.asset.is_none()
+        if workload.provider.has_manifests()
             && let Some(evidence) = gitops::evidence(workload, self.evidence.get(&id), self.now)
         {
             self.evidence.insert(id, evidence);
@@ -113,7 +114,7 @@ impl<'a> Draft<'a> {
     /// Copies a custom resource's or a user's kind into the record, so that whoever wakes it need not know the kind.
     pub(crate) fn keep_kind(&mut self, workload: &Workload) {
         let may_be_unknown = workload.kind.needs_crd() || Kind::named(&workload.kind.name).is_none();
-        if may_be_unknown && workload.asset.is_none() {
+        if may_be_unknown && workload.provider.has_manifests() {
             self.sleep.keep_kind(&workload.kind);
         }
     }

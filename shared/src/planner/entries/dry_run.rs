@@ -19,8 +19,7 @@ pub(crate) fn go_on(draft: &mut Draft<'_>) {
         begin(draft);
     }
     if draft.sleep.dry_run.meter.is_some() {
-        let timetable = draft.group.scope.timetable();
-        let wake = timetable.and_then(|timetable| timetable.next(draft.now, State::Awake));
+        let wake = draft.group.scope.next(draft.now, State::Awake);
         draft.sleep.dry_run.ends = wake.into_iter().chain(draft.group.holds.next_start(draft.now)).min();
     }
 }

@@ -1,9 +1,10 @@
 //! Moves the entries of a record through a sleep and a wake. `transition` is the table of every change of stage.
 
-pub(crate) mod asset_state;
+mod aws;
 pub(crate) mod draft;
 pub(crate) mod dry_run;
-pub(crate) mod observed_state;
+mod kubernetes;
+mod provider;
 pub(crate) mod settle;
 pub(crate) mod sleep;
 pub(crate) mod steps;

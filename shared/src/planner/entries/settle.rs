@@ -12,7 +12,7 @@ use crate::record::{Record, Sleep, Stage};
 use crate::savings::meters::{Look, Meters, Pods};
 
 /// Updates a record with the outcomes of its plan's writes.
-pub fn settle(record: &mut Record, results: &[(Action, Outcome)], now: Time) {
+pub(crate) fn settle(record: &mut Record, results: &[(Action, Outcome)], now: Time) {
     let mut settled = Vec::new();
     let own_hours = record
         .own_hours
@@ -116,8 +116,8 @@ fn observation(action: &Action, outcome: &Outcome) -> Option<Observation> {
         (Verb::TurnOff { retry: false }, Outcome::Stale | Outcome::Failed { .. } | Outcome::Unpermitted(_)) => {
             Some(Observation::NotTurnedOff)
         }
-        // AWS has only begun, and a later look tells what came of it.
-        (Verb::Restore(_), Outcome::Done) if action.workload.asset.is_some() => None,
+        // The provider has only begun, and a later look tells what came of it.
+        (Verb::Restore(_), Outcome::Done) if action.workload.provider.starts_slowly() => None,
         (Verb::Restore(_), Outcome::Done) => Some(Observation::TurnedOn),
         (Verb::Disown, Outcome::Done) if !action.workload.is_off() => Some(Observation::TurnedOn),
         _ => None,
@@ -127,7 +127,7 @@ fn observation(action: &Action, outcome: &Outcome) -> Option<Observation> {
 /// Kubernetes and AWS are trusted to do what they have accepted. What an operator must act on has to be seen to stop.
 fn pods_after(action: &Action) -> Pods {
     let kind = &action.workload.kind;
-    let is_trusted = (kind.switch.is_scale() && !kind.needs_crd()) || action.workload.asset.is_some();
+    let is_trusted = (kind.switch.is_scale() && !kind.needs_crd()) || action.workload.provider.always_stops();
     if is_trusted && matches!(action.verb, Verb::TurnOff { .. }) {
         Pods::Stopped
     } else {

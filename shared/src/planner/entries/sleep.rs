@@ -306,7 +306,7 @@ fn report_untested_deploys(draft: &mut Draft<'_>) {
         let source = workload.target.as_ref().or(workload.template_from.as_ref());
         let is_known = source.is_none_or(|id| draft.index.get(id).is_some());
         let is_new = *entry.deployed.as_ref().unwrap_or(&entry.template) != workload.template;
-        if has_no_pods && is_known && is_new && !workload.kind.runs_jobs() && workload.asset.is_none() {
+        if has_no_pods && is_known && is_new && !workload.kind.runs_jobs() && workload.provider.has_manifests() {
             entry.deployed = Some(workload.template.clone());
             workloads.push(entry.target.as_ref().unwrap_or(&entry.id).clone());
         }

@@ -1,8 +1,7 @@
 //! Takes the step that `transition` gives for an entry.
 
-use super::asset_state;
 use super::draft::Draft;
-use super::observed_state::reads;
+use super::provider;
 use super::transition::{Aim, Observation, ObservedState, Step, transition};
 use crate::gitops;
 use crate::model::event::Revert;
@@ -24,11 +23,8 @@ pub(crate) struct Advanced {
 pub(crate) fn advance(draft: &mut Draft<'_>, mut entry: Entry, aim: Aim) -> Option<Advanced> {
     let now = draft.now;
     let workload = draft.index.get(&entry.id);
-    let sighting = match workload.and_then(|it| it.asset.as_ref()) {
-        Some(asset) => asset_state::reads(&entry, asset, aim, now),
-        None => reads(&entry, draft.seen, &draft.index, aim),
-    };
-    let step = transition(entry.stage, Observation::Seen(sighting), aim);
+    let observed = provider::observed_state(draft, &entry, aim);
+    let step = transition(entry.stage, Observation::Seen(observed), aim);
     let running = workload.and_then(|it| {
         if it.is_off() {
             draft.index.running_target(it)
@@ -41,7 +37,7 @@ pub(crate) fn advance(draft: &mut Draft<'_>, mut entry: Entry, aim: Aim) -> Opti
     let last_look = draft.last_look_at(&entry);
     let mut last_off = match entry.stage {
         Stage::Off => last_look.min(turned_on_at.unwrap_or(now)),
-        Stage::LeftRunning if sighting != ObservedState::Unlisted => {
+        Stage::LeftRunning if observed != ObservedState::Unlisted => {
             let pods = pods_of(&entry, workload);
             draft.meters.recount(
                 &mut entry,
@@ -85,7 +81,7 @@ pub(crate) fn advance(draft: &mut Draft<'_>, mut entry: Entry, aim: Aim) -> Opti
         }
     }
     let is_asleep = aim == Aim::StayAsleep;
-    if sighting != ObservedState::Unlisted {
+    if observed != ObservedState::Unlisted {
         let pods = pods_of(&entry, workload);
         draft.meters.follow(
             &mut entry,
@@ -137,11 +133,7 @@ fn when_turned_on(entry: &Entry, running: &Workload, now: Time) -> Option<Time> 
 /// Leaves a scale-back-up running, and works out who did it and how to fix that.
 fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload, at: Time) -> Revert {
     let gitops = draft.seen.gitops.as_deref();
-    let template_changed = entry.template != running.template;
-    let blame = match &running.asset {
-        Some(asset) => asset_state::blame(entry, asset, at, draft.now),
-        None => gitops::attribute(running, template_changed, gitops, entry.since, at),
-    };
+    let blame = provider::blame(draft, entry, running, at);
     draft.remember(running);
     let mut declared = None;
     if let Some(evidence) = draft.evidence.get_mut(&running.id.to_string()) {

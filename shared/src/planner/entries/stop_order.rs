@@ -8,20 +8,13 @@ use std::collections::HashMap;
 use crate::model::kind::{Runs, Traits};
 use crate::model::observed::Observed;
 use crate::model::status::State;
-use crate::model::workload::pod::{LivePod, REPLICA_SET, workload_name};
+use crate::model::workload::pod::{REPLICA_SET, workload_name};
 use crate::model::{Time, Workload};
 use crate::planner::input::index::WorkloadIndex;
+use crate::planner::input::reads::PodsLeft;
 use crate::planner::input::workloads::Workloads;
 use crate::planner::limits::TIER_TIMEOUT;
 use crate::record::{Entry, Record, Sleep, Stage};
-
-/// The pods that a sleep's next tier may have to wait for. Those that are still stopping count too.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct PodsLeft {
-    pub own: Vec<LivePod>,
-    /// A namespace that depends on this one has pods.
-    pub in_dependents: bool,
-}
 
 /// Why a workload's turn to stop has not come.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]

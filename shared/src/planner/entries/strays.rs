@@ -25,8 +25,8 @@ fn is_done(entry: &Entry) -> bool {
     entry.stage == Stage::Restored && !entry.watch.is_active()
 }
 
-/// The record with an entry for each such workload, so that a wake removes the value. `None` when there is none.
-pub(crate) fn take_in(record: &Record, seen: &Workloads, now: Time) -> Option<Record> {
+/// Adds an entry for each such workload, so that a wake removes the value.
+pub(crate) fn take_in(record: &mut Record, seen: &Workloads, now: Time) {
     let mut strays: Vec<&Workload> = seen.workloads.iter().filter(|workload| is_stray(workload)).collect();
     if !strays.is_empty() {
         let known: HashSet<&Ref> = record
@@ -36,10 +36,7 @@ pub(crate) fn take_in(record: &Record, seen: &Workloads, now: Time) -> Option<Re
             .collect();
         strays.retain(|workload| !known.contains(&workload.id));
     }
-    if strays.is_empty() {
-        return None;
-    }
-    let mut record = record.clone();
+
     for workload in strays {
         record.sleep.entries.retain(|entry| entry.id != workload.id);
         record.sleep.entries.push(Entry {
@@ -49,5 +46,4 @@ pub(crate) fn take_in(record: &Record, seen: &Workloads, now: Time) -> Option<Re
         });
         record.sleep.keep_kind(&workload.kind);
     }
-    Some(record)
 }

@@ -74,10 +74,10 @@ pub(crate) enum Step {
 
 pub(crate) fn transition(stage: Stage, observed: Observation, aim: Aim) -> Step {
     match observed {
-        Observation::Seen(sighting) => match aim {
-            Aim::BeginSleep => as_a_sleep_begins(stage, sighting),
-            Aim::StayAsleep => during_a_sleep(stage, sighting),
-            Aim::Wake => during_a_wake(stage, sighting),
+        Observation::Seen(state) => match aim {
+            Aim::BeginSleep => as_a_sleep_begins(stage, state),
+            Aim::StayAsleep => during_a_sleep(stage, state),
+            Aim::Wake => during_a_wake(stage, state),
         },
         Observation::Overwritten | Observation::TurnedOff => Step::Enter(Stage::Off),
         Observation::MayBeOverwritten if stage == Stage::Waiting => Step::Enter(Stage::Restored),
@@ -90,9 +90,9 @@ pub(crate) fn transition(stage: Stage, observed: Observation, aim: Aim) -> Step 
 }
 
 /// What is still owed carries over. What runs is forgotten, and so enrolled afresh.
-fn as_a_sleep_begins(stage: Stage, sighting: ObservedState) -> Step {
+fn as_a_sleep_begins(stage: Stage, state: ObservedState) -> Step {
     use ObservedState::*;
-    match sighting {
+    match state {
         Unlisted => Step::Stay,
         Running(StopWrite::Pending | StopWrite::Unclear) => Step::Enter(Stage::Stopping),
         Running(StopWrite::Overtaken | StopWrite::Over) | RunningAndExcluded | OffByAnother => Step::Forget,
@@ -100,9 +100,9 @@ fn as_a_sleep_begins(stage: Stage, sighting: ObservedState) -> Step {
     }
 }
 
-fn during_a_sleep(stage: Stage, sighting: ObservedState) -> Step {
+fn during_a_sleep(stage: Stage, state: ObservedState) -> Step {
     use ObservedState::*;
-    match sighting {
+    match state {
         Unlisted => Step::Stay,
         OffByAnother => Step::Forget,
         // What has been deleted may be on its way back.
@@ -110,8 +110,8 @@ fn during_a_sleep(stage: Stage, sighting: ObservedState) -> Step {
         Off | OffAndExcluded | OffWithTargetRunning => match stage {
             Stage::Waiting => Step::Forget,
             Stage::Restored => Step::Stay,
-            _ if sighting == OffAndExcluded => Step::Restore,
-            Stage::Stopping | Stage::Off | Stage::Lingering if sighting == OffWithTargetRunning => Step::GiveWay,
+            _ if state == OffAndExcluded => Step::Restore,
+            Stage::Stopping | Stage::Off | Stage::Lingering if state == OffWithTargetRunning => Step::GiveWay,
             Stage::Stopping | Stage::Lingering => Step::Enter(Stage::Off),
             Stage::Off | Stage::LeftRunning | Stage::Restoring => Step::Stay,
         },
@@ -132,13 +132,13 @@ fn during_a_sleep(stage: Stage, sighting: ObservedState) -> Step {
     }
 }
 
-fn during_a_wake(stage: Stage, sighting: ObservedState) -> Step {
+fn during_a_wake(stage: Stage, state: ObservedState) -> Step {
     use ObservedState::*;
     match stage {
         Stage::Waiting => Step::Forget,
-        Stage::Restored if matches!(sighting, Missing | MissingWithTargetOff) => Step::Forget,
+        Stage::Restored if matches!(state, Missing | MissingWithTargetOff) => Step::Forget,
         Stage::Restored => Step::Stay,
-        Stage::Stopping | Stage::Off | Stage::LeftRunning | Stage::Restoring | Stage::Lingering => match sighting {
+        Stage::Stopping | Stage::Off | Stage::LeftRunning | Stage::Restoring | Stage::Lingering => match state {
             Unlisted => Step::Stay,
             Off | OffAndExcluded | OffWithTargetRunning => Step::Restore,
             OffByAnother => Step::Forget,

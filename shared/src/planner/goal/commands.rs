@@ -42,9 +42,6 @@ pub(crate) fn apply(
 }
 
 fn why_it_may_not_sleep(input: &PlanInput<'_>) -> Option<Sentence> {
-    if input.policy.asset.is_some() {
-        return Some("it sleeps when the namespaces that use it do".into());
-    }
     if input.policy.leaves_sleeps_alone {
         return Some("this process has --dry-run, so it turns nothing off".into());
     }
@@ -56,8 +53,9 @@ fn why_it_may_not_sleep(input: &PlanInput<'_>) -> Option<Sentence> {
         ]);
     }
     match &input.policy.scope {
-        Scope::Broken(why) | Scope::Excluded(why) => Some(why.into()),
-        Scope::Scheduled(_) | Scope::Unmanaged => None,
+        Scope::Broken(why) | Scope::WakeOnly(why) => Some(why.into()),
+        Scope::Excluded(why) => Some(why.clone()),
+        Scope::Scheduled(_) | Scope::OnDemand(_) | Scope::FollowsUsers | Scope::Unmanaged => None,
     }
 }
 

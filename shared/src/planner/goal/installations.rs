@@ -29,9 +29,10 @@ fn may_take_over(Group { sleep, scope, .. }: &Group<'_>, input: &PlanInput<'_>) 
         return true;
     }
     match &**scope {
-        Scope::Broken(_) => false,
+        Scope::Broken(_) | Scope::WakeOnly(_) => false,
+        Scope::FollowsUsers => has_changed,
         Scope::Excluded(_) => has_changed || is_endless,
-        Scope::Scheduled(timetable) => {
+        Scope::Scheduled(timetable) | Scope::OnDemand(timetable) => {
             let would_wake = || timetable.is_awake(input.now) || timetable.next(input.now, State::Awake).is_some();
             has_changed || (is_endless && would_wake())
         }
@@ -70,10 +71,11 @@ pub(crate) fn take_over_if_due(sleep: &mut Sleep, group: &Group<'_>, input: &Pla
     claim(sleep, input);
 }
 
-/// Makes the sleep this installation's, on the annotations of now.
+/// Makes the sleep this installation's, on the settings of now.
 pub(crate) fn claim(sleep: &mut Sleep, input: &PlanInput<'_>) {
     sleep.installation = input.installation.into();
     sleep.began_without_file = input.policy.has_no_file;
+    sleep.depends_on.clone_from(&input.policy.depends_on);
     sleep.annotations = Some(input.policy.annotations.clone());
     sleep.overruled.take_if(|overruled| overruled == input.installation);
 }

@@ -74,41 +74,45 @@ pub(crate) fn intent_of(group: &Group<'_>, input: &PlanInput<'_>) -> Intent {
         return because(stay, Reason::OtherInstallation(sleep.installation.clone()));
     }
     match &*group.scope {
-        Scope::Scheduled(timetable) => by_schedule(group, input, timetable),
+        Scope::Scheduled(timetable) | Scope::OnDemand(timetable) => by_schedule(group, input, timetable),
+        Scope::FollowsUsers => asleep(group, input, None, Reason::UsersSleep),
         Scope::Unmanaged => awake(Reason::NoSchedule),
-        Scope::Excluded(why) => awake(Reason::Excluded(why.into())),
+        Scope::Excluded(why) => awake(Reason::Excluded(why.clone())),
         // With no recorded wake time nothing else would end the sleep.
-        Scope::Broken(_) if is_asleep && sleep.wake_at.is_some() && !is_due => because(stay, Reason::WakeTimeStands),
-        Scope::Broken(why) if policy.asset.is_some() => awake(Reason::Excluded(why.into())),
+        Scope::Broken(_) | Scope::WakeOnly(_) if is_asleep && sleep.wake_at.is_some() && !is_due => {
+            because(stay, Reason::WakeTimeStands)
+        }
+        Scope::WakeOnly(why) => awake(Reason::Excluded(why.into())),
         Scope::Broken(_) => awake(Reason::BrokenSchedule),
     }
 }
 
+/// For a group that nothing holds: a person's `sleep` decides, and otherwise the schedule.
 fn by_schedule(group: &Group<'_>, input: &PlanInput<'_>, timetable: &Timetable) -> Intent {
     let now = input.now;
     let holds = &group.holds;
-    // An edit to the schedule may bring the end of a manual sleep forward.
-    let manual = holds.live_manual_sleep(now).map(|sleep| {
-        let end = timetable
-            .next(sleep.issued, State::Awake)
-            .map_or(sleep.until, |wake| wake.min(sleep.until));
-        (end, Reason::ManualSleep(holds.actor(&sleep.by)))
-    });
-
-    let (until, reason) = match manual {
-        Some((end, reason)) if now < end => (Some(end), reason),
-        _ if timetable.is_awake(now) => return awake(Reason::Schedule(timetable.why_awake(now))),
-        _ => {
-            let reason = match (&holds.manual_sleep, group.idle_after) {
-                (Some(sleep), Some(_)) if ended_its_activity(holds, now) => Reason::ManualSleep(holds.actor(&sleep.by)),
-                (_, Some(length)) => Reason::Idle(length),
-                (_, None) if input.policy.asset.is_some() => Reason::UsersSleep,
-                (_, None) => Reason::Schedule(timetable.why_asleep(now)),
-            };
-            (timetable.next(now, State::Awake), reason)
+    if let Some(manual) = holds.live_manual_sleep(now) {
+        // An edit to the schedule may bring the end of a manual sleep forward.
+        let scheduled_wake = timetable.next(manual.issued, State::Awake);
+        let end = scheduled_wake.map_or(manual.until, |wake| wake.min(manual.until));
+        if now < end {
+            return asleep(group, input, Some(end), Reason::ManualSleep(holds.actor(&manual.by)));
         }
+    }
+    if timetable.is_awake(now) {
+        return awake(Reason::Schedule(timetable.why_awake(now)));
+    }
+    let reason = match (&holds.manual_sleep, group.idle_after) {
+        (Some(manual), Some(_)) if ended_its_activity(holds, now) => Reason::ManualSleep(holds.actor(&manual.by)),
+        (_, Some(length)) => Reason::Idle(length),
+        (_, None) => Reason::Schedule(timetable.why_asleep(now)),
     };
-    let until = until.into_iter().chain(holds.next_start(now)).min();
+    asleep(group, input, timetable.next(now, State::Awake), reason)
+}
+
+/// For a group that has no reason to be awake before `until`, or before one of its holds begins.
+fn asleep(group: &Group<'_>, input: &PlanInput<'_>, until: Option<Time>, reason: Reason) -> Intent {
+    let until = until.into_iter().chain(group.holds.next_start(input.now)).min();
     if input.policy.dry_run {
         because(Goal::DryRun, Reason::DryRun)
     } else if input.pause.paused {

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use chrono::{SubsecRound, TimeDelta};
 
 use crate::model::actor::{Holder, VISITOR};
+use crate::model::observed::Observed;
 use crate::model::status::State;
 use crate::model::{Kind, Ref, Time, Workload};
 use crate::planner::goal::intent::{Goal, Intent};
@@ -182,16 +183,17 @@ fn latest_deploy(record: &Record, seen: &Workloads, now: Time) -> Option<(Time, 
         .max()
 }
 
-/// Why it is not known that the namespace is idle. `requests` is why those could not be counted.
-pub(crate) fn doubt(seen: &Workloads, requests: Option<&String>) -> Option<String> {
+/// Why it is not known that the namespace is idle.
+pub(crate) fn doubt(seen: &Workloads, last_request: &Observed<Option<Time>>) -> Option<String> {
     let unlisted = || {
         let (kind, cause) = seen.unreadable.iter().next()?;
         Some(format!(
             "a deploy would be missed, as {kind} objects cannot be listed: {cause}"
         ))
     };
-    let cause = requests
-        .map(|cause| format!("its requests cannot be counted: {cause}"))
-        .or_else(unlisted)?;
+    let cause = match last_request {
+        Observed::Failed(cause) => format!("its requests cannot be counted: {cause}"),
+        Observed::NotRead | Observed::Known(_) => unlisted()?,
+    };
     Some(format!("it does not sleep for idleness, because {cause}"))
 }

@@ -35,7 +35,7 @@ const DEFAULT_LENGTH: TimeDelta = TimeDelta::hours(1);
 const RUNS_TO_CHECK: usize = 4;
 
 /// When a CronJob's runs are due, and how long each keeps the namespace awake.
-pub(crate) struct NightWork {
+pub(crate) struct CronWake {
     pub cron: Cron,
     pub length: TimeDelta,
 }
@@ -47,7 +47,7 @@ fn length(workload: &Workload) -> Result<TimeDelta, String> {
         .map_or(Ok(DEFAULT_LENGTH), |text| parse_duration(text))
 }
 
-impl NightWork {
+impl CronWake {
     /// `None` when the namespace is not to wake for this workload.
     pub(crate) fn of(workload: &Workload) -> Option<Result<Self, String>> {
         if !workload.wakes_its_namespace() || workload.is_off() {
@@ -152,6 +152,7 @@ pub(crate) fn needs_backups(record: &Record, seen: &Workloads, now: Time) -> boo
 /// Gives each ScheduledBackup the Backups that it has under way. They are named after it. If they could not be
 /// listed, one may be.
 pub(crate) fn note_backups(seen: &mut Workloads, backups: &Observed<Vec<Ref>>) {
+    seen.has_backups = true;
     for workload in seen.workloads.iter_mut().filter(|workload| workload.backs_up.is_some()) {
         let is_its_own = |name: &&String| {
             name.rsplit_once('-')
@@ -199,7 +200,7 @@ pub(crate) fn is_in_use(record: &Record, seen: &Workloads) -> bool {
 pub(crate) fn note_runs(record: &mut Record, input: &PlanInput<'_>, seen: &Workloads) {
     let mut needs: Vec<AutomaticHold> = Vec::new();
     for workload in &seen.workloads {
-        if let Some(Ok(work)) = NightWork::of(workload)
+        if let Some(Ok(work)) = CronWake::of(workload)
             && let Some(at) = work.run_to_wake_for(workload, record, input.now)
         {
             needs.push(AutomaticHold {
@@ -222,14 +223,14 @@ pub(crate) fn note_runs(record: &mut Record, input: &PlanInput<'_>, seen: &Workl
 }
 
 /// The running Jobs that a sleep waits for. One that has had its own time from `wake-for` gets no more.
-pub(crate) fn without_night_work(jobs: Observed<Vec<Ref>>, seen: &Workloads) -> Observed<Vec<Ref>> {
+pub(crate) fn without_timed_jobs(jobs: Observed<Vec<Ref>>, seen: &Workloads) -> Observed<Vec<Ref>> {
     let Observed::Known(mut running) = jobs else {
         return jobs;
     };
     let cron_jobs = seen
         .workloads
         .iter()
-        .filter(|it| it.annotations.contains_key(WAKE_FOR) && matches!(NightWork::of(it), Some(Ok(_))));
+        .filter(|it| it.annotations.contains_key(WAKE_FOR) && matches!(CronWake::of(it), Some(Ok(_))));
     let timed: HashSet<&String> = cron_jobs.flat_map(|it| &it.timeline.active_jobs).collect();
     running.retain(|job| !timed.contains(&job.name));
     Observed::Known(running)
@@ -237,7 +238,7 @@ pub(crate) fn without_night_work(jobs: Observed<Vec<Ref>>, seen: &Workloads) -> 
 
 pub(crate) fn problems(seen: &Workloads) -> impl Iterator<Item = Problem> {
     seen.workloads.iter().filter_map(|workload| {
-        let fault = match NightWork::of(workload)? {
+        let fault = match CronWake::of(workload)? {
             Err(cause) => format!("nothing wakes for its runs, as {cause}"),
             Ok(_) => format!(
                 "{}, so each run gets {}",

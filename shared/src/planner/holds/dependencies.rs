@@ -3,8 +3,9 @@
 //! Only a namespace's own reasons to be awake are passed on. Otherwise two that depend on each other would keep each
 //! other awake for ever.
 
+use std::cmp::Reverse;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use chrono::TimeDelta;
 
@@ -14,10 +15,10 @@ use crate::model::actor::Holder;
 use crate::model::namespace::DEPENDS_ON;
 use crate::model::status::State;
 use crate::model::status::problem::Problem;
-use crate::planner::goal::group::Group;
-use crate::planner::goal::intent::intent;
+use crate::planner::goal::intent::Goal;
+use crate::planner::groups::Groups;
 use crate::planner::input::plan_input::PlanInput;
-use crate::planner::status::next_change;
+use crate::planner::status::next_sleep;
 use crate::record::{AutomaticHold, Awaited, Record};
 
 /// A hold for a dependent with no end in sight lasts this long, and is renewed before it runs out.
@@ -28,38 +29,63 @@ const RENEWED_WITHIN: TimeDelta = TimeDelta::minutes(10);
 pub(crate) struct Member<'a> {
     pub record: &'a Record,
     pub input: PlanInput<'a>,
+    /// The namespaces that it depends on directly.
+    pub depends_on: BTreeSet<&'a String>,
     /// Why its record cannot be read.
     pub damage: Option<String>,
+    /// This pass leaves it as it is, because the namespaces cannot be read and no wake of it is due.
+    pub is_passed_over: bool,
 }
 
-/// What becomes of a dependent whose sleep is due.
+/// How much a pass knows of which namespace depends on which.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Bedtime {
-    /// It may yet wait for a Job, or turn out to be in use. So it holds its dependencies until it is asleep.
-    Awaited,
-    /// For a preview of where a run ends.
-    Assumed,
+pub(crate) enum Knowledge {
+    Whole,
+    /// The file is broken or the namespaces cannot be read, so only the records say.
+    RecordsOnly,
 }
 
 /// What the other namespaces mean for one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Links {
-    /// Each namespace that depends on this one, directly or not, and how long it holds it.
-    pub dependents: BTreeMap<String, Tenure>,
+    /// Each namespace that depends on this one, directly or not, and when it needs this one.
+    pub dependents: BTreeMap<String, Demand>,
     /// All that this one depends on, directly or not.
     pub dependencies: Vec<String>,
-    /// It keeps some of those awake.
-    pub holds_others: bool,
+    /// It holds some of those only until its own sleep, which is due, has begun.
+    pub holds_until_asleep: bool,
     pub awaits: Vec<Awaited>,
     pub problems: Vec<Problem>,
 }
 
-/// How long a dependent keeps its dependency awake.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Tenure {
+/// When a dependent needs its dependency to be awake. Of two demands, the greater covers the lesser for now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Demand {
+    /// It is asleep, and has no wake time.
     None,
+    /// It is asleep until this time.
+    From(Reverse<Time>),
+    /// It is awake until this time.
     Until(Time),
+    /// It is awake, with no end in sight.
     OpenEnded,
+}
+
+impl Demand {
+    fn is_now(self) -> bool {
+        matches!(self, Self::Until(_) | Self::OpenEnded)
+    }
+}
+
+/// What a namespace would do if nothing depended on it.
+#[derive(Clone, Copy)]
+struct OwnUse {
+    /// What it then asks of its dependencies.
+    demand: Demand,
+    /// Every one of its groups would be awake.
+    is_all_awake: bool,
+    /// Some group still runs, or a Job that its sleep has stopped waiting for still needs the databases.
+    is_working: bool,
 }
 
 /// The namespaces that have an `access.wake` list, and those that the file makes depend on such a namespace.
@@ -108,20 +134,34 @@ pub(crate) fn enforce_wake_lists(policy: &mut Policy, guarded: &HashSet<String>)
     );
 }
 
-/// What a namespace would do if nothing depended on it. `None` when it would sleep.
-fn own_tenure(member: &Member<'_>) -> Option<Tenure> {
-    let mut alone = member.record.clone();
-    alone.holds.automatic.retain(|need| !need.holder.is_dependent());
-    if !intent(&alone, &member.input).wakes() {
-        return None;
+impl OwnUse {
+    fn of(member: &Member<'_>) -> Self {
+        let input = &member.input;
+        let mut alone = member.record.clone();
+        alone.holds.automatic.retain(|hold| !hold.holder.is_dependent());
+        let mut own = Self {
+            demand: Demand::None,
+            is_all_awake: true,
+            is_working: false,
+        };
+        for (group, intent) in Groups::of(&alone, input).with_workloads() {
+            let is_asleep = group.sleep.phase == State::Asleep;
+            let wakes_at = |time: Option<Time>| time.map_or(Demand::None, |time| Demand::From(Reverse(time)));
+            let demand = match intent.goal {
+                _ if is_asleep && member.is_passed_over => wakes_at(group.sleep.wake_at),
+                Goal::Asleep { until } | Goal::Stay { until } => wakes_at(until),
+                Goal::DryRun => Demand::OpenEnded,
+                Goal::Awake { .. } => match next_sleep(group, input) {
+                    Some(end) if end > input.now && !input.policy.dry_run => Demand::Until(end),
+                    _ => Demand::OpenEnded,
+                },
+            };
+            own.demand = own.demand.max(demand);
+            own.is_all_awake &= demand.is_now();
+            own.is_working |= !is_asleep || group.sleep.deferral.is_some();
+        }
+        own
     }
-    alone.sleep.phase = State::Awake;
-    Some(
-        match next_change(&Group::of_namespace(&alone, &member.input), &member.input) {
-            Some(end) if end.at > member.input.now && !member.input.policy.dry_run => Tenure::Until(end.at),
-            _ => Tenure::OpenEnded,
-        },
-    )
 }
 
 /// All that `start` depends on, each with the namespace through which it was first reached.
@@ -129,7 +169,7 @@ fn reach<'a>(start: &'a str, members: &BTreeMap<&'a str, Member<'a>>) -> BTreeMa
     let mut reached = BTreeMap::new();
     let mut next = VecDeque::from([start]);
     while let Some(name) = next.pop_front() {
-        for dependency in members.get(name).iter().flat_map(|it| &it.input.policy.depends_on) {
+        for dependency in members.get(name).iter().flat_map(|it| it.depends_on.iter().copied()) {
             if let Entry::Vacant(entry) = reached.entry(dependency.as_str()) {
                 entry.insert(name);
                 next.push_back(dependency);
@@ -152,12 +192,16 @@ fn cycle(start: &str, reached: &BTreeMap<&str, &str>) -> Option<Vec<String>> {
     Some(way)
 }
 
+/// The hold by which a dependent keeps its dependency awake now, and not only from its next wake on.
 fn hold_for<'a>(dependent: &Record, dependency: &'a Record) -> Option<&'a AutomaticHold> {
+    let is_its =
+        |hold: &&AutomaticHold| matches!(&hold.holder, Holder::Dependent(name) if *name == dependent.namespace);
     dependency
         .holds
         .automatic
         .iter()
-        .find(|need| matches!(&need.holder, Holder::Dependent(name) if *name == dependent.namespace))
+        .find(is_its)
+        .filter(|hold| hold.from.is_none())
 }
 
 /// Of two that depend on each other, one must sleep first. That is the one which has been keeping the other awake,
@@ -184,39 +228,50 @@ fn is_up(record: &Record) -> bool {
 }
 
 /// The links of each namespace that has any.
-pub(crate) fn link<'a>(members: &BTreeMap<&'a str, Member<'a>>, bedtime: Bedtime) -> BTreeMap<String, Links> {
-    let dependents = members.iter().filter(|(_, it)| !it.input.policy.depends_on.is_empty());
+///
+/// A dependent whose sleep is due may yet wait for a Job, or turn out to be in use. So it holds its dependencies until
+/// it is asleep. A preview shows where a run ends, and takes that sleep for begun.
+pub(crate) fn link<'a>(
+    members: &BTreeMap<&'a str, Member<'a>>,
+    knowledge: Knowledge,
+    is_preview: bool,
+) -> BTreeMap<String, Links> {
+    let dependents = members.iter().filter(|(_, it)| !it.depends_on.is_empty());
     let reaches: BTreeMap<&str, _> = dependents.map(|(name, _)| (*name, reach(name, members))).collect();
-    let mut known_tenures = BTreeMap::new();
-    let mut tenure_of =
-        |name: &'a str, member: &Member<'_>| *known_tenures.entry(name).or_insert_with(|| own_tenure(member));
+    let mut known_uses = BTreeMap::new();
+    let mut use_of = |name: &'a str, member: &Member<'_>| *known_uses.entry(name).or_insert_with(|| OwnUse::of(member));
     let mut links: BTreeMap<String, Links> = BTreeMap::new();
     for (name, reached) in &reaches {
         let Some(member) = members.get(name) else { continue };
+        let own_use = use_of(name, member);
         let mut own = Links::default();
         own.problems.extend(cycle(name, reached).map(Problem::DependencyCycle));
         for other in reached.keys().filter(|other| *other != name) {
             let Some(dependency) = members.get(other) else {
-                own.problems.push(Problem::MissingDependency(other.to_string()));
+                own.problems
+                    .extend((knowledge == Knowledge::Whole).then(|| Problem::MissingDependency(other.to_string())));
                 continue;
             };
             let is_mutual = reaches.get(other).is_some_and(|back| back.contains_key(name));
-            // A run that its sleep has stopped waiting for still needs the databases.
-            let is_working = member.record.sleep.phase != State::Asleep || member.record.sleep.deferral.is_some();
-            let is_still_up = is_working
-                && bedtime == Bedtime::Awaited
+            let holds_until_asleep = !own_use.demand.is_now()
+                && own_use.is_working
+                && !is_preview
                 && (!is_mutual || sleeps_first(member.record, dependency.record));
-            let tenure = tenure_of(name, member).unwrap_or(if is_still_up { Tenure::OpenEnded } else { Tenure::None });
+            own.holds_until_asleep |= holds_until_asleep;
+            let demand = if holds_until_asleep {
+                Demand::OpenEnded
+            } else {
+                own_use.demand
+            };
             links
                 .entry(other.to_string())
                 .or_default()
                 .dependents
-                .insert(name.to_string(), tenure);
-            own.holds_others |= tenure != Tenure::None;
+                .insert(name.to_string(), demand);
             // A dependency whose own sleep is due counts only once the hold on it is stored. Another run may be about
             // to begin that sleep.
-            let is_held = hold_for(member.record, dependency.record).is_some_and(|need| member.input.now < need.until);
-            let stays_up = is_held || tenure == Tenure::None || tenure_of(other, dependency).is_some();
+            let is_held = hold_for(member.record, dependency.record).is_some_and(|hold| member.input.now < hold.until);
+            let stays_up = is_held || !demand.is_now() || use_of(other, dependency).is_all_awake;
             let failure = failure(dependency);
             if !is_up(dependency.record) || !stays_up || failure.is_some() {
                 own.awaits.push(Awaited {
@@ -237,49 +292,50 @@ pub(crate) fn link<'a>(members: &BTreeMap<&'a str, Member<'a>>, bedtime: Bedtime
 }
 
 /// Writes a namespace's links into its record.
-pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Links) {
+///
+/// A dependency is held even if this installation does not schedule it, because another installation may.
+pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Links, knowledge: Knowledge) {
     let now = input.now;
+    let takes_part_in_sleeps =
+        input.policy.scope.may_sleep() || !record.sleeps().all(|sleep| sleep.phase == State::Awake);
+    let holds = &mut record.holds.automatic;
     let mut before = BTreeMap::new();
-    record.holds.automatic.retain(|need| {
-        let Holder::Dependent(name) = &need.holder else {
+    holds.retain(|hold| {
+        let Holder::Dependent(name) = &hold.holder else {
             return true;
         };
-        before.insert(name.clone(), need.clone());
-        !links.dependents.contains_key(name) && need.installation != input.installation && now < need.until
+        before.insert(name.clone(), hold.clone());
+        let may_be_unknown = hold.installation != input.installation || knowledge == Knowledge::RecordsOnly;
+        !links.dependents.contains_key(name) && may_be_unknown && now < hold.until
     });
-    // A namespace that nobody schedules never sleeps, and needs no record for that. If its last sleep was another
-    // installation's, that installation may begin the next, and learns of these dependents only from their holds.
-    let was_slept_by_another = record
-        .sleeps()
-        .any(|sleep| sleep.since.is_some() && sleep.installation != input.installation);
-    let is_scheduled = input.policy.timetable().is_some() || was_slept_by_another;
-    if !is_scheduled && record.sleep.phase == State::Awake {
-        record.waits.awaited.retain(Awaited::is_asset);
-        return;
-    }
-    for (name, tenure) in &links.dependents {
+    // Of the dependents that sleep, only the first to wake decides when this namespace's sleep ends.
+    let sleeping = links.dependents.iter().filter(|(_, demand)| !demand.is_now());
+    let first_to_wake = sleeping.max_by_key(|(_, demand)| **demand).map(|(name, _)| name);
+    for (name, demand) in &links.dependents {
         let known = before.remove(name);
-        let until = match (tenure, &known) {
-            (Tenure::None, _) => continue,
-            (Tenure::Until(end), _) => *end,
-            (Tenure::OpenEnded, Some(known)) if (RENEWED_WITHIN..=OPEN_ENDED).contains(&(known.until - now)) => {
-                known.until
+        let (from, until) = match (*demand, &known) {
+            (Demand::From(Reverse(wake)), _) if takes_part_in_sleeps && first_to_wake == Some(name) => {
+                (Some(wake), wake + OPEN_ENDED)
             }
-            (Tenure::OpenEnded, _) => now + OPEN_ENDED,
+            (Demand::None | Demand::From(_), _) => continue,
+            (Demand::Until(end), _) => (None, end),
+            (Demand::OpenEnded, Some(known)) if (RENEWED_WITHIN..=OPEN_ENDED).contains(&(known.until - now)) => {
+                (None, known.until)
+            }
+            (Demand::OpenEnded, _) => (None, now + OPEN_ENDED),
         };
-        let new = AutomaticHold {
+        let (at, installation) = known.map_or((now, input.installation.into()), |known| (known.at, known.installation));
+        holds.push(AutomaticHold {
             holder: Holder::Dependent(name.clone()),
-            at: now,
+            at,
             until,
-            from: None,
-            installation: input.installation.into(),
-        };
-        record.holds.automatic.push(AutomaticHold {
-            until,
-            ..known.unwrap_or(new)
+            from,
+            installation,
         });
     }
-    record.holds.automatic.sort_by(|a, b| a.holder.cmp(&b.holder));
+    holds.sort_by(|a, b| a.holder.cmp(&b.holder));
     record.waits.awaited.retain(Awaited::is_asset);
-    record.waits.awaited.splice(..0, links.awaits.iter().cloned());
+    if takes_part_in_sleeps {
+        record.waits.awaited.splice(..0, links.awaits.iter().cloned());
+    }
 }

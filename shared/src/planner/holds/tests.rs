@@ -3,13 +3,14 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::dependencies::{Bedtime, Member, link, note_links};
+use super::dependencies::{Knowledge, Member, link, note_links};
 use super::{activity, cronjobs};
 use crate::config::{Config, Policy};
 use crate::model::status::State;
 use crate::model::time::at;
 use crate::model::{Kind, Namespace, Time, Workload};
-use crate::planner::{PlanInput, Workloads};
+use crate::planner::Workloads;
+use crate::planner::input::plan_input::PlanInput;
 use crate::record::{Pause, Record};
 
 const NOW: &str = "2027-01-04T22:00";
@@ -35,6 +36,7 @@ fn input<'a>(policy: &'a Policy, pause: &'a Pause, now: Time) -> PlanInput<'a> {
         releasing: false,
         queued: false,
         last_look: None,
+        wake_timeout: chrono::TimeDelta::minutes(10),
     }
 }
 
@@ -205,15 +207,17 @@ fn whatever_the_graph_just_the_wanted_and_what_they_depend_on_stay_awake() {
                         Member {
                             record: &records[n],
                             input: input(&policies[n], &pause, now),
+                            depends_on: policies[n].depends_on.iter().collect(),
                             damage: None,
+                            is_passed_over: false,
                         },
                     )
                 };
-                let links = link(&BTreeMap::from([0, 1, 2].map(member)), Bedtime::Awaited);
+                let links = link(&BTreeMap::from([0, 1, 2].map(member)), Knowledge::Whole, false);
                 for (record, policy) in records.iter_mut().zip(&policies) {
                     let input = input(policy, &pause, now);
                     let own = links.get(&record.namespace).cloned().unwrap_or_default();
-                    note_links(record, &input, &own);
+                    note_links(record, &input, &own, Knowledge::Whole);
                     record.sleep.phase = if crate::planner::intent(record, &input).wakes() {
                         State::Awake
                     } else {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cronjobs::{LEAD, NightWork};
+use super::cronjobs::{CronWake, LEAD};
 use crate::config::Scope;
 use crate::model::Time;
 use crate::model::time::{format_duration, in_utc};
@@ -35,14 +35,19 @@ impl Week {
         let PlanInput { now, policy, pause, .. } = *input;
         let always = |why: &str| Self::always(policy.zone(), why);
         let timetable = match &policy.scope {
-            Scope::Scheduled(_) if policy.dry_run => return always("it is a dry run"),
-            Scope::Scheduled(timetable) => timetable,
             Scope::Unmanaged => return always("it has no schedule"),
-            Scope::Excluded(why) | Scope::Broken(why) => return always(why),
+            Scope::Excluded(why) => return always(&why.to_string()),
+            Scope::Broken(why) | Scope::WakeOnly(why) => return always(why),
+            _ if policy.dry_run => return always("it is a dry run"),
+            Scope::Scheduled(timetable) | Scope::OnDemand(timetable) => timetable.clone(),
+            Scope::FollowsUsers => Timetable::single(
+                "that of its namespaces",
+                Schedule::awake_in(vec![Window::NEVER], Zone::UTC),
+            ),
         };
         let mut week = Self {
-            timetable: timetable.clone(),
             notes: vec![format!("Its schedule is {}", timetable.name)],
+            timetable,
         };
         if let Some(sleep) = record.holds.live_manual_sleep(now) {
             week.notes
@@ -92,7 +97,7 @@ impl Week {
 
     fn add_runs(&mut self, seen: &Workloads, range: &Range<Time>) {
         for workload in &seen.workloads {
-            let Some(Ok(work)) = NightWork::of(workload) else {
+            let Some(Ok(work)) = CronWake::of(workload) else {
                 continue;
             };
             let runs = work.cron.runs_from(range.start);

@@ -1,7 +1,8 @@
-//! What the planner is given: the policy, the workloads, and the list of reads that a plan needs.
+//! What the planner is given: the policy, the workloads, and the other reads.
 
 pub(crate) mod index;
-pub(crate) mod needs;
+pub(crate) mod kinds;
 pub(crate) mod plan_input;
+pub(crate) mod reads;
 pub(crate) mod sleep_settings;
 pub(crate) mod workloads;

@@ -1,5 +1,7 @@
 //! Everything outside the record that decides a namespace's state.
 
+use chrono::TimeDelta;
+
 use crate::config::Policy;
 use crate::model::Time;
 use crate::record::Pause;
@@ -19,4 +21,6 @@ pub(crate) struct PlanInput<'a> {
     pub queued: bool,
     /// When the workloads were last seen by a tick.
     pub(crate) last_look: Option<Time>,
+    /// How long a wake may take before it is overdue.
+    pub wake_timeout: TimeDelta,
 }

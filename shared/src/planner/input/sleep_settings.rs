@@ -9,6 +9,7 @@ use crate::config::Policy;
 use crate::config::workloads::rule_for;
 use crate::model::fields::Fields;
 use crate::model::namespace::{SLEEP_REPLICAS, is_safe_to_sleep};
+use crate::model::observed::Observed;
 use crate::model::{Ref, Skip, Workload};
 use crate::record::{Entry, Record, Stage};
 
@@ -16,7 +17,8 @@ use crate::record::{Entry, Record, Stage};
 pub(crate) const AUTOSCALERS: &str = "HorizontalPodAutoscaler";
 const HPA_CONTROLLER: &str = "kube-controller-manager";
 
-pub(crate) fn treat(workloads: &mut [Workload], policy: &Policy, record: &Record) {
+/// Fills in each workload's `settings`.
+pub(crate) fn apply(workloads: &mut [Workload], policy: &Policy, record: &Record) {
     workloads.iter_mut().for_each(|workload| apply_policy(workload, policy));
     if !policy.workloads.is_empty() {
         share_with_scalers(workloads);
@@ -89,30 +91,32 @@ pub(crate) fn needs_autoscalers(seen: &Workloads) -> bool {
 }
 
 /// `hpas` are the namespace's.
-pub(crate) fn note_autoscalers(seen: &mut Workloads, hpas: Result<&[Value], String>) {
+pub(crate) fn note_autoscalers(seen: &mut Workloads, hpas: &Observed<Vec<Value>>) {
     for workload in seen.workloads.iter_mut().filter(|it| it.settings.size > 0) {
         let scales_it = |hpa: &&Value| Ref::parse(hpa.field("/spec/scaleTargetRef")).as_ref() == Some(&workload.id);
-        let obstacle = match &hpas {
-            Ok(hpas) => hpas
+        let obstacle = match hpas {
+            Observed::Known(hpas) => hpas
                 .iter()
                 .find(scales_it)
                 .map(|hpa| Skip::Autoscaled(Ref::new(AUTOSCALERS, hpa.name()))),
-            Err(_) => Some(Skip::MayBeAutoscaled),
+            Observed::NotRead | Observed::Failed(_) => Some(Skip::MayBeAutoscaled),
         };
         workload.settings.obstacle = workload.settings.obstacle.take().or(obstacle);
     }
-    seen.unreadable
-        .extend(hpas.err().map(|cause| (AUTOSCALERS.into(), cause)));
+    if let Observed::Failed(cause) = hpas {
+        seen.unreadable.insert(AUTOSCALERS.into(), cause.clone());
+    }
 }
 
 /// Credits an HPA's target at its minimum. `hpas` are the namespace's, or `None` when they cannot be listed.
-pub(crate) fn note_minimums(workloads: &mut [Workload], hpas: Option<&[Value]>) {
+pub(crate) fn note_minimums(seen: &mut Workloads, hpas: Option<&[Value]>) {
+    seen.has_minimums = true;
     let minimum_of = |hpa: &Value| {
         let target = Ref::parse(hpa.field("/spec/scaleTargetRef"))?;
         Some((target, hpa.number("/spec/minReplicas").unwrap_or(1)))
     };
     let minimums: HashMap<Ref, i64> = hpas.unwrap_or_default().iter().filter_map(minimum_of).collect();
-    for workload in workloads.iter_mut().filter(|it| it.kind.switch.is_scale()) {
+    for workload in seen.workloads.iter_mut().filter(|it| it.kind.switch.is_scale()) {
         let is_set_by_an_hpa = workload
             .ownership
             .author()

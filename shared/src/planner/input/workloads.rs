@@ -17,6 +17,10 @@ pub struct Workloads {
     pub(crate) backends: Option<Result<Vec<Backend>, String>>,
     /// Read only when there is a scale-back-up to explain, or a sync may overlap a wake.
     pub gitops: Option<Arc<GitOps>>,
+    /// The ScheduledBackups have been given the Backups that they have under way.
+    pub(crate) has_backups: bool,
+    /// The workloads have been given the minimums of their HPAs.
+    pub(crate) has_minimums: bool,
 }
 
 impl Workloads {

@@ -12,7 +12,7 @@ mod workloads;
 pub(crate) use leftovers::leftovers;
 pub(crate) use leftovers::load_balancer;
 pub(crate) use problems::{lost_counts, may_have_lost_counts};
-pub(crate) use summary::{next_change, reason, summarize};
+pub(crate) use summary::{next_sleep, reason, summarize};
 pub use workloads::workloads;
 
 pub(crate) use reverts::will_be_reverted;

@@ -40,9 +40,7 @@ pub(crate) fn problems(sleep: &Sleep, waits: &Waits, policy: &Policy, seen: &Wor
         }
     }
     problems.extend(cronjobs::problems(seen));
-    if let Scope::Broken(cause) = &policy.scope
-        && policy.asset.is_none()
-    {
+    if let Scope::Broken(cause) = &policy.scope {
         problems.push(Problem::BrokenSchedule(cause.clone()));
     } else {
         problems.extend(policy.warning.clone().map(Problem::BadAnnotation));

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use super::extent::{extent, is_asleep};
 use super::ignored_keys::ignored_keys;
 use super::problems::problems;
-use crate::model::asset::AssetKind;
+use crate::model::asset::Unit;
 use crate::model::event::Meter;
 use crate::model::status::problem::Problem;
 use crate::model::status::{Extent, Reason, State, Summary, Transition, Warning};
 use crate::model::time::format_duration;
-use crate::model::{Cause, Labels, Namespace, Ref};
+use crate::model::{Cause, Labels, Namespace, Ref, Time};
 use crate::planner::entries::sync_overwrite::{self, Risk};
 use crate::planner::entries::{dry_run, stop_order};
 use crate::planner::goal::deferral;
@@ -20,7 +20,7 @@ use crate::planner::groups::Groups;
 use crate::planner::input::index::WorkloadIndex;
 use crate::planner::input::plan_input::PlanInput;
 use crate::planner::input::workloads::Workloads;
-use crate::planner::limits::{NAMED, OVERDUE};
+use crate::planner::limits::NAMED;
 use crate::planner::retention;
 use crate::record::{Entry, Record, Sleep, Stage};
 
@@ -46,11 +46,8 @@ pub(crate) fn summarize(
     let mut summary = Summary {
         cluster: cluster.into(),
         name: namespace.name.clone(),
-        schedule: policy
-            .timetable()
-            .filter(|_| policy.asset.is_none())
-            .map(|timetable| timetable.name.clone()),
-        asset: policy.asset,
+        schedule: policy.timetable().map(|timetable| timetable.name.clone()),
+
         dry_run: policy.dry_run,
         idle_after: policy.idle_after.map(format_duration),
         depends_on: policy.depends_on.clone(),
@@ -105,11 +102,13 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen
     } else {
         sleep.since
     };
-    let patience = policy.asset.map_or(OVERDUE, AssetKind::patience);
-    let is_late =
-        intent.wakes() && !group.is_queued && record.waits.free_since(due).is_some_and(|due| now - due >= patience);
-    // AWS has no capacity for it, or refuses outright.
-    let is_refused = policy.asset.is_some() && sleep.entries_in(Stage::Restoring).any(|entry| entry.refused);
+
+    let is_late = intent.wakes()
+        && !group.is_queued
+        && record
+            .waits
+            .free_since(due)
+            .is_some_and(|due| now - due >= input.wake_timeout);
     let is_starting = |entry: &&Entry| {
         let is_syncing = matches!(sync_overwrite::risk(entry, seen, &index, now), Risk::Syncing(_));
         let lacks_pods = index.get(&entry.id).is_some_and(|workload| !workload.is_ready());
@@ -119,7 +118,6 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen
     let is_in_doubt = |entry: &Entry| seen.lacks(entry) || index.get(&entry.id).is_some_and(|it| it.is_off());
     let is_all_up = still_off.is_empty() && !sleep.entries.iter().any(is_in_doubt);
     let uncounted = sleep.entries_in(Stage::Off).filter(|entry| entry.lacks_requests());
-    let sleep_rate = sleep.pricing.as_ref().and_then(|pricing| pricing.rate.clone());
     let mut summary = Summary {
         state: if sleep.phase == State::Waking && still_off.is_empty() {
             State::Awake
@@ -132,7 +130,7 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen
         since: sleep.since,
         next: next_change(group, input),
         waiting_for: sleep.deferral.iter().flat_map(|it| it.waiting_for.clone()).collect(),
-        overdue: (is_late && !still_off.is_empty()) || is_refused,
+        overdue: is_late && !still_off.is_empty(),
         asleep: sleep.entries.iter().filter(|entry| is_asleep(entry)).count(),
         left_running: sleep.entries_in(Stage::LeftRunning).count(),
         warnings: sleep
@@ -147,7 +145,7 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen
         } else {
             vec![]
         },
-        rate: sleep_rate.or(policy.rate.clone().filter(|rate| rate.is_database)),
+        rate: sleep.pricing.as_ref().and_then(|pricing| pricing.rate.clone()),
         no_requests: uncounted
             .map(|entry| entry.id.clone())
             .chain(dry_run::without_requests(sleep))
@@ -155,12 +153,11 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen
         ..Summary::default()
     };
     if sleep.phase != State::Asleep {
-        let awaited = record.waits.awaited.iter().map(|it| {
-            Ref::new(
-                AssetKind::of(&it.namespace).map_or("Namespace", AssetKind::title),
-                &it.namespace,
-            )
-        });
+        let awaited = record
+            .waits
+            .awaited
+            .iter()
+            .map(|it| Ref::new(Unit::of(&it.namespace).title(), &it.namespace));
         summary.not_ready.splice(..0, awaited.take(NAMED));
     }
     summary.add_problems(&problems(sleep, &record.waits, policy, seen));
@@ -238,24 +235,29 @@ fn meters(sleep: &Sleep) -> Vec<Meter> {
 }
 
 /// When the group next wakes or falls asleep, as far as that is known now.
-pub(crate) fn next_change(group: &Group<'_>, input: &PlanInput<'_>) -> Option<Transition> {
-    let Group { sleep, holds, .. } = group;
-    if sleep.phase == State::Asleep {
-        return sleep.wake_at.map(|at| Transition { at, to: State::Awake });
+fn next_change(group: &Group<'_>, input: &PlanInput<'_>) -> Option<Transition> {
+    match group.sleep.phase {
+        State::Asleep => group.sleep.wake_at.map(|at| Transition { at, to: State::Awake }),
+        State::Awake | State::Waking => next_sleep(group, input).map(|at| Transition { at, to: State::Asleep }),
     }
-    if input.pause.paused {
+}
+
+/// When a group that is to be awake now falls asleep, as far as that is known.
+pub(crate) fn next_sleep(group: &Group<'_>, input: &PlanInput<'_>) -> Option<Time> {
+    let Group {
+        sleep, holds, scope, ..
+    } = group;
+    if input.pause.paused || !scope.may_sleep() {
         return None;
     }
-    let timetable = group.scope.timetable()?;
     let hold_ends = holds.live(input.now).first().map(|hold| hold.until);
     let free = hold_ends.unwrap_or(input.now);
-    let at = if timetable.is_awake(free) && holds.live_manual_sleep(free).is_none() {
-        timetable.next(free, State::Asleep)
+    if scope.is_awake(free) && holds.live_manual_sleep(free).is_none() {
+        scope.next(free, State::Asleep)
     } else {
         hold_ends.or(sleep
             .deferral
             .as_ref()
             .map(|wait| deferral::deadline(wait, input.policy)))
-    };
-    at.map(|at| Transition { at, to: State::Asleep })
+    }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use serde_json::json;
 
+use super::input::plan_input::PlanInput;
 use super::*;
 use crate::config::{Policy, Scope};
 use crate::gitops::GitOps;
@@ -78,8 +79,14 @@ fn decide_on(record: &Record, scope: Scope, pause: &Pause, now: Time, seen: &Wor
         releasing: false,
         queued: false,
         last_look: None,
+        wake_timeout: chrono::TimeDelta::minutes(10),
     };
-    plan_groups(&groups::Groups::of(record, &input), seen, &SleepConditions::default())
+    sleeps::plan_groups(
+        record.clone(),
+        &groups::Groups::of(record, &input),
+        seen,
+        &Default::default(),
+    )
 }
 
 #[test]

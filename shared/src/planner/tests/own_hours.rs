@@ -5,19 +5,20 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use crate::config::Config;
+use crate::model::observed::Observed;
 use crate::model::time::at;
-use crate::model::{Command, CommandKind, Kind, Namespace, Workload};
-use crate::planner::action::Verb;
-use crate::planner::groups::Groups;
-use crate::planner::input::sleep_settings::treat;
-use crate::planner::{Outcome, PlanInput, SleepConditions, Workloads, plan_groups, settle};
-use crate::record::{Pause, Record};
+use crate::model::{Command, CommandKind, Kind, Namespace, Time, Workload};
+use crate::planner::cluster::snapshot::Presence;
+use crate::planner::{
+    ClusterState, Context, Edit, Outcome, Purpose, Read, Reading, Reads, Snapshot, Verb, Workloads, plan, settle,
+};
+use crate::record::{Record, Stored};
 
 /// The namespace is awake from 08:00 to 20:00. `hours` are those of the workload `batch`.
 fn config(hours: Option<&str>) -> Config {
     let own = hours.map(|hours| format!(", workloads: [{{match: {{names: [batch]}}, schedule: '{hours}'}}]"));
     let text = format!(
-        "namespaces: [{{match: {{names: [shop]}}, schedule: '08:00-20:00 UTC'{}}}]",
+        "clusters: [{{name: dev, kubeconfig: {{path: unused}}}}]\nnamespaces: [{{match: {{names: [shop]}}, schedule: '08:00-20:00 UTC'{}}}]",
         own.unwrap_or_default()
     );
     let config = Config::parse(&text, "clusternap.yaml".as_ref(), "acme");
@@ -31,6 +32,8 @@ struct Shop {
     record: Record,
     /// The replicas and the generation of each Deployment.
     deployments: BTreeMap<String, (i64, i64)>,
+    /// The reads that the last plan asked for.
+    asked: Vec<Read>,
 }
 
 impl Shop {
@@ -39,6 +42,7 @@ impl Shop {
             config: config(Some(hours)),
             record: Record::new("shop", "u", "acme"),
             deployments: [("batch".into(), (3, 1)), ("web".into(), (2, 1))].into(),
+            asked: vec![],
         }
     }
 
@@ -53,55 +57,92 @@ impl Shop {
         self.deployments.iter().map(parse).collect()
     }
 
-    fn give(&mut self, command: CommandKind, time: &str) {
+    /// Plans once with the commands, makes the reads that the planner asks for, and carries the plan out.
+    fn step(&mut self, commands: &[Command], now: Time) {
+        let context = Context {
+            config: &self.config,
+            cluster: &self.config.clusters[0],
+            purpose: Purpose::Tick,
+            only_looks: false,
+            is_preview: false,
+            now,
+            planned_time: now,
+        };
         let namespace = Namespace {
             name: "shop".into(),
+            uid: "u".into(),
             ..Namespace::default()
         };
-        let policy = self.config.policy("dev", &namespace);
-        let command = Command::new(command, "ops", at(time));
-        self.record
-            .apply_command(&command, policy.timetable(), at(time))
-            .unwrap();
+        let stored = Stored::unwritten(self.record.clone());
+        let snapshot = Snapshot::new(
+            &context,
+            "shop",
+            Presence::Found(namespace),
+            Some(stored),
+            ClusterState::default(),
+        );
+        let mut reads = Reads::default();
+        self.asked.clear();
+        let plan = loop {
+            let read = match plan(&snapshot, Edit::Commands(commands), &reads, now) {
+                Ok(plan) => break plan,
+                Err(read) => read,
+            };
+            assert!(!self.asked.contains(&read), "{read:?} twice");
+            self.asked.push(read);
+            match read {
+                Read::Workloads(reading) => {
+                    let listed = Workloads {
+                        workloads: self.workloads(),
+                        ..Workloads::default()
+                    };
+                    reads = Reads::of(snapshot.complete(listed, now), reading);
+                }
+                Read::Runs => reads.runs = Observed::Known(vec![]),
+                Read::Backends => reads.seen.backends = Some(Ok(vec![])),
+                Read::Minimums => reads.seen.has_minimums = true,
+                other => panic!("{other:?}"),
+            }
+        };
+        for action in &plan.actions {
+            let (replicas, generation) = self.deployments.get_mut(&action.workload.id.name).unwrap();
+            *replicas = match &action.verb {
+                Verb::Restore(original) => original.as_i64().unwrap(),
+                _ => 0,
+            };
+            *generation += 1;
+        }
+        let results: Vec<_> = plan.actions.into_iter().map(|action| (action, Outcome::Done)).collect();
+        self.record = plan.record;
+        settle(&mut self.record, &results, now);
+    }
+
+    fn give(&mut self, command: CommandKind, time: &str) {
+        self.step(&[Command::new(command, "ops", at(time))], at(time));
     }
 
     /// Plans until there is nothing to write. Returns the replicas of `batch` and of `web`.
     fn run(&mut self, time: &str) -> [i64; 2] {
-        let namespace = Namespace {
-            name: "shop".into(),
-            ..Namespace::default()
-        };
-        let input = PlanInput {
-            now: at(time),
-            installation: "acme",
-            policy: &self.config.policy("dev", &namespace),
-            pause: &Pause::default(),
-            gone: false,
-            releasing: false,
-            queued: false,
-            last_look: None,
-        };
-        for _ in 0..4 {
-            let mut seen = Workloads {
-                workloads: self.workloads(),
-                backends: Some(Ok(vec![])),
-                ..Workloads::default()
-            };
-            treat(&mut seen.workloads, input.policy, &self.record);
-            let plan = plan_groups(&Groups::of(&self.record, &input), &seen, &SleepConditions::default());
-            for action in &plan.actions {
-                let (replicas, generation) = self.deployments.get_mut(&action.workload.id.name).unwrap();
-                *replicas = match &action.verb {
-                    Verb::Restore(original) => original.as_i64().unwrap(),
-                    _ => 0,
-                };
-                *generation += 1;
-            }
-            let results: Vec<_> = plan.actions.into_iter().map(|action| (action, Outcome::Done)).collect();
-            self.record = plan.record;
-            settle(&mut self.record, &results, input.now);
-        }
+        (0..4).for_each(|_| self.step(&[], at(time)));
         ["batch", "web"].map(|name| self.deployments[name].0)
+    }
+}
+
+#[test]
+fn a_plan_asks_only_for_the_reads_that_it_needs() {
+    let mut shop = Shop::new("12:00-23:00 UTC");
+    let everything = Read::Workloads(Reading::Everything);
+    for (time, expected) in [
+        ("2027-01-04T12:00", vec![]),
+        (
+            "2027-01-04T20:00",
+            vec![everything, Read::Runs, Read::Backends, Read::Minimums],
+        ),
+        ("2027-01-04T20:01", vec![everything]),
+        ("2027-01-05T12:00", vec![Read::Workloads(Reading::Recorded)]),
+    ] {
+        shop.step(&[], at(time));
+        assert_eq!(shop.asked, expected, "{time}");
     }
 }
 

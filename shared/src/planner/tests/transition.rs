@@ -33,14 +33,9 @@ fn every_row() -> impl Iterator<Item = (Stage, ObservedState, Aim, Step)> {
         Restored,
         Lingering,
     ] {
-        for sighting in running.into_iter().chain(others) {
+        for state in running.into_iter().chain(others) {
             for aim in [Aim::BeginSleep, Aim::StayAsleep, Aim::Wake] {
-                rows.push((
-                    stage,
-                    sighting,
-                    aim,
-                    transition(stage, Observation::Seen(sighting), aim),
-                ));
+                rows.push((stage, state, aim, transition(stage, Observation::Seen(state), aim)));
             }
         }
     }
@@ -49,34 +44,34 @@ fn every_row() -> impl Iterator<Item = (Stage, ObservedState, Aim, Step)> {
 
 #[test]
 fn a_count_is_let_go_only_once_its_workload_has_run_and_no_zero_can_land() {
-    for (stage, sighting, aim, step) in every_row().filter(|(stage, ..)| stage.is_owed()) {
+    for (stage, state, aim, step) in every_row().filter(|(stage, ..)| stage.is_owed()) {
         let lets_go = matches!(step, Step::Forget | Step::Enter(Stage::Waiting | Stage::Restored));
         let is_safe = matches!(
-            sighting,
+            state,
             ObservedState::Running(StopWrite::Overtaken | StopWrite::Over)
                 | ObservedState::RunningAndExcluded
                 | ObservedState::OffByAnother
         );
-        assert!(!lets_go || is_safe, "{stage:?} {sighting:?} {aim:?}");
+        assert!(!lets_go || is_safe, "{stage:?} {state:?} {aim:?}");
     }
 }
 
 #[test]
 fn nothing_is_turned_off_twice_and_nothing_is_started_that_is_not_owed() {
-    for (stage, sighting, aim, step) in every_row() {
+    for (stage, state, aim, step) in every_row() {
         let is_fine = match step {
             Step::TurnOff => aim == Aim::StayAsleep && matches!(stage, Stage::Waiting | Stage::Stopping),
             Step::Restore | Step::TakeOverTarget => stage.is_owed(),
             _ => true,
         };
-        assert!(is_fine, "{stage:?} {sighting:?} {aim:?}");
+        assert!(is_fine, "{stage:?} {state:?} {aim:?}");
     }
 }
 
 #[test]
 fn a_failed_list_moves_nothing_that_is_owed() {
     for (stage, _, aim, step) in
-        every_row().filter(|(stage, sighting, ..)| stage.is_owed() && *sighting == ObservedState::Unlisted)
+        every_row().filter(|(stage, state, ..)| stage.is_owed() && *state == ObservedState::Unlisted)
     {
         assert_eq!(step, Step::Stay, "{stage:?} {aim:?}");
     }
@@ -84,7 +79,7 @@ fn a_failed_list_moves_nothing_that_is_owed() {
 
 #[test]
 fn a_database_that_someone_else_has_stopped_is_never_started() {
-    for (stage, _, aim, step) in every_row().filter(|(_, sighting, ..)| *sighting == ObservedState::OffByAnother) {
+    for (stage, _, aim, step) in every_row().filter(|(_, state, ..)| *state == ObservedState::OffByAnother) {
         assert!(matches!(step, Step::Forget | Step::Stay), "{stage:?} {aim:?}");
     }
 }

@@ -1,6 +1,5 @@
 //! Carries out plans: stores the record, sends the writes, and stores their outcomes.
 
-pub(crate) mod decide;
 pub(crate) mod namespace;
 pub(crate) mod outcome;
 pub(crate) mod round;

@@ -7,17 +7,17 @@ use futures::FutureExt;
 use tokio::time::{Instant, sleep};
 
 use super::outcome::{Changes, NamespaceOutcome, Remainder};
-use super::round::{Edit, End, Round, round};
+use super::round::{End, Round, round};
 use crate::kubernetes::{Api, Failure};
 use crate::model::Command;
 use crate::model::status::State;
 use crate::model::status::problem::Problem;
 use crate::planner::goal::commands::{self, Refusals};
-use crate::planner::{Outcome, Reading};
-use crate::reconciler::observe::reader::{NamespaceReads, Reader};
-use crate::reconciler::observe::snapshot::Snapshot;
-use crate::reconciler::observe::snapshots::observe_again;
-use crate::reconciler::pass::{Pass, Purpose};
+use crate::planner::{Edit, Outcome, Purpose, Reading, Reads, Snapshot};
+use crate::reconciler::observe::cluster::observe_again;
+use crate::reconciler::observe::reader::Reader;
+use crate::reconciler::pass::Pass;
+use crate::record::Sleep;
 use crate::sentence;
 
 /// Rounds that get nothing done before the namespace is left to the next tick.
@@ -38,7 +38,7 @@ struct Rounds {
 pub(crate) async fn execute(
     reader: &Reader<'_>,
     snapshot: Snapshot,
-    reads: NamespaceReads,
+    reads: Reads,
     commands: &[Command],
 ) -> NamespaceOutcome {
     let pass = reader.pass;
@@ -71,7 +71,7 @@ pub(crate) async fn execute(
             failed: &failed,
             earlier: earlier_sleep.as_ref(),
         };
-        done = run_rounds(reader, &api, done.last.snapshot, NamespaceReads::default(), edit)
+        done = run_rounds(reader, &api, done.last.snapshot, Reads::default(), edit)
             .boxed()
             .await;
         if done.refusals.is_some() {
@@ -83,13 +83,7 @@ pub(crate) async fn execute(
     outcome(pass, done.last, refusals, done.changes)
 }
 
-async fn run_rounds(
-    reader: &Reader<'_>,
-    api: &Api,
-    snapshot: Snapshot,
-    reads: NamespaceReads,
-    edit: Edit<'_>,
-) -> Rounds {
+async fn run_rounds(reader: &Reader<'_>, api: &Api, snapshot: Snapshot, reads: Reads, edit: Edit<'_>) -> Rounds {
     let pass = reader.pass;
     // A tick leaves a busy namespace to its holder. A command or a hint has news that the holder lacks.
     let patience = if pass.purpose == Purpose::Tick {
@@ -137,11 +131,7 @@ async fn run_rounds(
             }
         }
         match observe_again(pass, api, &rounds.last.snapshot).boxed().await {
-            Ok(snapshot) => {
-                rounds.last = round(reader, api, snapshot, NamespaceReads::default(), edit)
-                    .boxed()
-                    .await
-            }
+            Ok(snapshot) => rounds.last = round(reader, api, snapshot, Reads::default(), edit).boxed().await,
             Err(error) => {
                 rounds.last.end = End::Stopped;
                 if error.failure != Failure::NotSent {
@@ -186,15 +176,14 @@ fn outcome(pass: &Pass<'_>, last: Round, refusals: Refusals, changes: Changes) -
         results,
         ..
     } = last;
-    let summary = snapshot.summary(pass, &reads.seen, &problems);
+    let summary = snapshot.summary(&pass.context(), snapshot.record(), &reads.seen, &problems);
     if !results.is_empty() {
         reads.seen.workloads = Vec::new();
         reads.reading = Reading::Nothing;
         snapshot.cluster_state.taken_at = pass.now();
     }
-    let record = snapshot.record();
-    let frees_its_dependencies =
-        snapshot.links.holds_others && record.sleep.phase == State::Asleep && record.sleep.deferral.is_none();
+    let is_asleep = |sleep: &Sleep| sleep.phase == State::Asleep && sleep.deferral.is_none();
+    let frees_its_dependencies = snapshot.links.holds_until_asleep && snapshot.record().sleeps().all(is_asleep);
     let remainder = match end {
         End::Finished if waiting || frees_its_dependencies => Remainder::AnotherLook,
         End::Finished => Remainder::Nothing,

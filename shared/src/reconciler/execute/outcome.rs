@@ -1,12 +1,10 @@
 //! What a pass came to in one namespace.
 
 use crate::model::Command;
-use crate::model::asset::AssetKind;
+use crate::model::asset::{AssetKind, Unit};
 use crate::model::status::Summary;
 use crate::planner::goal::commands::Refusals;
-use crate::planner::{Action, Outcome, Verb};
-use crate::reconciler::observe::reader::NamespaceReads;
-use crate::reconciler::observe::snapshot::Snapshot;
+use crate::planner::{Action, Outcome, Reads, Snapshot, Verb};
 
 /// How many workloads were turned off and on.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,7 +42,7 @@ pub(crate) struct NamespaceOutcome {
     /// With the record as it is stored now.
     pub snapshot: Snapshot,
     /// Empty once writes have put it out of date.
-    pub reads: NamespaceReads,
+    pub reads: Reads,
     pub summary: Summary,
     pub refusals: Refusals,
     pub changes: Changes,
@@ -54,7 +52,7 @@ pub(crate) struct NamespaceOutcome {
 impl NamespaceOutcome {
     /// Whether a wake of it was not stored while one of its node groups is down.
     pub(crate) fn awaits_nodes(&self, commands: &[Command]) -> bool {
-        let is_a_group = |name: &str| AssetKind::of(name) == Some(AssetKind::NodeGroup);
+        let is_a_group = |name: &str| Unit::of(name) == Unit::Asset(AssetKind::NodeGroup);
         let own = commands
             .iter()
             .filter(|it| it.order.namespace() == Some(self.snapshot.name()));

@@ -6,33 +6,20 @@ use futures::FutureExt;
 use futures::future::join_all;
 use tokio::time::{Instant, timeout};
 
-use super::decide::decide;
 use super::writes::send_writes;
-use crate::kubernetes::{Api, ApiError, Failure, REQUEST_DEADLINE, SLOW_REQUEST_TIMEOUT, Stored};
+use crate::kubernetes::{Api, ApiError, Failure, REQUEST_DEADLINE, SLOW_REQUEST_TIMEOUT};
+use crate::model::Event;
 use crate::model::status::problem::Problem;
-use crate::model::{Command, Event};
-use crate::planner::goal::commands::{self, Refusals};
-use crate::planner::{self, Action, Goal, Outcome, Plan};
-use crate::reconciler::observe::fresh::Moment;
-use crate::reconciler::observe::reader::{NamespaceReads, Reader};
-use crate::reconciler::observe::snapshot::Snapshot;
-use crate::reconciler::observe::snapshots::{in_force, observe_again};
+use crate::planner::cluster::context::Moment;
+use crate::planner::goal::commands::Refusals;
+use crate::planner::{self, Action, Edit, Goal, Outcome, Plan, Reads, Snapshot};
+use crate::reconciler::observe::cluster::observe_again;
+use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::Pass;
-use crate::record::{LEASE, Lease, ManualSleep, Record};
+use crate::record::{LEASE, Lease, Record, Stored};
 
 /// Covers what two runs may still disagree about the time, once both go by the cluster's clock.
 const LEASE_MARGIN: Duration = Duration::from_secs(5);
-
-/// A change to the record that comes from a person, and not from the planner.
-#[derive(Clone, Copy)]
-pub(crate) enum Edit<'a> {
-    Nothing,
-    Commands(&'a [Command]),
-    WithdrawSleep {
-        failed: &'a ManualSleep,
-        earlier: Option<&'a ManualSleep>,
-    },
-}
 
 /// How a round ended, which decides whether another follows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +42,7 @@ pub(crate) struct Round {
     /// With the record as it is stored now.
     pub snapshot: Snapshot,
     /// What the plan was made from.
-    pub reads: NamespaceReads,
+    pub reads: Reads,
     pub end: End,
     /// `Some` once the edit is settled: what was not refused is in the stored record.
     pub refusals: Option<Refusals>,
@@ -68,7 +55,7 @@ pub(crate) struct Round {
 }
 
 impl Round {
-    fn ended(snapshot: Snapshot, reads: NamespaceReads, end: End) -> Self {
+    fn ended(snapshot: Snapshot, reads: Reads, end: End) -> Self {
         Self {
             snapshot,
             reads,
@@ -143,7 +130,7 @@ pub(crate) async fn round(
     reader: &Reader<'_>,
     api: &Api,
     snapshot: Snapshot,
-    reads: NamespaceReads,
+    mut reads: Reads,
     edit: Edit<'_>,
 ) -> Round {
     let pass = reader.pass;
@@ -153,9 +140,10 @@ pub(crate) async fn round(
     if snapshot.record().is_leased_to_another(&pass.id, pass.now()) {
         return Round::ended(snapshot, reads, End::Leased);
     }
-    let (plan, refusals, reads) = api
-        .await_in_turn(edit_and_decide(reader, &snapshot, reads, edit).boxed())
-        .await;
+    let planning = reader.decide(&snapshot, &mut reads, |reads, now| {
+        planner::plan(&snapshot, edit, reads, now)
+    });
+    let plan = api.await_in_turn(planning.boxed()).await;
     if Instant::now() >= pass.cutoff {
         return Round::ended(snapshot, reads, End::Stopped);
     }
@@ -165,6 +153,7 @@ pub(crate) async fn round(
         actions,
         blocked,
         waiting,
+        refusals,
     } = plan;
     // No write starts unless it must end inside the lease.
     let leased_api = api.until(Instant::now() + LEASE.to_std().unwrap_or_default() - REQUEST_DEADLINE - LEASE_MARGIN);
@@ -205,42 +194,17 @@ pub(crate) async fn round(
     finish(pass, api, round, &known).await
 }
 
-async fn edit_and_decide(
-    reader: &Reader<'_>,
-    snapshot: &Snapshot,
-    reads: NamespaceReads,
-    edit: Edit<'_>,
-) -> (Plan, Refusals, NamespaceReads) {
-    let input = snapshot.input(reader.pass, reader.pass.now());
-    let given = match edit {
-        Edit::Commands(given) if !snapshot.is_gone => given,
-        _ => &[],
-    };
-    let (mut record, refusals) = commands::apply(snapshot.record(), &input, given, None);
-    if let Edit::WithdrawSleep { failed, earlier } = edit {
-        record.withdraw_sleep(failed, earlier, input.now);
-    }
-    let (plan, reads) = decide(reader, snapshot, &record, given, reads).await;
-    if commands::has_accepted_a_sleep(given, &refusals)
-        && let Some(cause) = commands::why_plan_fails_to_sleep(&plan, &reads.seen)
-    {
-        let (record, refusals) = commands::apply(snapshot.record(), &input, given, Some(&cause));
-        let (plan, reads) = decide(reader, snapshot, &record, given, reads).await;
-        return (plan, refusals, reads);
-    }
-    (plan, refusals, reads)
-}
-
 /// `pause` and `release` write the pause and then read the records. A sleep writes its record and then reads the
 /// pause. So however they overlap, one of them sees the other. The same holds for an asset, and a wake of a namespace
 /// that uses it. The error is `None` when the sleep is called off.
 async fn confirm_sleep(reader: &Reader<'_>, api: &Api, snapshot: &Snapshot) -> Result<(), Option<ApiError>> {
     let pass = reader.pass;
-    let is_called_off = if snapshot.is_asset() {
-        let latest = observe_again(pass, api, snapshot).boxed().await?;
-        !matches!(latest.intent(pass).goal, Goal::Asleep { .. })
+    let is_called_off = if snapshot.is_namespace() {
+        let pause = reader.pause(Moment::now()).await?;
+        pass.context().pause_in_force(pause).paused
     } else {
-        in_force(reader.pause(Moment::now()).await?, pass).paused
+        let latest = observe_again(pass, api, snapshot).boxed().await?;
+        !matches!(latest.intent(pass.now()).goal, Goal::Asleep { .. })
     };
     if is_called_off { Err(None) } else { Ok(()) }
 }

@@ -13,14 +13,9 @@ use tracing::Instrument;
 use super::namespace::execute;
 use super::outcome::NamespaceOutcome;
 use crate::model::Command;
-use crate::model::asset::AssetKind;
-use crate::planner::Reading;
-use crate::planner::goal::deferral;
-use crate::planner::goal::group::Group;
-use crate::planner::input::needs;
-use crate::reconciler::observe::holders;
-use crate::reconciler::observe::reader::{NamespaceReads, Reader};
-use crate::reconciler::observe::snapshot::Snapshot;
+use crate::model::asset::{AssetKind, Unit};
+use crate::planner::{Reading, Reads, Snapshot, needs};
+use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::Pass;
 
 /// Sleeps wait this long for the wakes to end, and no longer: a wake that hangs must not hold them up.
@@ -42,9 +37,9 @@ pub(crate) async fn execute_all(
 }
 
 pub(crate) fn is_waking_group(pass: &Pass<'_>, snapshot: &Snapshot) -> bool {
-    snapshot.policy.asset == Some(AssetKind::NodeGroup)
+    snapshot.unit == Unit::Asset(AssetKind::NodeGroup)
         && snapshot.record().must_restore()
-        && snapshot.intent(pass).wakes()
+        && snapshot.intent(pass.now()).wakes()
 }
 
 /// Before anything else is written, and first the groups that the others' nodes will need.
@@ -54,10 +49,10 @@ pub(crate) async fn raise_nodes(
     commands: &[Command],
 ) -> Vec<NamespaceOutcome> {
     let goes_first =
-        |(it, _): &(Snapshot, NamespaceReads)| it.record().address.as_ref().is_some_and(|it| it.is_for_whole_cluster);
+        |(it, _): &(Snapshot, Reads)| it.record().address.as_ref().is_some_and(|it| it.is_for_whole_cluster);
     let (first, others) = groups
         .into_iter()
-        .map(|it| (it, NamespaceReads::default()))
+        .map(|it| (it, Reads::default()))
         .partition(goes_first);
     let mut outcomes = execute_each(reader, first, commands).await;
     outcomes.extend(execute_each(reader, others, commands).await);
@@ -73,7 +68,7 @@ async fn execute_the_rest(
         // What there is to read depends on the commands.
         let unread = snapshots
             .into_iter()
-            .map(|snapshot| (snapshot, NamespaceReads::default()))
+            .map(|snapshot| (snapshot, Reads::default()))
             .collect();
         return execute_each(reader, unread, commands).await;
     }
@@ -89,8 +84,7 @@ async fn execute_the_rest(
 }
 
 fn reading(reader: &Reader<'_>, snapshot: &Snapshot) -> Reading {
-    let input = snapshot.input(reader.pass, reader.pass.now());
-    holders::reading(snapshot.record(), &input, &snapshot.intent(reader.pass))
+    needs::workloads(&snapshot.groups(reader.pass.now()))
 }
 
 async fn wave(reader: &Reader<'_>, snapshots: Vec<Snapshot>, depth: Reading) -> Vec<NamespaceOutcome> {
@@ -108,7 +102,7 @@ async fn wave(reader: &Reader<'_>, snapshots: Vec<Snapshot>, depth: Reading) -> 
             plain.push((snapshot, reads));
         }
     }
-    plain.extend(idle.into_iter().map(|snapshot| (snapshot, NamespaceReads::default())));
+    plain.extend(idle.into_iter().map(|snapshot| (snapshot, Reads::default())));
     // Deployers can be slow to read, so the namespaces that do not need them do not wait for that.
     let after_deployers = async {
         let Some(since) = beside_syncs.first().map(|snapshot| snapshot.cluster_state.moment) else {
@@ -128,26 +122,21 @@ async fn wave(reader: &Reader<'_>, snapshots: Vec<Snapshot>, depth: Reading) -> 
 async fn read_ahead(reader: &Reader<'_>, snapshots: &[Snapshot]) {
     let pass = reader.pass;
     let begins_sleep = |it: &&Snapshot| {
-        !it.is_asset() && it.record().sleep.deferral.is_none() && it.intent(pass).begins_sleep(&it.record().sleep)
+        it.is_namespace()
+            && it.record().sleep.deferral.is_none()
+            && it.intent(pass.now()).begins_sleep(&it.record().sleep)
     };
     let Some(snapshot) = snapshots.iter().find(begins_sleep) else {
         return;
     };
-    let needs_runs = {
-        let input = snapshot.input(pass, pass.now());
-        deferral::needs_runs(
-            &Group::of_namespace(snapshot.record(), &input),
-            &input,
-            &snapshot.intent(pass),
-        )
-    };
+    let needs_runs = needs::runs(&snapshot.groups(pass.now()));
     let jobs = OptionFuture::from(needs_runs.then(|| reader.running_jobs(snapshot)));
     futures::join!(reader.callees(snapshot.cluster_state.moment), reader.hpas(), jobs);
 }
 
 async fn execute_each(
     reader: &Reader<'_>,
-    mut work: Vec<(Snapshot, NamespaceReads)>,
+    mut work: Vec<(Snapshot, Reads)>,
     commands: &[Command],
 ) -> Vec<NamespaceOutcome> {
     // Those that failed last time are the likeliest to hang, so they take their turns last.

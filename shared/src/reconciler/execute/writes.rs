@@ -11,8 +11,8 @@ use crate::kubernetes::{Api, REQUEST_DEADLINE};
 use crate::model::Ref;
 use crate::model::asset::{Asset, Change};
 use crate::model::text::printable;
+use crate::planner::cluster::assets::account;
 use crate::planner::{Action, Outcome, Verb};
-use crate::reconciler::observe::assets::account;
 use crate::reconciler::pass::Pass;
 use crate::record::Record;
 
@@ -54,7 +54,7 @@ pub(crate) async fn send_writes(
 }
 
 async fn change_in_aws(pass: &Pass<'_>, api: &Api, asset: &Asset, change: &Change, record: &Record) -> Outcome {
-    let Some(eks) = account(pass, record.address.as_deref()).filter(|_| !api.is_out_of_time()) else {
+    let Some(eks) = account(&pass.context(), record.address.as_deref()).filter(|_| !api.is_out_of_time()) else {
         return Outcome::Stale;
     };
     let write = pass

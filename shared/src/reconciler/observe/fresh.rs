@@ -5,9 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::sync::Mutex;
 
-/// A place in the order in which things happened in this process. No two are the same.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(crate) struct Moment(u64);
+use crate::planner::cluster::context::Moment;
 
 impl Moment {
     pub(crate) fn now() -> Self {

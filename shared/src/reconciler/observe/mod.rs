@@ -1,10 +1,7 @@
-//! Reads a cluster, and makes a snapshot of each managed namespace.
+//! Reads a cluster for the planner.
 
-pub(crate) mod assets;
+mod assets;
+pub(crate) mod cluster;
+mod fetch;
 pub(crate) mod fresh;
-pub(crate) mod holders;
-pub(crate) mod installations;
-pub(crate) mod links;
 pub(crate) mod reader;
-pub(crate) mod snapshot;
-pub(crate) mod snapshots;

@@ -9,24 +9,23 @@ use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::fresh::{Fresh, Moment};
-use super::snapshot::Snapshot;
+use super::fresh::Fresh;
 use crate::gitops::GitOps;
-use crate::kubernetes::{ApiError, ApiGroups, Stored, WebhookServices};
+use crate::kubernetes::{ApiError, ApiGroups, WebhookServices};
 use crate::model::fields::split_api_version;
 use crate::model::kind::run::{self, RUN_KINDS, RunKind};
 use crate::model::observed::Observed;
 use crate::model::route::Exposure;
-use crate::model::workload::link;
 use crate::model::workload::pod::LivePod;
 use crate::model::{Kind, Ref, Time, Workload};
-use crate::planner::entries::stop_order::PodsLeft;
+use crate::planner::cluster::context::Moment;
+use crate::planner::holds::activity;
 use crate::planner::holds::traffic::{self, Requests};
-use crate::planner::holds::{activity, cronjobs};
-use crate::planner::input::{needs, sleep_settings};
-use crate::planner::{Reading, Workloads};
+use crate::planner::input::reads::PodsLeft;
+use crate::planner::input::{kinds, sleep_settings};
+use crate::planner::{Reading, Reads, Snapshot, Workloads};
 use crate::reconciler::pass::Pass;
-use crate::record::{Backend, Pause};
+use crate::record::{Backend, Pause, Stored};
 
 /// The kinds of workload in one cluster.
 #[derive(Default)]
@@ -35,13 +34,6 @@ pub(crate) struct Kinds {
     pub served: Vec<Arc<Kind>>,
     /// The user's kinds that could not be looked up, and why.
     unknown: BTreeMap<String, String>,
-}
-
-/// What has been read of one namespace so far.
-#[derive(Default)]
-pub(crate) struct NamespaceReads {
-    pub seen: Workloads,
-    pub reading: Reading,
 }
 
 /// The objects of one kind, and by namespace why they could not be listed there.
@@ -76,13 +68,13 @@ impl<'a> Reader<'a> {
     pub(crate) fn new(pass: &'a Pass<'a>, snapshots: &[Snapshot]) -> Self {
         let is_due = |it: &&Snapshot| {
             it.policy.idle_after.is_some()
-                && activity::needs_requests(it.record(), &it.input(pass, pass.now()), &it.intent(pass))
+                && activity::needs_requests(it.record(), &it.input(pass.now()), &it.intent(pass.now()))
         };
         Self {
             pass,
             namespaces: snapshots
                 .iter()
-                .filter(|it| !it.is_asset())
+                .filter(|it| it.is_namespace())
                 .map(|it| it.name().into())
                 .collect(),
             dependents: snapshots
@@ -159,17 +151,16 @@ impl<'a> Reader<'a> {
     }
 
     /// The workloads of these namespaces, in their order, with one list for each kind.
-    pub(crate) async fn workloads(&self, snapshots: &[&Snapshot], reading: Reading) -> Vec<NamespaceReads> {
+    pub(crate) async fn workloads(&self, snapshots: &[&Snapshot], reading: Reading) -> Vec<Reads> {
         let mut all_reads = self.list_workloads(snapshots, reading).await;
-        let sized =
-            |reads: &NamespaceReads| reading == Reading::Everything && sleep_settings::needs_autoscalers(&reads.seen);
+        let sized = |reads: &Reads| reading == Reading::Everything && sleep_settings::needs_autoscalers(&reads.seen);
         if all_reads.iter().any(sized) {
             let hpas = self.autoscalers().boxed().await;
             for (snapshot, reads) in snapshots.iter().zip(&mut all_reads).filter(|(_, reads)| sized(reads)) {
                 let own = hpas
                     .as_ref()
-                    .map(|all| all.get(snapshot.name()).map_or(&[][..], Vec::as_slice));
-                sleep_settings::note_autoscalers(&mut reads.seen, own.map_err(ToString::to_string));
+                    .map(|all| all.get(snapshot.name()).cloned().unwrap_or_default());
+                sleep_settings::note_autoscalers(&mut reads.seen, &own.into());
             }
         }
         all_reads
@@ -183,10 +174,10 @@ impl<'a> Reader<'a> {
     }
 
     /// The HPAs decide only what a sleep is credited with here, so one list serves the whole pass.
-    pub(crate) async fn note_minimums(&self, snapshot: &Snapshot, workloads: &mut [Workload]) {
+    pub(crate) async fn note_minimums(&self, snapshot: &Snapshot, seen: &mut Workloads) {
         let all = self.hpas().await.as_ref().ok();
         sleep_settings::note_minimums(
-            workloads,
+            seen,
             all.map(|all| all.get(snapshot.name()).map_or(&[][..], Vec::as_slice)),
         );
     }
@@ -195,21 +186,21 @@ impl<'a> Reader<'a> {
         self.hpas.get_or_init(|| self.autoscalers().boxed()).await
     }
 
-    async fn list_workloads(&self, snapshots: &[&Snapshot], reading: Reading) -> Vec<NamespaceReads> {
+    async fn list_workloads(&self, snapshots: &[&Snapshot], reading: Reading) -> Vec<Reads> {
         let none = Kinds::default();
-        let kinds = if reading == Reading::Everything && snapshots.iter().any(|it| !it.is_asset()) {
+        let kinds = if reading == Reading::Everything && snapshots.iter().any(|it| it.is_namespace()) {
             self.kinds().await
         } else {
             &none
         };
         // One name can stand for two kinds here: as the file describes it now, and as an earlier sleep recorded it.
         let mut wanted: Vec<(Arc<Kind>, HashSet<&str>)> = Vec::new();
-        for snapshot in snapshots.iter().filter(|it| !it.is_asset()) {
+        for snapshot in snapshots.iter().filter(|it| it.is_namespace()) {
             let record = snapshot.record();
             let may_have_strays = reading == Reading::Recorded && snapshot.policy.timetable().is_some();
             let field_kinds = self.pass.env.config.field_kinds.iter();
             let with_strays = field_kinds.filter(|kind| may_have_strays && kind.has_our_own_off_value());
-            for kind in needs::kinds_to_list(record, &kinds.served, with_strays) {
+            for kind in kinds::to_list(record, &kinds.served, with_strays) {
                 let is_same = |other: &Kind| other.name == kind.name && other.switch == kind.switch;
                 match wanted.iter_mut().find(|(other, _)| is_same(other)) {
                     Some((_, namespaces)) => drop(namespaces.insert(&record.namespace)),
@@ -246,16 +237,12 @@ impl<'a> Reader<'a> {
         let mut unknown = kinds.unknown.clone();
         unknown.retain(|kind, _| !wanted.iter().any(|(listed, _)| listed.name == *kind));
         let reads = |snapshot: &&Snapshot| {
-            if let Some(seen) = snapshot.asset_as_seen() {
-                return NamespaceReads { seen, reading };
-            }
-            let mut seen = by_namespace.remove(snapshot.name()).unwrap_or_default();
-            seen.unreadable.extend(unknown.clone());
-            seen.workloads.shrink_to_fit();
-            link(&mut seen.workloads);
-            sleep_settings::treat(&mut seen.workloads, &snapshot.policy, snapshot.record());
-            cronjobs::mark_runs_in_sleeps(&mut seen, &snapshot.policy, snapshot.record(), self.pass.planned_time());
-            NamespaceReads { seen, reading }
+            let seen = snapshot.workloads_of_asset().unwrap_or_else(|| {
+                let mut listed = by_namespace.remove(snapshot.name()).unwrap_or_default();
+                listed.unreadable.extend(unknown.clone());
+                snapshot.complete(listed, self.pass.planned_time())
+            });
+            Reads::of(seen, reading)
         };
         snapshots.iter().map(reads).collect()
     }
@@ -266,7 +253,7 @@ impl<'a> Reader<'a> {
         snapshots: &[&Snapshot],
         reading: Reading,
         since: Moment,
-    ) -> Vec<NamespaceReads> {
+    ) -> Vec<Reads> {
         if snapshots.is_empty() {
             return vec![];
         }

@@ -12,9 +12,9 @@ use super::status_rows::{Refresh, forget_unmanaged, post_statuses};
 use super::{heartbeat, maintenance};
 use crate::ledger::{Ledger, LedgerError, StatusRow};
 use crate::model::status::Summary;
+use crate::planner::ClusterState;
 use crate::reconciler::execute::outcome::NamespaceOutcome;
 use crate::reconciler::observe::reader::Reader;
-use crate::reconciler::observe::snapshot::ClusterState;
 
 const INVENTORY_EVERY: TimeDelta = TimeDelta::hours(1);
 

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use futures::future::join_all;
 
 use super::event_rows::Taken;
+use crate::planner::Snapshot;
 use crate::planner::retention::{self, Events};
 use crate::reconciler::execute::outcome::NamespaceOutcome;
 use crate::reconciler::execute::round::store;
-use crate::reconciler::observe::snapshot::Snapshot;
 use crate::reconciler::pass::Pass;
 
 /// Returns the namespaces that still have a record. A failure here is harmless: the next pass does it again.
@@ -40,7 +40,7 @@ async fn tidy<'a>(pass: &Pass<'_>, snapshot: &'a Snapshot, taken_events: &[Strin
     } else {
         Events::HaveNowhereToGo
     };
-    if retention::is_spent(&record, &snapshot.input(pass, pass.now()), events) {
+    if retention::is_spent(&record, &snapshot.input(pass.now()), events) {
         let deletion = pass
             .late_api
             .delete_record(snapshot.name(), snapshot.stored.version.as_ref()?);

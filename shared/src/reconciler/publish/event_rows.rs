@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 
-use super::announce::{self, enqueue};
 use super::status_rows::at_once;
 use crate::config::Config;
 use crate::ledger::{Ledger, LedgerError};
 use crate::model::Event;
-use crate::planner::retention;
+use crate::planner::{Snapshot, notices, retention};
 use crate::reconciler::execute::outcome::NamespaceOutcome;
-use crate::reconciler::observe::snapshot::Snapshot;
 use crate::reconciler::pass::Pass;
 
 /// The events of the stored record that belong in this installation's ledger.
@@ -20,7 +18,7 @@ pub(crate) fn events_to_take<'a>(pass: &Pass<'_>, snapshot: &'a Snapshot) -> Vec
     match &snapshot.stored.value {
         // Under a lease, the holder has yet to correct them by what its writes came to.
         Ok(record) if !record.is_leased_to_another(&pass.id, now) => {
-            let input = snapshot.input(pass, now);
+            let input = snapshot.input(now);
             let ours = record
                 .events
                 .iter()
@@ -73,7 +71,7 @@ async fn store_events(
                 .put_intervals(&summary.cluster, &outcome.snapshot.namespace, event)
                 .await?,
         );
-        enqueue(ledger, announce::event(config, summary, event)).await?;
+        ledger.enqueue_new(notices::event(config, summary, event)).await?;
         taken.event_ids.push(event.id.clone());
     }
     Ok(taken)

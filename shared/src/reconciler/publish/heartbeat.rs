@@ -1,12 +1,11 @@
 //! A cluster's own row in the ledger: when it was last reached, and what is true of it as a whole.
 
-use super::announce::{self, enqueue};
 use crate::ledger::{Ledger, LedgerError, WHOLE_CLUSTER};
 use crate::model::command::Deed;
 use crate::model::status::Heartbeat;
 use crate::model::{Event, EventKind};
+use crate::planner::{ClusterState, notices};
 use crate::reconciler::execute::outcome::NamespaceOutcome;
-use crate::reconciler::observe::snapshot::ClusterState;
 use crate::reconciler::pass::{Environment, Pass};
 
 /// One failed tick is a blip.
@@ -56,11 +55,15 @@ pub(crate) async fn after_tick(
     if let Some(warning) = pass.api.skew().warning() {
         clock_skew = i32::try_from(pass.api.skew().0.num_seconds()).ok();
         if before.clock_skew.is_none() {
-            enqueue(
-                ledger,
-                announce::cluster_trouble(pass.env.config, cluster, "clock", warning, now),
-            )
-            .await?;
+            ledger
+                .enqueue_new(notices::cluster_trouble(
+                    pass.env.config,
+                    cluster,
+                    "clock",
+                    warning,
+                    now,
+                ))
+                .await?;
         }
     }
     let sleeping = outcomes
@@ -94,11 +97,15 @@ pub(crate) async fn note_failed_tick(
     if heartbeat.failed_ticks >= UNREACHABLE_AFTER_TICKS {
         let message = format!("the cluster cannot be reached, so nothing in it sleeps or wakes: {error}");
         let outage = format!("unreachable/{:?}", heartbeat.seen);
-        enqueue(
-            ledger,
-            announce::cluster_trouble(env.config, cluster, &outage, message, env.clock.now()),
-        )
-        .await?;
+        ledger
+            .enqueue_new(notices::cluster_trouble(
+                env.config,
+                cluster,
+                &outage,
+                message,
+                env.clock.now(),
+            ))
+            .await?;
     }
     ledger.put_heartbeat(&heartbeat).await
 }

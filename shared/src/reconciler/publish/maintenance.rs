@@ -2,11 +2,11 @@
 
 use chrono::TimeDelta;
 
-use super::announce::{self, enqueue};
 use crate::config::Config;
 use crate::ledger::{Ledger, LedgerError};
 use crate::model::Time;
 use crate::model::status::Heartbeat;
+use crate::planner::notices;
 use crate::reconciler::pass::Pass;
 
 /// Long enough for a deploy of the configuration to have settled.
@@ -17,15 +17,13 @@ pub(crate) async fn hourly(pass: &Pass<'_>, ledger: &Ledger) -> Result<(), Ledge
     let config = pass.env.config;
     let cluster = &pass.cluster.name;
     let now = pass.now();
-    enqueue(ledger, announce::digest(config, now)).await?;
+    ledger.enqueue_new(notices::digest(config, now)).await?;
     match &config.error {
         Some(error) => {
             let message = format!("nothing sleeps, because the configuration is broken: {error}");
-            enqueue(
-                ledger,
-                announce::cluster_trouble(config, cluster, "configuration", message, now),
-            )
-            .await?;
+            ledger
+                .enqueue_new(notices::cluster_trouble(config, cluster, "configuration", message, now))
+                .await?;
         }
         None => {
             ledger.put_pricing(&config.pricing).await?;
@@ -65,11 +63,9 @@ async fn see_off(ledger: &Ledger, config: &Config, heartbeat: Heartbeat, now: Ti
         let message = "it is no longer ticked, and its sleeping namespaces could not be woken; add it back and run `clusternap release`"
             .to_string();
         tracing::error!(cluster, message);
-        enqueue(
-            ledger,
-            announce::cluster_trouble(config, cluster, "abandoned", message, now),
-        )
-        .await?;
+        ledger
+            .enqueue_new(notices::cluster_trouble(config, cluster, "abandoned", message, now))
+            .await?;
     }
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! Writes what a pass did to the ledger: history, savings, status and notices.
 
 pub(crate) mod all;
-pub(crate) mod announce;
 pub(crate) mod cleanup;
 pub(crate) mod event_rows;
 pub(crate) mod heartbeat;

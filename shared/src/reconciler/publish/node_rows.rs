@@ -50,7 +50,7 @@ pub(crate) async fn watch_nodes(
         let assets = outcomes
             .iter()
             .filter(|it| it.is_shown())
-            .filter_map(|it| it.snapshot.asset.as_ref()?.as_ref().ok());
+            .filter_map(|it| it.snapshot.asset.known());
         let mut servers: Vec<&Server> = assets.flat_map(|asset| &asset.servers).collect();
         servers.sort_by_key(|server| &server.class);
         watch.quotes = quotes_for(pass, nodes, &servers, &watch.quotes).await;

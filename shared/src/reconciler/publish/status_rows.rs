@@ -6,7 +6,6 @@ use chrono::TimeDelta;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
-use super::announce::{self, enqueue};
 use crate::kubernetes::ApiError;
 use crate::ledger::{Ledger, LedgerError, StatusRow};
 use crate::model::EventKind;
@@ -16,7 +15,7 @@ use crate::model::status::advice::Advice;
 use crate::model::status::problem::{Problem, Severity};
 use crate::model::status::{Detail, State, Summary};
 use crate::model::text::{fingerprint, some_of};
-use crate::planner::{self, retention};
+use crate::planner::{self, notices, retention};
 use crate::reconciler::execute::outcome::NamespaceOutcome;
 use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::queries::doctor::examine_namespace;
@@ -164,15 +163,11 @@ async fn post(
             summary.requests = Some(requests::total(outcome.snapshot.record(), &inventory.seen.workloads));
         }
     }
-    let reports_on_it = retention::reports_on(&outcome.snapshot.record().sleep, &outcome.snapshot.input(pass, now));
-    for problem in announce::new_problems(&summary, before.map(|before| &before.summary)) {
-        // A record's trouble comes as an event, and a broken file is one message for the whole cluster.
-        let is_told_elsewhere = (problem.code == Problem::TROUBLE && reports_on_it)
-            || (problem.code == Problem::BROKEN_SCHEDULE && config.error.is_some());
-        if !is_told_elsewhere {
-            enqueue(ledger, announce::problem(config, &summary, problem, now)).await?;
-        }
-    }
+    let reports_on_it = retention::reports_on(&outcome.snapshot.record().sleep, &outcome.snapshot.input(now));
+    let earlier = before.map(|before| &before.summary);
+    ledger
+        .enqueue_new(notices::new_problems(config, &summary, earlier, reports_on_it, now))
+        .await?;
     let mut next = StatusRow {
         summary,
         as_of: before.map_or(as_of, |before| before.as_of),
@@ -205,7 +200,7 @@ async fn post(
         if before != Some(&next) {
             ledger.put_status(&next).await?;
         }
-        enqueue(ledger, announce::heads_up(&next.summary, at, now)).await?;
+        ledger.enqueue_new(notices::heads_up(&next.summary, at, now)).await?;
         next.heads_up = Some(at);
     }
     if before != Some(&next) {

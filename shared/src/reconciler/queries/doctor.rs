@@ -7,9 +7,8 @@ use serde_json::Value;
 use crate::gitops::ARGOCD_PROJECTS;
 use crate::gitops::doctor::{self, Examination, Finding, Report, Severity};
 use crate::model::Workload;
-use crate::planner::Workloads;
+use crate::planner::{ClusterState, Snapshot, Workloads};
 use crate::reconciler::observe::reader::Reader;
-use crate::reconciler::observe::snapshot::{ClusterState, Snapshot};
 
 /// What only `doctor` reads. The objects are by namespace.
 #[derive(Default)]
@@ -25,7 +24,7 @@ pub(crate) async fn examine_namespace(
     seen: &Workloads,
     around: &Surroundings,
 ) -> Report {
-    if snapshot.is_asset() {
+    if !snapshot.is_namespace() {
         return Report::default();
     }
     let gitops = reader.gitops(snapshot.cluster_state.moment).await;

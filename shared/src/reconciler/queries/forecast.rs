@@ -7,9 +7,8 @@ use super::nodes::{market, quotes_for};
 use crate::config::Scope;
 use crate::model::status::advice::Verdict;
 use crate::model::text::{count, some_of};
-use crate::planner::{Reading, Workloads};
-use crate::reconciler::observe::reader::{NamespaceReads, Reader};
-use crate::reconciler::observe::snapshot::Snapshot;
+use crate::planner::{Reading, Reads, Snapshot, Workloads};
+use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::Pass;
 use crate::savings::forecast::{self, Outlook, Subject};
 use crate::savings::nodes::pricing;
@@ -18,7 +17,7 @@ use crate::schedule::{Schedule, Timetable, Window, Zone};
 
 /// With a `trial`, every namespace that could sleep has that schedule.
 pub(crate) async fn foresee(pass: &Pass<'_>, mut snapshots: Vec<Snapshot>, trial: Option<&Timetable>) -> Outlook {
-    snapshots.retain(|it| !it.is_gone && !it.namespace.is_protected() && !it.is_asset());
+    snapshots.retain(|it| !it.is_gone && !it.namespace.is_protected() && it.is_namespace());
     let any_hours = Timetable::single("", Schedule::awake_in(vec![Window::NEVER], Zone::UTC));
     for snapshot in &mut snapshots {
         let tried =
@@ -65,11 +64,7 @@ pub(crate) async fn foresee(pass: &Pass<'_>, mut snapshots: Vec<Snapshot>, trial
     outlook
 }
 
-async fn subject<'a>(
-    reader: &Reader<'_>,
-    snapshot: &'a Snapshot,
-    NamespaceReads { mut seen, .. }: NamespaceReads,
-) -> Subject<'a> {
+async fn subject<'a>(reader: &Reader<'_>, snapshot: &'a Snapshot, Reads { mut seen, .. }: Reads) -> Subject<'a> {
     let mut advice = Vec::new();
     if !seen.workloads.is_empty() {
         seen.backends = Some(reader.backends(snapshot).await);
@@ -77,7 +72,7 @@ async fn subject<'a>(
             .await
             .workloads;
         seen.workloads = requests::by_day(snapshot.record(), &seen.workloads);
-        reader.note_minimums(snapshot, &mut seen.workloads).await;
+        reader.note_minimums(snapshot, &mut seen).await;
     }
     Subject {
         namespace: &snapshot.namespace,

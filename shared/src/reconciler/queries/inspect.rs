@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use serde::Serialize;
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::doctor::{examine_access, examine_namespace, read_surroundings};
@@ -19,33 +18,19 @@ use crate::model::command::selection::Selection;
 use crate::model::kind::{Runs, Traits};
 use crate::model::status::problem::Problem;
 use crate::model::status::{NamespaceStatus, State, WorkloadState, WorkloadStatus};
-use crate::model::{Namespace, Ref, Time, Workload};
+use crate::model::{Namespace, Time, Workload};
 use crate::planner::goal::group::Group;
 use crate::planner::groups::Groups;
-use crate::planner::{self, Action, Goal, Plan, Reading, Verb, Week, Workloads};
-use crate::reconciler::execute::decide::decide;
-use crate::reconciler::observe::reader::{NamespaceReads, Reader};
-use crate::reconciler::observe::snapshot::Snapshot;
-use crate::reconciler::observe::snapshots::{ClusterView, observe, observe_unmanaged_too};
-use crate::reconciler::pass::{Environment, Pass, Purpose, When};
-use crate::record::{Record, Stage};
+use crate::planner::preview::{Change, changes, record_as_seen};
+use crate::planner::{self, Edit, Purpose, Reading, Reads, Snapshot, Week, Workloads};
+use crate::reconciler::observe::cluster::{ClusterView, observe, observe_unmanaged_too};
+use crate::reconciler::observe::reader::Reader;
+use crate::reconciler::pass::{Environment, Pass, When};
 use crate::savings::forecast::Outlook;
 use crate::savings::nodes::NodeReport;
 use crate::schedule::{Timetable, Zone};
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
-
-/// One write that a run would make.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Change {
-    /// The workload.
-    #[serde(flatten)]
-    pub id: Ref,
-    /// `sleep` or `wake`.
-    pub action: &'static str,
-    /// The value that a sleep remembers, or that a wake restores.
-    pub value: Value,
-}
 
 /// What a run would do to one namespace.
 #[derive(Clone, Debug, Serialize)]
@@ -139,7 +124,7 @@ impl<'a> Inspector<'a> {
             .workloads(&Vec::from_iter(&snapshots), Reading::Everything)
             .await;
         let mut weeks = HashMap::new();
-        for (snapshot, NamespaceReads { seen, .. }) in snapshots.iter().zip(all_reads) {
+        for (snapshot, Reads { seen, .. }) in snapshots.iter().zip(all_reads) {
             if let Some((kind, cause)) = seen
                 .unreadable
                 .iter()
@@ -152,7 +137,7 @@ impl<'a> Inspector<'a> {
             }
             weeks.insert(
                 snapshot.name(),
-                Week::of(snapshot.record(), &snapshot.input(&pass, pass.now()), &seen, &range),
+                Week::of(snapshot.record(), &snapshot.input(pass.now()), &seen, &range),
             );
         }
         let unmanaged = || Week::always(Zone::UTC, "it has no schedule");
@@ -174,12 +159,16 @@ impl<'a> Inspector<'a> {
         let reader = Reader::new(&pass, &snapshots);
         let inventories = read_everything(&reader, &snapshots).await;
         let mut statuses = Vec::new();
-        for (mut snapshot, mut inventory) in snapshots.into_iter().zip(inventories) {
-            let (record, seen) = as_seen(&reader, &snapshot, inventory.seen.into_owned()).await;
-            inventory.seen = std::borrow::Cow::Owned(seen);
+        for (snapshot, mut inventory) in snapshots.into_iter().zip(inventories) {
+            let mut reads = Reads::of(inventory.seen.into_owned(), Reading::Everything);
+            let record = reader
+                .decide(&snapshot, &mut reads, |reads, now| {
+                    record_as_seen(&snapshot, reads, now)
+                })
+                .await;
+            inventory.seen = std::borrow::Cow::Owned(reads.seen);
             let detail = Some(inventory.detail(&record));
-            snapshot.suppose(record);
-            let summary = snapshot.summary(&pass, &inventory.seen, &inventory.problems());
+            let summary = snapshot.summary(&pass.context(), &record, &inventory.seen, &inventory.problems());
             statuses.push(NamespaceStatus { summary, detail });
         }
         Ok((
@@ -209,7 +198,7 @@ impl<'a> Inspector<'a> {
     pub async fn outlook(&self, cluster: &'a Cluster, trial: Option<&Timetable>) -> Result<Outlook, String> {
         let pass = self.pass(cluster);
         let view = observe_unmanaged_too(&pass).await.map_err(|error| error.to_string())?;
-        match view.namespace_list_error {
+        match view.cluster_state.namespace_list_error.clone() {
             Some(cause) => Err(cause),
             None => Ok(foresee(&pass, view.snapshots, trial).await),
         }
@@ -221,7 +210,7 @@ impl<'a> Inspector<'a> {
         let snapshots = observe_all(&pass).await?.snapshots;
         let asleep = snapshots
             .iter()
-            .filter(|it| it.record().sleep.phase == State::Asleep && !it.is_asset())
+            .filter(|it| it.record().sleep.phase == State::Asleep && it.is_namespace())
             .count();
         let nodes = pass.api.nodes().await.map_err(|error| error.to_string())?;
         let quotes = quotes_for(&pass, &nodes, &[], &Default::default()).await;
@@ -251,7 +240,7 @@ impl<'a> Inspector<'a> {
         let workloads: Vec<&Workload> = inventories
             .iter()
             .flat_map(|inventory| &inventory.seen.workloads)
-            .filter(|workload| workload.asset.is_none())
+            .filter(|workload| workload.provider.has_manifests())
             .collect();
         let findings = examine_access(&reader, &cluster_state, &workloads).await;
         let mut report = doctor::Report {
@@ -287,7 +276,12 @@ impl<'a> Inspector<'a> {
         }
         for (snapshot, inventory) in snapshots.iter().zip(&inventories) {
             for problem in snapshot
-                .summary(&pass, &inventory.seen, &inventory.problems())
+                .summary(
+                    &pass.context(),
+                    snapshot.record(),
+                    &inventory.seen,
+                    &inventory.problems(),
+                )
                 .problem_messages()
             {
                 let message = format!("{}: {problem}", snapshot.name());
@@ -303,74 +297,16 @@ impl<'a> Inspector<'a> {
 
 async fn observe_all(pass: &Pass<'_>) -> Result<ClusterView, String> {
     let view = observe(pass, None, &[]).await.map_err(|error| error.to_string())?;
-    match view.namespace_list_error {
+    match view.cluster_state.namespace_list_error.clone() {
         Some(cause) => Err(cause),
         None => Ok(view),
     }
 }
 
 async fn read_everything(reader: &Reader<'_>, snapshots: &[Snapshot]) -> Vec<Inventory<'static>> {
-    static NOTHING_YET: std::sync::LazyLock<NamespaceReads> = std::sync::LazyLock::new(NamespaceReads::default);
-    let unread: Vec<(&Snapshot, &NamespaceReads)> =
-        snapshots.iter().map(|snapshot| (snapshot, &*NOTHING_YET)).collect();
+    static NOTHING_YET: std::sync::LazyLock<Reads> = std::sync::LazyLock::new(Reads::default);
+    let unread: Vec<(&Snapshot, &Reads)> = snapshots.iter().map(|snapshot| (snapshot, &*NOTHING_YET)).collect();
     take_inventory(reader, &unread).await
-}
-
-/// The record as the next tick will find it, before that tick writes to anything. So a scale-back-up, a wake that has
-/// ended and one that a sync has undone all show at once.
-async fn as_seen(reader: &Reader<'_>, snapshot: &Snapshot, mut seen: Workloads) -> (Record, Workloads) {
-    let pass = reader.pass;
-    let record = snapshot.record();
-    if record.has_a_group(State::Asleep) {
-        if record
-            .sleeps()
-            .any(|sleep| planner::has_scale_back_up(sleep, &seen.workloads))
-        {
-            seen.gitops = Some(reader.gitops(snapshot.cluster_state.moment).await);
-        }
-        let input = snapshot.input(pass, pass.now());
-        let mut groups = Groups::of(record, &input);
-        // What is awake or waking is shown as it is stored.
-        for (group, intent) in &mut groups.each {
-            intent.goal = Goal::Stay {
-                until: group.sleep.wake_at,
-            };
-        }
-        let mut shown = planner::plan_groups(&groups, &seen, &Default::default()).record;
-        if record.sleep.phase != State::Asleep {
-            shown.sleep = record.sleep.clone();
-        }
-        shown.own_hours.extend(
-            record
-                .own_hours
-                .clone()
-                .into_iter()
-                .filter(|(_, it)| it.phase != State::Asleep),
-        );
-        return (shown, seen);
-    }
-    if record.all_entries().next().is_none() || record.must_restore() {
-        return (record.clone(), seen);
-    }
-    let (plan, reads) = decide(
-        reader,
-        snapshot,
-        record,
-        &[],
-        NamespaceReads {
-            seen,
-            reading: Reading::Everything,
-        },
-    )
-    .await;
-    (
-        if plan.record.has_a_group(State::Asleep) {
-            record.clone()
-        } else {
-            plan.record
-        },
-        reads.seen,
-    )
 }
 
 async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -> Preview {
@@ -386,12 +322,14 @@ async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -
     if (at - pass.now()).abs() > TimeDelta::minutes(1) {
         snapshot.policy.wait_for_jobs = TimeDelta::zero();
     }
-    let reads = NamespaceReads {
-        seen,
-        reading: Reading::Everything,
-    };
-    let (plan, NamespaceReads { seen, .. }) = decide(reader, &snapshot, snapshot.record(), &[], reads).await;
-    let input = snapshot.input(pass, at);
+    let mut reads = Reads::of(seen, Reading::Everything);
+    let plan = reader
+        .decide(&snapshot, &mut reads, |reads, now| {
+            planner::plan(&snapshot, Edit::Nothing, reads, now)
+        })
+        .await;
+    let seen = reads.seen;
+    let input = snapshot.input(at);
     let intent = planner::intent(&plan.record, &input);
     let sleeps = plan.record.sleep.phase == State::Asleep;
     let mut skipped = if plan.record.has_a_group(State::Asleep) {
@@ -413,51 +351,10 @@ async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -
         )
         .to_string(),
         dry_run,
-        problem: snapshot.summary(pass, &seen, &blocked).problem,
+        problem: snapshot
+            .summary(&pass.context(), snapshot.record(), &seen, &blocked)
+            .problem,
         changes: changes(&plan, &seen),
         skipped,
     }
-}
-
-fn changes(plan: &Plan, seen: &Workloads) -> Vec<Change> {
-    let change = |Action { workload, verb }: &Action| match verb {
-        Verb::TurnOff { .. } => Some(Change {
-            id: workload.id.clone(),
-            action: "sleep",
-            value: workload.value.clone(),
-        }),
-        Verb::Restore(value) => Some(Change {
-            id: workload.id.clone(),
-            action: "wake",
-            value: value.clone(),
-        }),
-        Verb::Disown => None,
-    };
-    let mut changes: Vec<Change> = plan.actions.iter().filter_map(change).collect();
-    let index = planner::WorkloadIndex::new(seen);
-    for sleeping in plan.record.sleeps().filter(|sleep| sleep.phase == State::Asleep) {
-        let later_tiers = sleeping
-            .entries_in(Stage::Waiting)
-            .filter(|entry| entry.error.is_none());
-        for later in later_tiers
-            .filter_map(|entry| index.get(&entry.id))
-            .filter(|it| index.skip(it).is_none())
-        {
-            changes.push(Change {
-                id: later.id.clone(),
-                action: "sleep",
-                value: later.value.clone(),
-            });
-        }
-    }
-    for waking in plan.record.sleeps().filter(|sleep| sleep.phase == State::Waking) {
-        for later in waking.entries_in(Stage::Off) {
-            changes.push(Change {
-                id: later.id.clone(),
-                action: "wake",
-                value: later.original.clone(),
-            });
-        }
-    }
-    changes
 }

@@ -10,9 +10,8 @@ use crate::model::observed::Observed;
 use crate::model::status::problem::Problem;
 use crate::model::status::{Detail, State};
 use crate::model::workload::pod::{LivePod, Unready};
-use crate::planner::{self, Reading, Workloads};
-use crate::reconciler::observe::reader::{NamespaceReads, Reader};
-use crate::reconciler::observe::snapshot::Snapshot;
+use crate::planner::{self, Reading, Reads, Snapshot, Workloads};
+use crate::reconciler::observe::reader::Reader;
 use crate::record::{Entry, Record, Stage};
 
 /// Whole pods are large, so they are not read for a workload that starts within this.
@@ -84,9 +83,9 @@ impl Inventory<'_> {
 /// One for each namespace, in their order. What has been read of a namespace already is not read again.
 pub(crate) async fn take_inventory<'a>(
     reader: &Reader<'_>,
-    namespaces: &[(&Snapshot, &'a NamespaceReads)],
+    namespaces: &[(&Snapshot, &'a Reads)],
 ) -> Vec<Inventory<'a>> {
-    let is_asleep = |snapshot: &Snapshot| snapshot.record().sleep.phase == State::Asleep && !snapshot.is_asset();
+    let is_asleep = |snapshot: &Snapshot| snapshot.record().sleep.phase == State::Asleep && snapshot.is_namespace();
     let unread = namespaces
         .iter()
         .filter(|(_, reads)| reads.reading < Reading::Everything);
@@ -136,18 +135,14 @@ pub(crate) async fn take_inventory<'a>(
     inventories
 }
 
-async fn add_unready_pods(
-    reader: &Reader<'_>,
-    namespaces: &[(&Snapshot, &NamespaceReads)],
-    inventories: &mut [Inventory<'_>],
-) {
+async fn add_unready_pods(reader: &Reader<'_>, namespaces: &[(&Snapshot, &Reads)], inventories: &mut [Inventory<'_>]) {
     let mut slow = HashSet::new();
     for ((snapshot, _), inventory) in namespaces.iter().zip(&*inventories) {
         let has_waited = |entry: &Entry| {
             matches!(entry.stage, Stage::Restored | Stage::Lingering) && reader.pass.now() - entry.since >= QUICK_START
         };
         let lacks_pods = inventory.seen.workloads.iter().any(|it| !it.is_off() && !it.is_ready());
-        if lacks_pods && !snapshot.is_asset() && snapshot.record().all_entries().any(has_waited) {
+        if lacks_pods && snapshot.is_namespace() && snapshot.record().all_entries().any(has_waited) {
             slow.insert(snapshot.name());
         }
     }

@@ -13,7 +13,8 @@ use crate::config::{Cluster, Config, Endpoint};
 use crate::kubernetes::kubeconfig;
 use crate::ledger::{KnownCluster, Ledger};
 use crate::model::text::fingerprint;
-use crate::reconciler::pass::{Environment, Purpose};
+use crate::planner::Purpose;
+use crate::reconciler::pass::Environment;
 
 /// A run that began under the earlier file may still begin a sleep, so a cluster is watched for at least this long.
 const WATCHED_FOR: TimeDelta = TimeDelta::minutes(5);

@@ -14,15 +14,16 @@ use super::report::RunReport;
 use crate::commands::dispatch::Invocation;
 use crate::config::Cluster;
 use crate::model::status::State;
-use crate::model::{Command, CommandKind, ReconcileRequest, Sentence, Trigger};
+use crate::model::{Command, ReconcileRequest, Sentence, Trigger};
+use crate::planner::Purpose;
+use crate::planner::cluster::installations::next_list;
+use crate::planner::cluster::selection::may_work_on;
 use crate::planner::goal::commands::Refusals;
 use crate::reconciler::execute::outcome::{NamespaceOutcome, Remainder};
 use crate::reconciler::execute::waves::{execute_all, is_waking_group, raise_nodes};
-use crate::reconciler::observe::installations::update_list;
+use crate::reconciler::observe::cluster::{ClusterView, observe};
 use crate::reconciler::observe::reader::Reader;
-use crate::reconciler::observe::snapshot::Snapshot;
-use crate::reconciler::observe::snapshots::{ClusterView, observe};
-use crate::reconciler::pass::{Environment, Pass, Purpose};
+use crate::reconciler::pass::{Environment, Pass};
 use crate::reconciler::publish::all::{Coverage, Published, publish};
 use crate::reconciler::publish::cleanup::clean_up;
 use crate::reconciler::publish::tracker::{Tracker, why_too_late};
@@ -289,16 +290,17 @@ impl<'a> Run<'a> {
         let ClusterView {
             mut snapshots,
             cluster_state,
-            namespace_list_error,
             installations,
             warnings,
             ..
         } = view;
+        let context = pass.context();
+        let namespace_list_error = &cluster_state.namespace_list_error;
         result.report.warn(warnings);
         if self.purpose == Purpose::Tick {
             result.report.warn(cluster_state.guest.as_deref().map(String::from));
         }
-        snapshots.retain(|snapshot| self.has_business_with(pass, snapshot));
+        snapshots.retain(|snapshot| may_work_on(&context, snapshot, self.commands));
         let reader = Reader::new(pass, &snapshots);
         let outcomes = execute_all(&reader, snapshots, commands).await;
         result.report.absorb(&outcomes);
@@ -315,10 +317,18 @@ impl<'a> Run<'a> {
         }
         if visit == Visit::First
             && self.only.is_none()
-            && let Err(cause) = update_list(pass, &installations, &cluster_state.pause).boxed().await
+            && let Some(next) = next_list(&context, &installations, &cluster_state.pause)
+            && let Err(error) = pass
+                .api
+                .write_installations(&next, installations.version.as_deref())
+                .boxed()
+                .await
         {
+            let cause = format!("the ConfigMap clusternap/installations cannot be updated: {error}");
             match self.purpose {
                 Purpose::Release => result.report.error = Some(cause),
+                // Another run wrote it first, and the next tick looks again.
+                Purpose::Tick if error.code() == Some(409) => {}
                 _ => result.report.warn([cause]),
             }
         }
@@ -358,27 +368,6 @@ impl<'a> Run<'a> {
             .filter(is_open)
             .map(|outcome| outcome.summary.name.clone())
             .collect()
-    }
-
-    /// A run that only wakes keeps away from what another installation is still working on.
-    fn has_business_with(&self, pass: &Pass<'_>, snapshot: &Snapshot) -> bool {
-        let record = snapshot.record();
-        match self.purpose {
-            // After `release`, an installation has yet to put its name back, so this run could not know of it.
-            Purpose::Command
-                if self.env.config.has_no_file && self.commands.iter().any(|it| it.order == CommandKind::Unpause) =>
-            {
-                false
-            }
-            Purpose::Command | Purpose::Release => true,
-            Purpose::Leave => snapshot.is_ours(pass),
-            Purpose::Tick | Purpose::Hint if self.cluster.retired => !snapshot.is_asset() || snapshot.is_ours(pass),
-            Purpose::Tick | Purpose::Hint => {
-                let has_only_notes =
-                    record.is_at_rest() && (record.sleep.dry_run.meter.is_some() || record.sleep.deferral.is_some());
-                snapshot.cluster_state.guest.is_none() || !has_only_notes
-            }
-        }
     }
 
     fn coverage(&self, visit: Visit) -> Coverage {

@@ -117,16 +117,18 @@ pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
         misses: vec![],
     };
     let (hindrance, reason) = match &subject.policy.scope {
-        Scope::Scheduled(_) => {
+        Scope::Scheduled(_) | Scope::OnDemand(_) => {
             add_workloads(&mut prospect, subject, |it| match &it.settings.schedule {
                 Some(name) => sleep.shifts.get(name).copied().unwrap_or_default(),
                 None => sleep.own,
             });
             return prospect;
         }
-        Scope::Unmanaged => (Hindrance::NoSchedule, "it has no schedule".into()),
+        Scope::Unmanaged | Scope::FollowsUsers | Scope::WakeOnly(_) => {
+            (Hindrance::NoSchedule, "it has no schedule".into())
+        }
         Scope::Broken(cause) => (Hindrance::NoSchedule, cause.clone()),
-        Scope::Excluded(why) => (Hindrance::Skipped, why.clone()),
+        Scope::Excluded(why) => (Hindrance::Skipped, why.to_string()),
     };
     // What a schedule would save there is one miss, and what would still stand in the way is listed beside it.
     add_workloads(&mut prospect, subject, |_| sleep.usual);

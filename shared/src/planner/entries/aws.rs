@@ -18,7 +18,7 @@ const LATEST_LANDING: TimeDelta = TimeDelta::minutes(6);
 /// AWS counts its seven days from about the end of the stop.
 const RESTARTS_AFTER: TimeDelta = TimeDelta::hours(7 * 24 - 1);
 
-pub(crate) fn reads(entry: &Entry, asset: &Asset, aim: Aim, now: Time) -> ObservedState {
+pub(super) fn observed_state(entry: &Entry, asset: &Asset, aim: Aim, now: Time) -> ObservedState {
     let age = now - entry.since;
     let is_unsettled = match entry.stage {
         Stage::Off => age < SETTLING && !asset.is_off(),
@@ -56,7 +56,7 @@ pub(crate) fn reads(entry: &Entry, asset: &Asset, aim: Aim, now: Time) -> Observ
 }
 
 /// Who started it again. Only CloudTrail would name a person.
-pub(crate) fn blame(entry: &Entry, asset: &Asset, at: Time, now: Time) -> Blame {
+pub(super) fn blame(entry: &Entry, asset: &Asset, at: Time, now: Time) -> Blame {
     let (by, cause, act, evidence) = if !asset.kind.is_database() {
         (
             "unknown",

@@ -3,23 +3,22 @@
 //! Such a run knows nothing of an installation's exclusions and dry runs. So in a cluster that has one it is a guest:
 //! it wakes what is due or asked for, and begins no sleep.
 
+use super::context::{Context, Purpose};
 use crate::config::{Policy, Scope};
-use crate::kubernetes::{Installations, Stored};
 use crate::model::Time;
 use crate::model::status::State;
-use crate::reconciler::pass::{Pass, Purpose};
-use crate::record::{Pause, Record, Sleep};
+use crate::record::{Installations, Pause, Record, Sleep, Stored};
 
 /// A guest's name in the records. As `local`, it would take the sleeps of an installation of that name for its own.
 pub(crate) const GUEST: &str = "a run with no file";
 
 /// Why this run begins no sleep, if it is a guest. A list that cannot be read counts as naming someone.
-pub(crate) fn why_it_is_a_guest(pass: &Pass<'_>, stored: &Stored<Installations>) -> Option<String> {
+pub(crate) fn why_it_is_a_guest(context: &Context<'_>, stored: &Stored<Installations>) -> Option<String> {
     let who = match &stored.value {
-        _ if !pass.env.config.has_no_file => return None,
+        _ if !context.config.has_no_file => return None,
         Ok(listed) if listed.names.is_empty() => return None,
         // It may have begun sleeps before the installation came, and those have its own name.
-        Ok(listed) if pass.purpose == Purpose::Leave && !listed.names.contains(&pass.env.config.installation) => {
+        Ok(listed) if context.purpose == Purpose::Leave && !listed.names.contains(&context.config.installation) => {
             return None;
         }
         Ok(listed) => format!(
@@ -56,26 +55,19 @@ pub(crate) fn restrict_to_waking(policy: &mut Policy, record: &Record, why: &str
     policy.depends_on.clear();
 }
 
-/// Brings the list up to date after a pass over the whole cluster. Usually it is, and nothing is sent.
-pub(crate) async fn update_list(pass: &Pass<'_>, stored: &Stored<Installations>, pause: &Pause) -> Result<(), String> {
-    let config = pass.env.config;
+/// The list after a pass over the whole cluster. Returns `None` if it stays as it is, which it usually does.
+pub(crate) fn next_list(context: &Context<'_>, stored: &Stored<Installations>, pause: &Pause) -> Option<Installations> {
+    let config = context.config;
     let mut next = stored.value.clone().unwrap_or_default();
-    match pass.purpose {
+    match context.purpose {
         Purpose::Release if stored.version.is_some() => next.names.clear(),
-        _ if config.has_no_file || config.dry_run || stored.value.is_err() => return Ok(()),
-        _ if pass.cluster.retired => drop(next.names.remove(&config.installation)),
+        _ if config.has_no_file || config.dry_run || stored.value.is_err() => return None,
+        _ if context.cluster.retired => drop(next.names.remove(&config.installation)),
         // A tick that follows `release` must not put back what that removed.
         Purpose::Tick if config.error.is_none() && !(pause.paused && pause.wake) => {
             next.names.insert(config.installation.clone());
         }
         _ => {}
     }
-    if stored.value.as_ref() == Ok(&next) {
-        return Ok(());
-    }
-    match pass.api.write_installations(&next, stored.version.as_deref()).await {
-        // Another run wrote it first, and the next tick looks again.
-        Err(error) if error.code() == Some(409) && pass.purpose == Purpose::Tick => Ok(()),
-        other => other.map_err(|error| format!("the ConfigMap clusternap/installations cannot be updated: {error}")),
-    }
+    (stored.value.as_ref() != Ok(&next)).then_some(next)
 }

@@ -4,25 +4,14 @@ use chrono::{Datelike, TimeDelta};
 
 use crate::config::Config;
 use crate::config::notify::Subscriber;
-use crate::ledger::{Ledger, LedgerError};
 use crate::model::status::Summary;
-use crate::model::status::problem::{ProblemStatus, Severity};
+use crate::model::status::problem::{Problem, ProblemStatus, Severity};
 use crate::model::text::fingerprint;
 use crate::model::{Event, EventKind, Notice, Time, Topic};
 use crate::savings::day_range;
 
 /// After Monday's midnight in UTC.
 const DIGEST_DELAY: TimeDelta = TimeDelta::hours(9);
-
-/// Queues the notices that have not been sent before.
-pub(crate) async fn enqueue(ledger: &Ledger, notices: impl IntoIterator<Item = Notice>) -> Result<(), LedgerError> {
-    for notice in Vec::from_iter(notices) {
-        if !ledger.was_sent(&notice.id).await? {
-            ledger.enqueue(&notice).await?;
-        }
-    }
-    Ok(())
-}
 
 /// A notice that has no address yet.
 fn about(summary: &Summary, key: &str, at: Time, topic: Topic) -> Notice {
@@ -67,26 +56,37 @@ pub(crate) fn heads_up(summary: &Summary, at: Time, now: Time) -> Option<Notice>
     })
 }
 
-/// The problems that were not there before. A failure that now meets a sleep or a wake counts as new.
-pub(crate) fn new_problems<'a>(summary: &'a Summary, before: Option<&Summary>) -> Vec<&'a ProblemStatus> {
+/// A notice for each problem that was not there `before`, at most once a day. A failure that now meets a sleep or a
+/// wake counts as new. `takes_events` when the record's events go to this installation's ledger.
+pub(crate) fn new_problems(
+    config: &Config,
+    summary: &Summary,
+    before: Option<&Summary>,
+    takes_events: bool,
+    now: Time,
+) -> Vec<Notice> {
     let known = before.map(Summary::problem_messages).unwrap_or_default();
     let has_changed_state = before.is_some_and(|before| before.state != summary.state);
-    let is_new = |problem: &&ProblemStatus| {
-        !known.contains(&problem.message.as_str()) || (has_changed_state && problem.severity == Severity::Error)
-    };
-    summary.problems.iter().filter(is_new).collect()
-}
-
-/// Once a day at most.
-pub(crate) fn problem(config: &Config, summary: &Summary, problem: &ProblemStatus, now: Time) -> Vec<Notice> {
-    let message = problem.message.clone();
-    let notice = about(
-        summary,
-        &format!("{}/{message}", now.date_naive()),
-        now,
-        Topic::Event(EventKind::Trouble { message }),
-    );
-    addressed(config, summary.channel.as_ref(), &notice)
+    let mut notices = Vec::new();
+    for ProblemStatus {
+        code,
+        severity,
+        message,
+    } in &summary.problems
+    {
+        let is_new = !known.contains(&message.as_str()) || (has_changed_state && *severity == Severity::Error);
+        // A record's trouble comes as an event, and a broken file is one message for the whole cluster.
+        let is_told_elsewhere =
+            (code == Problem::TROUBLE && takes_events) || (code == Problem::BROKEN_SCHEDULE && config.error.is_some());
+        if is_new && !is_told_elsewhere {
+            let topic = Topic::Event(EventKind::Trouble {
+                message: message.clone(),
+            });
+            let notice = about(summary, &format!("{}/{message}", now.date_naive()), now, topic);
+            notices.extend(addressed(config, summary.channel.as_ref(), &notice));
+        }
+    }
+    notices
 }
 
 /// Trouble with a whole cluster, once a day at most.
