@@ -168,13 +168,17 @@ pub(crate) fn group_of<'a>(record: &'a Record) -> impl Fn(&'a Workload) -> Optio
     }
 }
 
-/// The schedules that the rule gives to single workloads, and that none of these workloads has.
-pub(crate) fn unused_hours(policy: &Policy, seen: &Workloads) -> BTreeSet<String> {
-    let is_used = |name: &&str| {
-        seen.workloads
+/// Notes which of the rule's schedules for single workloads no workload has. Those of another file stay as they are.
+pub(crate) fn note_unused_hours(record: &mut Record, policy: &Policy, seen: &Workloads) {
+    for name in workloads::own_schedules(&policy.workloads).into_keys() {
+        if seen
+            .workloads
             .iter()
             .any(|it| it.settings.schedule.as_deref() == Some(name))
-    };
-    let schedules = workloads::own_schedules(&policy.workloads).into_keys();
-    schedules.filter(|name| !is_used(name)).map(String::from).collect()
+        {
+            record.unused_hours.remove(name);
+        } else {
+            record.unused_hours.insert(name.into());
+        }
+    }
 }

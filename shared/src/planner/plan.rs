@@ -5,7 +5,7 @@ use super::cluster::snapshot::Snapshot;
 use super::entries::{stop_order, strays};
 use super::goal::commands;
 use super::goal::intent::{Goal, intent};
-use super::groups::{Groups, unused_hours};
+use super::groups::{Groups, note_unused_hours};
 use super::holds::{activity, cronjobs};
 use super::input::plan_input::PlanInput;
 use super::input::reads::{Read, Reads};
@@ -104,7 +104,7 @@ fn plan_record(
         .any(|(_, intent)| matches!(intent.goal, Goal::Awake { .. }));
     assets::note_awaited(&mut next.waits, &snapshot.assets_down, is_to_wake, input.now);
     if reads.reading == Reading::Everything && seen.unreadable.is_empty() && input.policy.scope.may_sleep() {
-        next.unused_hours = unused_hours(input.policy, seen);
+        note_unused_hours(&mut next, input.policy, seen);
     }
     Ok(plan_groups(next, &groups, seen, &conditions))
 }

@@ -99,6 +99,8 @@ impl Holds {
             });
         }
         holds.sort_by_key(|hold| std::cmp::Reverse(hold.until));
+        // Two installations may each hold it for the same dependent.
+        holds.dedup_by(|a, b| a.by == b.by);
         holds
     }
 
@@ -132,8 +134,21 @@ impl Holds {
 
     /// Whether the last thing that anyone asked since a group last changed its phase was that it sleep.
     pub(crate) fn was_told_to_sleep(&self, sleep: &Sleep) -> bool {
-        let Some(manual) = &self.manual_sleep else { return false };
         let latest_hold = self.placed.values().map(|hold| hold.issued).max();
-        Some(manual.issued) > latest_hold.max(self.resumed).max(sleep.since)
+        self.manual_sleep.as_ref().map(|manual| manual.issued) > latest_hold.max(self.resumed).max(sleep.since)
+    }
+
+    /// When the latest command to the namespace was issued.
+    pub(crate) fn last_command(&self) -> Option<Time> {
+        let latest_hold = self.placed.values().map(|hold| hold.issued).max();
+        latest_hold
+            .max(self.manual_sleep.as_ref().map(|manual| manual.issued))
+            .max(self.resumed)
+    }
+
+    /// Puts the automatic holds in one order, so that two runs which agree on them write the same record.
+    pub(crate) fn sort(&mut self) {
+        self.automatic
+            .sort_by(|a, b| (&a.holder, &a.installation).cmp(&(&b.holder, &b.installation)));
     }
 }

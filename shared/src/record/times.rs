@@ -57,9 +57,7 @@ impl Record {
     /// it was really given is unknown, so it is taken to have been given at `given_at`.
     pub(crate) fn correct_future_times(&mut self, now: Time, given_at: Time) {
         let holds = &mut self.holds;
-        let latest_hold = holds.placed.values().map(|hold| hold.issued).max();
-        let sleep = holds.manual_sleep.as_ref().map(|sleep| sleep.issued);
-        let latest = latest_hold.max(sleep).max(holds.resumed).unwrap_or(now);
+        let latest = holds.last_command().unwrap_or(now);
         // The latest alone lands on `given_at`, so that it still outranks the others.
         let corrected = |issued: Time| match issued {
             past if past <= now => past,

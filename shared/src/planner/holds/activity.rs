@@ -44,7 +44,7 @@ fn note(record: &mut Record, input: &PlanInput<'_>, holder: Holder, at: Time) {
         from: None,
         installation: input.installation.into(),
     });
-    record.holds.automatic.sort_by(|a, b| a.holder.cmp(&b.holder));
+    record.holds.sort();
 }
 
 /// The activity that needs no further read: the namespace's creation, and its wakes.

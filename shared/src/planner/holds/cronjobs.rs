@@ -219,7 +219,7 @@ pub(crate) fn note_runs(record: &mut Record, input: &PlanInput<'_>, seen: &Workl
         .automatic
         .retain(|need| !need.holder.is_run() || is_unlisted(need));
     record.holds.automatic.extend(needs);
-    record.holds.automatic.sort_by(|a, b| a.holder.cmp(&b.holder));
+    record.holds.sort();
 }
 
 /// The running Jobs that a sleep waits for. One that has had its own time from `wake-for` gets no more.

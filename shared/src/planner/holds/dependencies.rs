@@ -50,6 +50,8 @@ pub(crate) enum Knowledge {
 pub(crate) struct Links {
     /// Each namespace that depends on this one, directly or not, and when it needs this one.
     pub dependents: BTreeMap<String, Demand>,
+    /// For each of those that a person has given a command, when the latest was issued.
+    last_commands: BTreeMap<String, Time>,
     /// All that this one depends on, directly or not.
     pub dependencies: Vec<String>,
     /// It holds some of those only until its own sleep, which is due, has begun.
@@ -145,6 +147,10 @@ impl OwnUse {
             is_working: false,
         };
         for (group, intent) in Groups::of(&alone, input).with_workloads() {
+            // Dependencies that only the record names are those of the groups that it has, and not of this file's groups.
+            if group.schedule.is_some() && group.sleep.depends_on.is_empty() && input.policy.depends_on.is_empty() {
+                continue;
+            }
             let is_asleep = group.sleep.phase == State::Asleep;
             let wakes_at = |time: Option<Time>| time.map_or(Demand::None, |time| Demand::From(Reverse(time)));
             let demand = match intent.goal {
@@ -192,16 +198,18 @@ fn cycle(start: &str, reached: &BTreeMap<&str, &str>) -> Option<Vec<String>> {
     Some(way)
 }
 
-/// The hold by which a dependent keeps its dependency awake now, and not only from its next wake on.
-fn hold_for<'a>(dependent: &Record, dependency: &'a Record) -> Option<&'a AutomaticHold> {
-    let is_its =
-        |hold: &&AutomaticHold| matches!(&hold.holder, Holder::Dependent(name) if *name == dependent.namespace);
+/// When the holds end by which a dependent keeps its dependency awake now, and not only from its next wake on.
+fn hold_for(dependent: &Record, dependency: &Record) -> Option<Time> {
+    let is_its = |hold: &&AutomaticHold| {
+        hold.from.is_none() && matches!(&hold.holder, Holder::Dependent(name) if *name == dependent.namespace)
+    };
     dependency
         .holds
         .automatic
         .iter()
-        .find(is_its)
-        .filter(|hold| hold.from.is_none())
+        .filter(is_its)
+        .map(|hold| hold.until)
+        .max()
 }
 
 /// Of two that depend on each other, one must sleep first. That is the one which has been keeping the other awake,
@@ -244,6 +252,7 @@ pub(crate) fn link<'a>(
     for (name, reached) in &reaches {
         let Some(member) = members.get(name) else { continue };
         let own_use = use_of(name, member);
+        let last_command = member.record.holds.last_command();
         let mut own = Links::default();
         own.problems.extend(cycle(name, reached).map(Problem::DependencyCycle));
         for other in reached.keys().filter(|other| *other != name) {
@@ -263,14 +272,14 @@ pub(crate) fn link<'a>(
             } else {
                 own_use.demand
             };
-            links
-                .entry(other.to_string())
-                .or_default()
-                .dependents
-                .insert(name.to_string(), demand);
+            let theirs = links.entry(other.to_string()).or_default();
+            theirs.dependents.insert(name.to_string(), demand);
+            theirs
+                .last_commands
+                .extend(last_command.map(|issued| (name.to_string(), issued)));
             // A dependency whose own sleep is due counts only once the hold on it is stored. Another run may be about
             // to begin that sleep.
-            let is_held = hold_for(member.record, dependency.record).is_some_and(|hold| member.input.now < hold.until);
+            let is_held = hold_for(member.record, dependency.record).is_some_and(|until| member.input.now < until);
             let stays_up = is_held || !demand.is_now() || use_of(other, dependency).is_all_awake;
             let failure = failure(dependency);
             if !is_up(dependency.record) || !stays_up || failure.is_some() {
@@ -285,6 +294,7 @@ pub(crate) fn link<'a>(
         let entry = links.entry(name.to_string()).or_default();
         *entry = Links {
             dependents: std::mem::take(&mut entry.dependents),
+            last_commands: std::mem::take(&mut entry.last_commands),
             ..own
         };
     }
@@ -293,7 +303,9 @@ pub(crate) fn link<'a>(
 
 /// Writes a namespace's links into its record.
 ///
-/// A dependency is held even if this installation does not schedule it, because another installation may.
+/// A dependency is held even if this installation does not schedule it, because another installation may. And two
+/// files may disagree on when a dependent is awake. So each installation places its own holds and lets those of another
+/// run out, or one would put to sleep what the other has just woken.
 pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Links, knowledge: Knowledge) {
     let now = input.now;
     let takes_part_in_sleeps =
@@ -304,9 +316,14 @@ pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Lin
         let Holder::Dependent(name) = &hold.holder else {
             return true;
         };
-        before.insert(name.clone(), hold.clone());
-        let may_be_unknown = hold.installation != input.installation || knowledge == Knowledge::RecordsOnly;
-        !links.dependents.contains_key(name) && may_be_unknown && now < hold.until
+        let demand = links.dependents.get(name);
+        if hold.installation == input.installation {
+            before.insert(name.clone(), hold.clone());
+            return demand.is_none() && knowledge == Knowledge::RecordsOnly && now < hold.until;
+        }
+        // The other installation may be a laptop that never runs again, and so never learns of a later `sleep`.
+        let is_outdated = links.last_commands.get(name).is_some_and(|issued| hold.at < *issued);
+        now < hold.until && !(is_outdated && demand.is_some_and(|demand| !demand.is_now()))
     });
     // Of the dependents that sleep, only the first to wake decides when this namespace's sleep ends.
     let sleeping = links.dependents.iter().filter(|(_, demand)| !demand.is_now());
@@ -324,16 +341,16 @@ pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Lin
             }
             (Demand::OpenEnded, _) => (None, now + OPEN_ENDED),
         };
-        let (at, installation) = known.map_or((now, input.installation.into()), |known| (known.at, known.installation));
+        let at = known.filter(|known| known.until == until).map_or(now, |known| known.at);
         holds.push(AutomaticHold {
             holder: Holder::Dependent(name.clone()),
             at,
             until,
             from,
-            installation,
+            installation: input.installation.into(),
         });
     }
-    holds.sort_by(|a, b| a.holder.cmp(&b.holder));
+    record.holds.sort();
     record.waits.awaited.retain(Awaited::is_asset);
     if takes_part_in_sleeps {
         record.waits.awaited.splice(..0, links.awaits.iter().cloned());

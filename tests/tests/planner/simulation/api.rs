@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use clusternap_core::kubernetes::{Failure, Transport};
-
 use clusternap_core::model::fields::Fields;
 use clusternap_tests::process::lock;
 use http::{Method, Request, Response};
@@ -13,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::subject::{Kind, PAUSED_REPLICAS, SleepId};
-use super::uses::FRONT;
+use super::uses::{BASE, FRONT};
 use super::world::{Bug, ConfigMap, RECORD, World};
 
 pub type SharedWorld = Arc<Mutex<World>>;
@@ -147,9 +146,15 @@ impl Transport for Network {
 fn check_sent(world: &mut World, request: &Request<Vec<u8>>) {
     if world.is_released && request.method() == Method::PATCH {
         let body = String::from_utf8_lossy(request.body());
-        if [r#""replicas":0"#, r#""suspend":true"#, r#"replicas":"0""#]
-            .iter()
-            .any(|off| body.contains(off))
+        if [
+            r#""replicas":0"#,
+            r#""suspend":true"#,
+            r#"replicas":"0""#,
+            r#""paused":true"#,
+            r#""stopped":true"#,
+        ]
+        .iter()
+        .any(|off| body.contains(off))
         {
             world.fail(format!("{} was turned off after a release", request.uri().path()));
         }
@@ -189,7 +194,7 @@ fn answer(world: &mut World, request: &Request<Vec<u8>>, sleep: Option<SleepId>)
     }
     let parts: Vec<&str> = path.trim_end_matches("/scale").rsplit('/').collect();
     let exists = world.namespace.is_some();
-    world.has_been_seen_gone |= !exists && !path.contains(FRONT);
+    world.has_been_seen_gone |= !exists && !path.contains(FRONT) && !path.contains(BASE);
     world.run_backups();
     let is_workload = |plural: &str| Kind::ALL.iter().any(|kind| kind.plural() == plural);
     match parts[..] {
@@ -197,11 +202,16 @@ fn answer(world: &mut World, request: &Request<Vec<u8>>, sleep: Option<SleepId>)
             let group = |name: &str, version: &str| json!({"name": name, "versions": [{"version": version}]});
             (
                 200,
-                json!({"groups": [group("keda.sh", "v1alpha1"), group("kustomize.toolkit.fluxcd.io", "v1")]})
+                json!({"groups": [group("keda.sh", "v1alpha1"), group("kustomize.toolkit.fluxcd.io", "v1"), group("example.com", "v1")]})
                     .to_string(),
             )
         }
-        ["namespaces", ..] => list(namespace(world).into_iter().chain(front(world))),
+        ["namespaces", ..] => list(namespace(world).into_iter().chain(front(world)).chain(base(world))),
+        ["v1", "example.com", ..] => (
+            200,
+            json!({"resources": [{"name": "widgets", "kind": "Widget", "namespaced": true}]}).to_string(),
+        ),
+        [BASE, "namespaces", ..] => base(world).map_or(status(404), |object| (200, object)),
         [FRONT, "namespaces", ..] => front(world).map_or(status(404), |object| (200, object)),
         ["query", ..] => world.answer_query(request.uri().query().unwrap_or_default()),
         [_, "namespaces", ..] => namespace(world).map_or(status(404), |object| (200, object)),
@@ -234,11 +244,11 @@ fn namespace(world: &World) -> Option<String> {
         .idle_after
         .map(|it| format!(r#""clusternap/idle-after":"{}m""#, it.num_minutes()));
     Some(format!(
-        r#"{{"metadata":{{"name":"shop","uid":"{}","creationTimestamp":"{}","labels":{{"dry":"{}","shifts":"{}"}},"annotations":{{{}}}}}}}"#,
+        r#"{{"metadata":{{"name":"shop","uid":"{}","creationTimestamp":"{}","labels":{{"dry":"{}","own-hours":"{}"}},"annotations":{{{}}}}}}}"#,
         namespace.uid,
         world.uses.created.to_rfc3339(),
         namespace.is_dry_run,
-        world.has_shifts == Some(true),
+        world.has_own_hours == Some(true),
         Vec::from_iter(schedule.into_iter().chain(idle_after)).join(","),
     ))
 }
@@ -247,6 +257,15 @@ fn namespace(world: &World) -> Option<String> {
 fn front(world: &World) -> Option<String> {
     let annotations = json!({"clusternap/schedule": world.uses.front?, "clusternap/depends-on": "shop"});
     Some(json!({"metadata": {"name": FRONT, "uid": "f", "annotations": annotations}}).to_string())
+}
+
+/// It has no workloads either.
+fn base(world: &World) -> Option<String> {
+    let annotations = world
+        .uses
+        .base?
+        .map_or(json!({}), |schedule| json!({"clusternap/schedule": schedule}));
+    Some(json!({"metadata": {"name": BASE, "uid": "b", "annotations": annotations}}).to_string())
 }
 
 fn kustomization(world: &World) -> String {
@@ -274,6 +293,16 @@ fn patch(world: &mut World, name: &str, body: &Value, sleep: Option<SleepId>) ->
             Kind::Deployment | Kind::StatefulSet => &body["spec"]["replicas"],
             Kind::CronJob => &body["spec"]["suspend"],
             Kind::ScaledObject => &body["metadata"]["annotations"][PAUSED_REPLICAS],
+            Kind::Widget => {
+                let (field, value) = body["spec"].as_object().unwrap().iter().next().unwrap();
+                if subject.is_off() && subject.field != *field {
+                    world.fail(format!(
+                        "spec.{field} was written to a Widget that another field has off"
+                    ));
+                }
+                world.write(name, |subject| subject.field.clone_from(field));
+                value
+            }
         };
         world.land(name, value.clone(), sleep);
     }

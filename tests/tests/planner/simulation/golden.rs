@@ -1,7 +1,6 @@
 //! The ordinary nights, write by write. After a change that is meant, `UPDATE_GOLDEN=1` rewrites the files.
 
 use std::fmt::Write;
-
 use std::time::Duration;
 
 use chrono::TimeDelta;
@@ -171,7 +170,7 @@ fn an_evening_with_a_job_and_a_rollout() {
 async fn the_json_of_status() {
     let story = Story::new(|world| {
         world.aws = Some(Aws::new());
-        world.has_shifts = Some(true);
+        world.has_own_hours = Some(true);
         world.uses.front = Some("06:00-21:00 UTC");
     });
     let mut lines = String::new();

@@ -12,6 +12,7 @@ use fastrand::Rng;
 use tokio::time::sleep;
 
 use super::api::SharedWorld;
+use super::features::Features;
 use super::installations::{handle, stack};
 use super::on_a_paused_clock;
 use super::uses::{FRONT, Uses, WAKE_FOR, latest_backup};
@@ -62,7 +63,7 @@ pub async fn tick(world: &SharedWorld, reconciler: &Reconciler) {
         let world = &mut *lock(world);
         world.run_controllers();
         let is_front_up = world
-            .front_record()
+            .record_of(FRONT)
             .is_some_and(|it| it.sleep.phase != State::Asleep && it.waits.awaited.is_empty());
         let is_off = world.subjects.iter().any(|subject| subject.owed.is_some());
         assert!(
@@ -132,7 +133,7 @@ async fn live_a_calm_week(seed: u64) -> [usize; 2] {
     let mut rng = Rng::with_seed(seed);
     let start: Time = "2027-01-04T12:00:00Z".parse().unwrap();
     let mut world = World::new(seed, start);
-    world.uses = Uses::choose(&mut rng, start);
+    world.uses = Uses::of(&Features::of(seed), start);
     let needs_schedule = world.uses.idle_after.is_none() || rng.bool();
     world.namespace.as_mut().unwrap().schedule = needs_schedule.then_some(OFFICE);
     let world = Arc::new(Mutex::new(world));
@@ -171,7 +172,15 @@ async fn live_a_calm_week(seed: u64) -> [usize; 2] {
 
 #[test]
 fn it_is_awake_just_while_something_needs_it() {
-    let weeks: Vec<[usize; 2]> = (0..30).map(|seed| on_a_paused_clock(live_a_calm_week(seed))).collect();
+    let has_a_holder = |seed: &u64| {
+        let features = Features::of(*seed);
+        features.idle_after.is_some() || features.dependent.is_some() || features.backup_takes.is_some()
+    };
+    let weeks: Vec<[usize; 2]> = (0..)
+        .filter(has_a_holder)
+        .take(24)
+        .map(|seed| on_a_paused_clock(live_a_calm_week(seed)))
+        .collect();
     for side in 0..2 {
         assert!(weeks.iter().map(|week| week[side]).sum::<usize>() > 250);
     }

@@ -1,7 +1,10 @@
 //! The real reconciler on a cluster in memory, with a paused clock.
 
 mod api;
+mod checkpoint;
 mod cloud;
+mod dependencies;
+mod features;
 mod golden;
 mod holders;
 mod installations;
@@ -19,7 +22,9 @@ mod world;
 use std::ops::Range;
 
 use clusternap_core::record::Stage;
-use week::{has_aws, live_a_week};
+
+use features::Features;
+use week::{Lived, live_a_week};
 use world::Bug;
 
 fn setting(name: &str) -> Option<u64> {
@@ -35,19 +40,12 @@ fn on_a_paused_clock<T>(work: impl Future<Output = T>) -> T {
         .block_on(work)
 }
 
-/// For each week its failure, with its seed; or how many core-hours were saved.
-fn simulate(seeds: Range<u64>) -> Vec<Result<f64, String>> {
-    let stride = setting("STRIDE").unwrap_or(1) as usize;
+/// For each week its failure, with its seed; or what it came to.
+fn simulate(seeds: Range<u64>) -> Vec<Result<Lived, String>> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let share = |thread: usize| -> Vec<Result<f64, String>> {
+    let share = |thread: usize| -> Vec<Result<Lived, String>> {
         let week = |seed| on_a_paused_clock(live_a_week(seed, Bug::None)).map_err(|it| format!("SEED={seed}: {it}"));
-        seeds
-            .clone()
-            .step_by(stride)
-            .skip(thread)
-            .step_by(threads)
-            .map(week)
-            .collect()
+        seeds.clone().skip(thread).step_by(threads).map(week).collect()
     };
     std::thread::scope(|scope| {
         let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || share(thread))).collect();
@@ -55,7 +53,7 @@ fn simulate(seeds: Range<u64>) -> Vec<Result<f64, String>> {
     })
 }
 
-/// `WEEKS=N` runs more of them, and `SEED=N` repeats one. `SEED=5 STRIDE=7` with `WEEKS` runs only those with AWS.
+/// `WEEKS=N` runs more of them, and `SEED=N` repeats one.
 #[test]
 fn random_weeks_keep_the_promises() {
     let first = setting("SEED").unwrap_or(0);
@@ -68,9 +66,15 @@ fn random_weeks_keep_the_promises() {
         failures.len(),
         failures[..failures.len().min(40)].join("\n")
     );
-    let saved: f64 = results.iter().flatten().sum();
-    // Weeks in which nothing slept would prove nothing.
+    let saved: f64 = results.iter().flatten().map(|week| week.core_hours_saved).sum();
+    let checked: usize = results.iter().flatten().map(|week| week.checked).sum();
+    println!(
+        "{} weeks saved {saved:.0} core-hours, and found {checked} workloads awake that had to be",
+        results.len()
+    );
+    // Weeks in which nothing slept, or nothing was needed, would prove nothing.
     assert!(saved >= 100.0 * (results.len() - 1) as f64, "{saved}");
+    assert!(checked >= 2 * (results.len() - 1), "{checked}");
 }
 
 #[test]
@@ -102,7 +106,7 @@ fn planted_bugs_are_caught() {
         (Bug::DropsItsToken, "twice in one sleep"),
     ] {
         let shows = |seed| on_a_paused_clock(live_a_week(seed, bug)).is_err_and(|failure| failure.contains(symptom));
-        let can_show = |seed: &u64| has_aws(*seed) == (bug == Bug::DropsItsToken);
+        let can_show = |seed: &u64| Features::of(*seed).assets == (bug == Bug::DropsItsToken);
         assert!((0..2000).filter(can_show).any(shows), "{bug:?}");
     }
 }

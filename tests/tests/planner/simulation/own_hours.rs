@@ -14,10 +14,10 @@ use super::installations::{handle, stack};
 use super::on_a_paused_clock;
 use super::world::World;
 
-fn is_in_its_hours(name: &str, has_shifts: bool, time: Time) -> bool {
+fn is_in_its_hours(name: &str, has_own_hours: bool, time: Time) -> bool {
     match name {
-        "db" | "api" if has_shifts => (5..12).contains(&time.hour()),
-        "scaler" if has_shifts => !(6..22).contains(&time.hour()),
+        "db" | "api" if has_own_hours => (5..12).contains(&time.hour()),
+        "scaler" if has_own_hours => !(6..22).contains(&time.hour()),
         _ => (8..20).contains(&time.hour()),
     }
 }
@@ -28,7 +28,7 @@ async fn live_a_calm_week(seed: u64) -> usize {
     let start: Time = "2027-01-04T12:00:00Z".parse().unwrap();
     let world = Arc::new(Mutex::new(World::new(seed, start)));
     let reconciler = stack(&world);
-    let mut has_shifts = true;
+    let mut has_own_hours = true;
     let mut held_until = start;
     let mut checked = 0;
     while lock(&world).now() < start + TimeDelta::weeks(1) {
@@ -43,15 +43,15 @@ async fn live_a_calm_week(seed: u64) -> usize {
             };
             handle(&reconciler, Trigger::Command(Command::new(order, "dev", now)), 0).await;
             tick(&world, &reconciler).await;
-            has_shifts = rng.u8(..4) > 0;
+            has_own_hours = rng.u8(..4) > 0;
         }
-        lock(&world).has_shifts = Some(has_shifts);
+        lock(&world).has_own_hours = Some(has_own_hours);
         tick(&world, &reconciler).await;
 
         let world = lock(&world);
         assert_eq!(world.violation, None, "SEED={seed}");
         for name in ["web", "report", "db", "api", "scaler"] {
-            let is_needed = |time: Time| time < held_until || is_in_its_hours(name, has_shifts, time);
+            let is_needed = |time: Time| time < held_until || is_in_its_hours(name, has_own_hours, time);
             if is_needed(now) == is_needed(world.now()) {
                 assert_eq!(
                     !world.subject(name).is_off(),

@@ -70,18 +70,18 @@ fn check_claims(world: &mut World, report: &RunReport) {
     };
     let is_certain = summary.problem.is_none() && report.unfinished.is_empty() && report.error.is_none();
     // These words are about the namespace's own hours.
-    let follows_it = |it: &&Subject| world.has_shifts.is_none() || ["web", "report"].contains(&it.name);
+    let follows_it = |it: &&Subject| {
+        (world.has_own_hours.is_none() && !world.has_second_installation) || ["web", "report"].contains(&it.name)
+    };
     let owed = world
         .subjects
         .iter()
         .filter(follows_it)
         .find(|subject| subject.owed.is_some());
-    // A scaler runs nothing itself.
-    let running = world
-        .subjects
-        .iter()
-        .filter(follows_it)
-        .find(|it| !it.is_off() && !it.is_excluded && it.backup.is_none() && it.kind != Kind::ScaledObject);
+    // A scaler runs nothing itself, and the file may not have the Widget's kind.
+    let running = world.subjects.iter().filter(follows_it).find(|it| {
+        !it.is_off() && !it.is_excluded && it.backup.is_none() && ![Kind::ScaledObject, Kind::Widget].contains(&it.kind)
+    });
     if summary.ready
         && let Some(subject) = owed
     {

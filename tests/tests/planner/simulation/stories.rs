@@ -2,11 +2,14 @@
 
 use clusternap_core::model::status::State;
 use http::Method;
+use serde_json::Value;
 
 use super::api::Fault;
 use super::cloud::Aws;
+use super::installations::stack;
 use super::others::{Source, restore_namespace};
 use super::story::Story;
+use super::subject::{Kind, Subject};
 use super::world::RECORD;
 
 /// A sync during the sleep makes Flux the owner of the count of `api`. The wake then has to scale `api` through zero to
@@ -75,7 +78,7 @@ async fn a_pass_through_zero_that_lands_late_is_undone() {
 
 #[tokio::test(start_paused = true)]
 async fn a_pass_through_zero_is_undone_after_its_workload_has_lost_its_own_hours() {
-    let story = Story::new(|world| world.has_shifts = Some(true));
+    let story = Story::new(|world| world.has_own_hours = Some(true));
     story.settle_at("12:01").await;
     story.expect("api", 0);
     hold_the_pass_through_zero(&story, "12:30").await;
@@ -83,7 +86,7 @@ async fn a_pass_through_zero_is_undone_after_its_workload_has_lost_its_own_hours
         world.land_held_requests();
         Fault::None
     });
-    story.world().has_shifts = Some(false);
+    story.world().has_own_hours = Some(false);
     story.settle_at("13:00").await;
     story.settle_at("13:01").await;
     story.expect("api", 4);
@@ -129,7 +132,7 @@ async fn a_workload_can_sleep_by_its_new_hours_while_its_old_wake_goes_on() {
     story.tick_at("12:30").await;
     story.tick_at("12:36").await;
     story.expect("db", 2);
-    story.world().has_shifts = Some(true);
+    story.world().has_own_hours = Some(true);
     story.tick_at("12:37").await;
     story.settle_at("12:38").await;
     story.expect("db", 0);
@@ -181,4 +184,28 @@ async fn a_late_write_that_is_undone_after_the_wake_and_copied_by_a_sync_is_undo
     story.wake_at("20:10", "shop").await;
     story.settle_at("20:11").await;
     story.expect("api", 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_field_is_used_for_one_group_while_another_still_sleeps_by_the_old_field() {
+    let mut story = Story::new(|world| {
+        world.has_own_hours = Some(true);
+        world.add_widget();
+        world.subjects.push(Subject::new("gadget", Kind::Widget, Value::Null));
+    });
+    story.settle_at("12:01").await;
+    story.world().file.widget_field = Some("stopped");
+    story.stack = stack(&story.world);
+    story.settle_at("20:00").await;
+    let fields = ["widget", "gadget"].map(|name| story.world().subject(name).field.clone());
+    assert_eq!(fields, ["paused", "stopped"]);
+    story.settle_at("08:00").await;
+    story.check();
+    assert!(
+        story
+            .world()
+            .subjects
+            .iter()
+            .all(|it| it.kind != Kind::Widget || !it.is_off())
+    );
 }

@@ -17,10 +17,18 @@ pub enum Kind {
     StatefulSet,
     CronJob,
     ScaledObject,
+    /// A kind that the file adds.
+    Widget,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] = [Self::Deployment, Self::StatefulSet, Self::CronJob, Self::ScaledObject];
+    pub const ALL: [Self; 5] = [
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::CronJob,
+        Self::ScaledObject,
+        Self::Widget,
+    ];
 
     pub fn plural(self) -> &'static str {
         match self {
@@ -28,6 +36,7 @@ impl Kind {
             Self::StatefulSet => "statefulsets",
             Self::CronJob => "cronjobs",
             Self::ScaledObject => "scaledobjects",
+            Self::Widget => "widgets",
         }
     }
 
@@ -45,6 +54,8 @@ pub struct Subject {
     pub generation: u64,
     /// Of its switch.
     pub value: Value,
+    /// For a Widget, the field under `spec` that has that value.
+    pub field: String,
     pub author: Option<(&'static str, Time)>,
     pub is_owned_by_clusternap: bool,
     pub ready: i64,
@@ -82,6 +93,7 @@ impl Subject {
             generation: 1,
             ready: value.as_i64().unwrap_or_default(),
             value,
+            field: String::new(),
             author: None,
             is_owned_by_clusternap: false,
             size: 0,
@@ -102,7 +114,7 @@ impl Subject {
     pub fn off(&self) -> Value {
         match self.kind {
             Kind::Deployment | Kind::StatefulSet => json!(self.size),
-            Kind::CronJob => json!(true),
+            Kind::CronJob | Kind::Widget => json!(true),
             Kind::ScaledObject => json!("0"),
         }
     }
@@ -169,6 +181,8 @@ impl Subject {
                 r#""spec":{{"suspend":{value},"schedule":"0 {hours} * * *","jobTemplate":{{"spec":{{"template":{image}}}}}}},"status":{}"#,
                 self.runs()
             ),
+            Kind::Widget if value.is_null() => r#""spec":{"size":1}"#.into(),
+            Kind::Widget => format!(r#""spec":{{"size":1,"{}":{value}}}"#, self.field),
             Kind::ScaledObject => format!(
                 r#""spec":{{"scaleTargetRef":{{"name":"worker"}},"minReplicaCount":2}},"status":{{{}}}"#,
                 if self.reports_pause {

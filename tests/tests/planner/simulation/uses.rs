@@ -2,14 +2,13 @@
 
 use chrono::{NaiveTime, TimeDelta};
 use clusternap_core::model::Time;
-use clusternap_core::model::status::State;
-use clusternap_core::record::{Record, decode};
-use fastrand::Rng;
 use serde_json::json;
 
+use super::features::Features;
 use super::world::World;
 
 pub const FRONT: &str = "front";
+pub const BASE: &str = "base";
 pub const WAKE_FOR: TimeDelta = TimeDelta::minutes(90);
 /// A run acts on what it read up to this long ago, if its write is held up for as long as it can be.
 const STALENESS: TimeDelta = TimeDelta::minutes(10);
@@ -19,6 +18,8 @@ pub struct Uses {
     pub idle_after: Option<TimeDelta>,
     /// The schedule of the namespace that depends on this one, if there is one.
     pub front: Option<&'static str>,
+    /// The namespace that this one may depend on, with its schedule if it has one.
+    pub base: Option<Option<&'static str>>,
     /// How long the backup at 02:00 takes, if the namespace wakes for it.
     pub backup_takes: Option<TimeDelta>,
     pub created: Time,
@@ -30,12 +31,12 @@ pub struct Uses {
 }
 
 impl Uses {
-    pub fn choose(rng: &mut Rng, now: Time) -> Self {
-        let minutes = |rng: &mut Rng, choices: [Option<i64>; 3]| rng.choice(choices).unwrap().map(TimeDelta::minutes);
+    pub fn of(features: &Features, now: Time) -> Self {
         Self {
-            idle_after: minutes(rng, [None, Some(30), Some(600)]),
-            front: rng.choice([None, Some("06:00-23:00 UTC"), Some("never")]).unwrap(),
-            backup_takes: minutes(rng, [None, Some(20), Some(200)]),
+            idle_after: features.idle_after,
+            front: features.dependent,
+            base: features.dependency,
+            backup_takes: features.backup_takes,
             created: now,
             front_awake_since: Some(now),
             ..Self::default()
@@ -76,16 +77,8 @@ impl World {
         report.backup = Some((run, now < run + takes));
     }
 
-    pub fn front_record(&self) -> Option<Record> {
-        self.config_maps
-            .get("sleep-front")
-            .map(|map| decode(&map.text).unwrap())
-    }
-
     pub fn front_changed(&mut self) {
-        let is_asleep = self
-            .front_record()
-            .is_some_and(|record| record.sleep.phase == State::Asleep);
+        let is_asleep = self.is_asleep(FRONT);
         let now = self.now();
         self.uses.front_awake_since = (!is_asleep).then(|| self.uses.front_awake_since.unwrap_or(now));
     }

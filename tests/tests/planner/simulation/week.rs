@@ -1,9 +1,9 @@
-//! One random week: runs by two installations, people's commands, deploys, and accidents.
+//! One random week: runs by several installations, people's commands, deploys, and accidents.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use chrono::TimeDelta;
+use chrono::{TimeDelta, Timelike};
 use clusternap_core::config::Prices;
 use clusternap_core::ledger::Ledger;
 use clusternap_core::model::status::State;
@@ -16,8 +16,10 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use super::api::{SharedWorld, delete_config_map};
+use super::checkpoint::{self, WAKING_HOURS};
 use super::cloud::Aws;
-use super::installations::{LAPTOP, STACK, handle, installation};
+use super::features::Features;
+use super::installations::{LAPTOP, OTHER, STACK, handle, installation};
 use super::ledger::MemoryLedger;
 use super::others::{Source, restore_namespace, sync, take_events};
 use super::reports::watch_run;
@@ -37,11 +39,17 @@ const SCHEDULES: [Option<&str>; 6] = [
 /// In seconds.
 const CLOCK_ERRORS: [i64; 6] = [0, 0, 45, -45, 3 * 86_400, -3 * 86_400];
 
+/// By then, every run and every late request has ended.
+const CALM_AFTER: Duration = Duration::from_secs(480);
+
 struct Week {
     rng: Rng,
-    uses_rng: Rng,
+    features: Features,
     world: SharedWorld,
     stack: Arc<Reconciler>,
+    stack_clock_error: TimeDelta,
+    /// How many times a checkpoint has found a workload awake that had to be.
+    checked: usize,
     runs: Vec<JoinHandle<()>>,
     commands: u32,
 }
@@ -51,8 +59,9 @@ impl Week {
         let reconciler = match self.rng.u8(..4) {
             0 => {
                 let clock_error = TimeDelta::seconds(self.rng.choice(CLOCK_ERRORS).unwrap());
-                Arc::new(installation(&LAPTOP, &self.world, clock_error))
+                Arc::new(installation(LAPTOP, &self.world, clock_error))
             }
+            1 if self.features.second_installation => Arc::new(installation(OTHER, &self.world, TimeDelta::zero())),
             _ => self.stack.clone(),
         };
         let now = reconciler.clock.now();
@@ -102,8 +111,9 @@ impl Week {
     }
 
     fn disturb(&mut self) {
-        let name = self.rng.choice(["web", "db", "report", "worker"]).unwrap();
         let world = &mut *lock(&self.world);
+        let names = ["web", "db", "report", "worker", "widget"];
+        let name = names[self.rng.usize(..4 + usize::from(world.has_widget()))];
         world.disturbances += 1;
         let Some(namespace) = &mut world.namespace else {
             return restore_namespace(world, self.rng.choice([Source::Manifests, Source::Backup]).unwrap());
@@ -155,34 +165,89 @@ impl Week {
         }
     }
 
-    /// Its own generator leaves the weeks with no such uses as they are.
+    /// What the features bring with them.
     fn use_it(&mut self) {
         let world = &mut *lock(&self.world);
-        if let Some(has_shifts) = &mut world.has_shifts
-            && self.uses_rng.u8(..30) == 0
+        if let Some(has_own_hours) = &mut world.has_own_hours
+            && self.rng.u8(..30) == 0
         {
-            *has_shifts = !*has_shifts;
+            *has_own_hours = !*has_own_hours;
             world.disturbances += 1;
         }
         if world.aws.is_some() {
-            world.disturb_aws(&mut self.uses_rng);
+            world.disturb_aws(&mut self.rng);
         }
         if world.uses.idle_after.is_none() {
             return;
         }
-        match self.uses_rng.u8(..20) {
+        match self.rng.u8(..20) {
             0..4 => world.uses.last_request = Some(world.now()),
-            4 => world.uses.is_prometheus_down = !world.uses.is_prometheus_down && self.uses_rng.bool(),
+            4 => world.uses.is_prometheus_down = !world.uses.is_prometheus_down && self.rng.bool(),
             _ => {}
         }
     }
 
+    /// Someone edits the file, or mends it, and the stack starts again with the new file.
+    fn change_the_file(&mut self) {
+        {
+            let world = &mut *lock(&self.world);
+            let file = &mut world.file;
+            match self.rng.u8(..4) {
+                _ if file.is_broken => file.is_broken = false,
+                0 => file.is_broken = true,
+                1 => file.starts_earlier = !file.starts_earlier,
+                2 => file.depends_on_base = self.features.dependency.is_some() && !file.depends_on_base,
+                _ => {
+                    file.widget_field = self
+                        .rng
+                        .choice([None, Some("paused"), Some("stopped")])
+                        .unwrap()
+                        .filter(|_| self.features.added_kind)
+                }
+            }
+            world.disturbances += 1;
+            world.trace(|| format!("the file is now {:?}", world.file));
+        }
+        let mut stack = installation(STACK, &self.world, self.stack_clock_error);
+        stack.ledger.clone_from(&self.stack.ledger);
+        self.stack = Arc::new(stack);
+    }
+
+    /// Lets the faults die down, waits for an hour at which something may become needed, and checks that moment.
+    async fn checkpoint(&mut self) {
+        let fault_rate = std::mem::take(&mut lock(&self.world).fault_rate);
+        sleep(CALM_AFTER).await;
+        let now = lock(&self.world).now();
+        let hour = self.rng.choice(WAKING_HOURS).unwrap();
+        let seconds = (i64::from(hour) * 3600 - i64::from(now.num_seconds_from_midnight())).rem_euclid(86_400);
+        // Half of them come at once, while the holds of the last hours still last.
+        if self.rng.bool() {
+            sleep(Duration::from_secs(seconds as u64 + 2)).await;
+        }
+        if lock(&self.world).aws.is_some() {
+            lock(&self.world).calm_aws();
+        }
+        let names = [LAPTOP, OTHER]
+            .into_iter()
+            .take(1 + usize::from(self.features.second_installation));
+        let others = Vec::from_iter(names.map(|name| installation(name, &self.world, TimeDelta::zero())));
+        let mut installations = Vec::from_iter(others.iter().chain([&*self.stack]));
+        self.rng.shuffle(&mut installations);
+        if lock(&self.world).namespace.is_some() {
+            self.checked += checkpoint::check(&self.world, &installations).await;
+        }
+        lock(&self.world).fault_rate = fault_rate;
+    }
+
     async fn step(&mut self) {
         self.use_it();
+        if self.features.changing_file && self.rng.u8(..8) == 0 {
+            self.change_the_file();
+        }
         // An asset follows its namespace by a tick, and takes several more to wake.
-        while lock(&self.world).aws.is_some() && self.uses_rng.bool() {
+        while lock(&self.world).aws.is_some() && self.rng.bool() {
             self.start_run(None);
-            sleep(Duration::from_secs(self.uses_rng.u64(1..150))).await;
+            sleep(Duration::from_secs(self.rng.u64(1..150))).await;
         }
         match self.rng.u8(..100) {
             0..45 => self.start_run(None),
@@ -200,7 +265,10 @@ impl Week {
     /// With no more faults and a person's hold, everything comes back. Returns the core-hours saved.
     async fn recover(&mut self) -> Result<f64, String> {
         lock(&self.world).fault_rate = 0;
-        sleep(Duration::from_secs(480)).await;
+        sleep(CALM_AFTER).await;
+        if lock(&self.world).file.is_broken {
+            self.change_the_file();
+        }
         {
             let world = &mut *lock(&self.world);
             if world.namespace.is_none() {
@@ -274,28 +342,34 @@ impl Week {
     }
 }
 
-pub fn has_aws(seed: u64) -> bool {
-    seed % 7 == 5
+/// What a week that kept every promise came to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lived {
+    pub core_hours_saved: f64,
+    /// How many times a checkpoint found a workload awake that had to be.
+    pub checked: usize,
 }
 
-/// The first promise that was broken; or how many core-hours were saved.
-pub async fn live_a_week(seed: u64, bug: Bug) -> Result<f64, String> {
+/// Lives the week of this seed. The error is the first promise that was broken.
+pub async fn live_a_week(seed: u64, bug: Bug) -> Result<Lived, String> {
     // The reconciler's own jitter comes from this generator.
     fastrand::seed(seed);
     let mut rng = Rng::with_seed(seed);
     let start: Time = START.parse().unwrap();
+    let features = Features::of(seed);
     let mut world = World::new(rng.u64(..), start);
+    world.trace(|| format!("{features:?}"));
     world.bug = bug;
-    let mut uses_rng = Rng::with_seed(!seed);
-    if seed % 3 == 1 {
-        world.uses = Uses::choose(&mut uses_rng, start);
-    }
-    world.has_shifts = (seed % 4 == 3).then_some(true);
-    if has_aws(seed) {
-        world.aws = Some(Aws::new());
-    }
-    if seed % 5 == 4 {
+    world.uses = Uses::of(&features, start);
+    world.has_own_hours = features.own_hours.then_some(true);
+    world.has_second_installation = features.second_installation;
+    world.file.depends_on_base = features.dependency.is_some();
+    world.aws = features.assets.then(Aws::new);
+    if features.sleep_size {
         world.write("api", |api| api.size = 1);
+    }
+    if features.added_kind {
+        world.add_widget();
     }
     world.fault_rate = rng.choice([0, 20, 50, 120]).unwrap();
     let world = Arc::new(Mutex::new(world));
@@ -304,20 +378,34 @@ pub async fn live_a_week(seed: u64, bug: Bug) -> Result<f64, String> {
     } else {
         0
     };
-    let mut stack = installation(&STACK, &world, TimeDelta::seconds(clock_error));
-    if seed.is_multiple_of(10) {
-        stack.ledger = Some(Ledger::new(MemoryLedger::new(world.clone())));
-    }
+    let stack_clock_error = TimeDelta::seconds(clock_error);
+    let mut stack = installation(STACK, &world, stack_clock_error);
+    stack.ledger = features.ledger.then(|| Ledger::new(MemoryLedger::new(world.clone())));
+    // Each half of the week has one checkpoint.
+    let mut checkpoints = vec![
+        start + TimeDelta::hours(rng.i64(84..150)),
+        start + TimeDelta::hours(rng.i64(1..60)),
+    ];
     let mut week = Week {
         rng,
-        uses_rng,
+        features,
         world: world.clone(),
         stack: Arc::new(stack),
+        stack_clock_error,
+        checked: 0,
         runs: vec![],
         commands: 0,
     };
     while lock(&world).now() < start + TimeDelta::weeks(1) && lock(&world).violation.is_none() {
         week.step().await;
+        let now = lock(&world).now();
+        if checkpoints.pop_if(|due| *due <= now).is_some() {
+            week.checkpoint().await;
+        }
     }
-    week.recover().await
+    let core_hours_saved = week.recover().await?;
+    Ok(Lived {
+        core_hours_saved,
+        checked: week.checked,
+    })
 }

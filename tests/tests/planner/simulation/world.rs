@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use super::api::{Cue, HeldRequest};
 use super::cloud::Aws;
+use super::installations::File;
 use super::subject::{FLUX, Kind, SleepId, Subject};
 use super::uses::Uses;
 
@@ -72,8 +73,11 @@ pub struct World {
     pub sync: Sync,
     pub runs_a_job: bool,
     /// Whether its rule gives some workloads their own hours. `None` in the weeks in which it never does.
-    pub has_shifts: Option<bool>,
+    pub has_own_hours: Option<bool>,
     pub uses: Uses,
+    pub file: File,
+    /// An installation with another file runs too.
+    pub has_second_installation: bool,
     /// In the weeks in which a node group and a database sleep too.
     pub aws: Option<Aws>,
     /// Workload writes by ClusterNap, for the golden plans.
@@ -128,8 +132,10 @@ impl World {
                 since: start,
             },
             runs_a_job: false,
-            has_shifts: None,
+            has_own_hours: None,
             uses: Uses::default(),
+            file: File::default(),
+            has_second_installation: false,
             aws: None,
             writes: vec![],
             disturbances: 0,
@@ -170,6 +176,28 @@ impl World {
         }
     }
 
+    /// Adds an object of the kind that the file adds.
+    pub fn add_widget(&mut self) {
+        self.subjects.push(Subject::new("widget", Kind::Widget, Value::Null));
+        self.file.widget_field = Some("paused");
+    }
+
+    pub fn has_widget(&self) -> bool {
+        self.subjects.iter().any(|subject| subject.kind == Kind::Widget)
+    }
+
+    /// The stored record of a namespace.
+    pub fn record_of(&self, namespace: &str) -> Option<Record> {
+        self.config_maps
+            .get(&format!("sleep-{namespace}"))
+            .map(|map| decode(&map.text).unwrap())
+    }
+
+    pub fn is_asleep(&self, namespace: &str) -> bool {
+        self.record_of(namespace)
+            .is_some_and(|record| record.sleep.phase == State::Asleep)
+    }
+
     pub fn subject(&self, name: &str) -> &Subject {
         self.subjects.iter().find(|subject| subject.name == name).unwrap()
     }
@@ -197,12 +225,12 @@ impl World {
         let now = self.now();
         self.disturbances += 1;
         self.write(name, |subject| {
-            subject.set(if subject.kind.is_scaled() {
-                json!(count)
-            } else {
-                json!(false)
+            subject.set(match subject.kind {
+                Kind::Deployment | Kind::StatefulSet => json!(count),
+                Kind::CronJob => json!(false),
+                Kind::ScaledObject | Kind::Widget => Value::Null,
             });
-            subject.author = Some((manager, now));
+            subject.author = (subject.kind != Kind::Widget).then_some((manager, now));
             subject.is_owned_by_clusternap = false;
             subject.owed = None;
             subject.foreign_writes += 1;
@@ -392,7 +420,7 @@ impl World {
         let is_target_off = self.subject("worker").is_off();
         let target_replicas = self.subject("worker").replicas();
         for subject in &mut self.subjects {
-            // One that has changed its shift can be in both records for a while.
+            // One that has changed its hours can be in both records for a while.
             let own = entries.iter().copied().filter(|entry| entry.id.name == subject.name);
             let entry = own.max_by_key(|entry| (entry.meter.is_some(), entry.stage.is_owed()));
             let meter = entry
