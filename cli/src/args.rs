@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use clap::{ArgGroup, Args, Parser, ValueEnum};
 use clusternap_core::gitops::doctor::kube_minor;
 use clusternap_core::import::Dialect;
+use clusternap_core::model::Invalid;
 use clusternap_core::model::namespace::is_valid_name;
 use clusternap_core::model::time::parse_duration;
 use clusternap_core::savings::{Grouping, Period};
@@ -326,13 +327,13 @@ pub(crate) struct ServeArgs {
 
 pub(crate) const DEFAULT_LEDGER: &str = "clusternap.db";
 
-fn some_time(text: &str) -> Result<TimeDelta, String> {
+fn some_time(text: &str) -> Result<TimeDelta, Invalid> {
     Some(parse_duration(text)?)
         .filter(|length| length.num_milliseconds() > 0)
         .ok_or("it must be longer than nothing".into())
 }
 
-fn namespace_name(text: &str) -> Result<String, String> {
+fn namespace_name(text: &str) -> Result<String, Invalid> {
     let name = text.trim().to_lowercase();
     if is_valid_name(&name) {
         Ok(name)
@@ -341,7 +342,7 @@ fn namespace_name(text: &str) -> Result<String, String> {
     }
 }
 
-fn grouping_without_days(text: &str) -> Result<Grouping, String> {
+fn grouping_without_days(text: &str) -> Result<Grouping, Invalid> {
     match text.parse() {
         Ok(Grouping::Day) | Err(_) => Err("use namespace, cluster or label:KEY".into()),
         grouping => grouping,

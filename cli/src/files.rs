@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clusternap_core::manifest::{FileError, MANIFEST_LIMIT_MIB, each_object};
+use clusternap_core::model::Invalid;
 use clusternap_core::model::text::{read_file, read_text};
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
@@ -11,7 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 pub(crate) fn read(paths: &[PathBuf]) -> (impl Iterator<Item = Value> + use<>, Vec<FileError>) {
     let mut found = Vec::new();
     let mut errors = Vec::new();
-    let mut take = |name: String, text: Result<String, String>| match text
+    let mut take = |name: String, text: Result<String, Invalid>| match text
         .map_err(|cause| FileError::new(&name, None, cause))
         .and_then(|text| each_object(&name, &text))
     {
@@ -27,7 +28,7 @@ pub(crate) fn read(paths: &[PathBuf]) -> (impl Iterator<Item = Value> + use<>, V
             match entry {
                 Ok(folder) if folder.is_dir() => {}
                 Ok(file) => take(file.display().to_string(), read_file(&file, MANIFEST_LIMIT_MIB)),
-                Err(error) => take(error.file, Err(error.cause)),
+                Err(error) => take(error.file, Err(error.cause.into())),
             }
         }
     }

@@ -13,11 +13,12 @@ mod summaries;
 mod target;
 mod ticks;
 
-use args::{Cli, Format, Subcommand};
 use clap::Parser;
 use clusternap_core::model::CommandKind;
-use session::{CommandError, CommandResult, Session};
 use tokio::runtime::Builder;
+
+use args::{Cli, Format, Subcommand};
+use session::{CommandError, CommandResult, Session};
 
 /// Parses the arguments, runs the command, and ends the process with its exit status.
 pub fn main() -> ! {
@@ -70,7 +71,7 @@ async fn run(cli: Cli) -> CommandResult {
     if let Subcommand::Doctor(args) = &cli.command
         && let Some(file) = Session::file(&cli).filter(|_| !args.files.is_empty())
     {
-        repository::check_configuration(&file, &args.files).map_err(CommandError::Usage)?;
+        repository::check_configuration(&file, &args.files).map_err(CommandError::usage)?;
     }
     let session = Session::open(&cli);
     match cli.command {

@@ -16,7 +16,7 @@ pub(crate) fn parse(namespaces: &Namespaces) -> Result<Selection, CommandError> 
         namespaces.names.iter().map(String::as_str),
         namespaces.labels.as_deref(),
     )
-    .map_err(CommandError::Usage)
+    .map_err(CommandError::usage)
 }
 
 /// The clusters that the selection may reach, and whether the search for them was complete.
@@ -72,7 +72,7 @@ pub(crate) async fn find(
     for (cluster, namespaces) in &selected {
         found.extend(namespaces.iter().map(|it| (cluster.name.as_str(), it.name.as_str())));
     }
-    selection.check_for_ambiguity(&found).map_err(CommandError::Usage)?;
+    selection.check_for_ambiguity(&found).map_err(CommandError::usage)?;
     let were_all_read = listed.iter().all(Result::is_ok);
     if found.is_empty() && !were_all_read {
         return Err(CommandError::Failed(

@@ -22,6 +22,16 @@ pub(crate) enum CommandError {
     Usage(String),
 }
 
+impl CommandError {
+    pub(crate) fn failed(cause: impl ToString) -> Self {
+        Self::Failed(cause.to_string())
+    }
+
+    pub(crate) fn usage(cause: impl ToString) -> Self {
+        Self::Usage(cause.to_string())
+    }
+}
+
 impl From<LedgerError> for CommandError {
     fn from(error: LedgerError) -> Self {
         Self::Failed(error.to_string())
@@ -94,7 +104,7 @@ impl Session {
         }
         if let Some(name) = named.or(self.only.as_deref()) {
             return Ok((
-                vec![reconciler.finder().find(name).await.map_err(CommandError::Usage)?],
+                vec![reconciler.finder().find(name).await.map_err(CommandError::usage)?],
                 true,
             ));
         }
@@ -121,6 +131,6 @@ impl Session {
     /// RFC 3339, or a date and time in `zone`. Left out, it is now.
     pub(crate) fn time(&self, text: Option<&str>, zone: &Zone) -> Result<Time, CommandError> {
         let Some(text) = text else { return Ok(self.clock.now()) };
-        instant(text, zone, chrono::TimeDelta::zero()).map_err(CommandError::Usage)
+        instant(text, zone, chrono::TimeDelta::zero()).map_err(CommandError::usage)
     }
 }

@@ -1,5 +1,7 @@
 //! How namespaces, their problems and the failures of clusters are printed, for every command that lists them.
 
+use std::fmt::Display;
+
 use clusternap_core::config::Cluster;
 use clusternap_core::model::Sentence;
 use clusternap_core::model::status::{State, Summary};
@@ -66,7 +68,7 @@ pub(crate) fn shown(value: &Value) -> String {
 }
 
 /// Prints each cluster's failure, and returns what the others gave.
-pub(crate) fn gather<T>(clusters: &[Cluster], results: Vec<Result<T, String>>) -> (Vec<(String, T)>, Vec<Value>) {
+pub(crate) fn gather<T>(clusters: &[Cluster], results: Vec<Result<T, impl Display>>) -> (Vec<(String, T)>, Vec<Value>) {
     let mut found = Vec::new();
     let mut errors = Vec::new();
     for (cluster, result) in clusters.iter().map(|cluster| cluster.name.clone()).zip(results) {

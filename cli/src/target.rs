@@ -8,7 +8,7 @@ use clusternap_core::model::command::selection::Selection;
 use clusternap_core::model::status::problem::Severity;
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::text::did_you_mean;
-use clusternap_core::model::{Command, CommandKind, Namespace, Trigger};
+use clusternap_core::model::{Command, CommandKind, Invalid, Namespace, Trigger};
 use clusternap_core::reconciler::{Limits, Reconciler, RunReport};
 use clusternap_core::schedule::Zone;
 
@@ -20,7 +20,7 @@ use crate::{output, runs, selection};
 /// How `give` makes each namespace's command.
 pub(crate) struct Wish<'a> {
     /// From a namespace's name and the zone of its schedule.
-    pub order: &'a dyn Fn(String, &Zone) -> Result<CommandKind, String>,
+    pub order: &'a dyn Fn(String, &Zone) -> Result<CommandKind, Invalid>,
     /// Otherwise the namespace need not be read first, and the zone is UTC.
     pub needs_zone: bool,
     pub reason: Option<&'a str>,
@@ -28,7 +28,7 @@ pub(crate) struct Wish<'a> {
 }
 
 impl<'a> Wish<'a> {
-    pub(crate) fn of(order: &'a dyn Fn(String, &Zone) -> Result<CommandKind, String>) -> Self {
+    pub(crate) fn of(order: &'a dyn Fn(String, &Zone) -> Result<CommandKind, Invalid>) -> Self {
         Self {
             order,
             needs_zone: false,
@@ -84,7 +84,7 @@ pub(crate) async fn give(session: &Session, target: &Target, wish: Wish<'_>) -> 
         let mut commands = Vec::new();
         for namespace in namespaces {
             let zone = session.config.policy(&cluster.name, namespace).zone();
-            let order = (wish.order)(namespace.name.clone(), &zone).map_err(CommandError::Usage)?;
+            let order = (wish.order)(namespace.name.clone(), &zone).map_err(CommandError::usage)?;
             commands.push(Command::new(order, &holder, now).because(wish.reason));
         }
         work.push((cluster, Trigger::Commands(commands)));
@@ -129,7 +129,7 @@ async fn ask_first(
             .selecting(selection)
             .status(cluster)
             .await
-            .map_err(CommandError::Failed)?;
+            .map_err(CommandError::failed)?;
         for summary in statuses.iter().map(|status| &status.summary) {
             let own = commands.iter().filter(|it| it.order.namespace() == Some(&summary.name));
             let ended = own.flat_map(|it| summary.ends_for_others(&it.order, &it.by));

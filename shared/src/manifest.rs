@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::model::Invalid;
 use crate::model::fields::Fields;
 use crate::model::text::{did_you_mean, shorten};
 
@@ -117,24 +118,22 @@ fn read<T: DeserializeOwned>(file: &str, text: &str, options: serde_saphyr::Opti
 }
 
 /// One document's objects as JSON text, which is far smaller than their trees.
-struct Packed(Result<Vec<String>, String>);
+struct Packed(Result<Vec<String>, Invalid>);
 
 impl<'de> Deserialize<'de> for Packed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut found = Vec::new();
         collect(Value::deserialize(deserializer)?, &mut found);
-        Ok(Self(
-            found
-                .iter()
-                .find_map(misspelt_kind)
-                .map_or_else(|| Ok(found.iter().map(Value::to_string).collect()), Err),
-        ))
+        Ok(Self(found.iter().find_map(misspelt_kind).map_or_else(
+            || Ok(found.iter().map(Value::to_string).collect()),
+            |slip| Err(slip.into()),
+        )))
     }
 }
 
 /// The objects in a file, one at a time, with lists opened. Documents that are no Kubernetes object are left out.
 pub fn each_object(file: &str, text: &str) -> Result<impl Iterator<Item = Value> + use<>, FileError> {
-    let packed: Result<Vec<Vec<String>>, String> = documents::<Packed>(file, text)?
+    let packed: Result<Vec<Vec<String>>, Invalid> = documents::<Packed>(file, text)?
         .into_iter()
         .map(|packed| packed.0)
         .collect();

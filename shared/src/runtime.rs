@@ -15,7 +15,8 @@ use crate::config::{Config, Endpoint};
 use crate::ledger::{Dynamo, Ledger};
 use crate::manifest::FileError;
 use crate::model::asset::AssetKind;
-use crate::model::{Clock, Time};
+use crate::model::{Clock, Invalid, Time};
+
 #[cfg(feature = "intake")]
 use crate::outbox::slack::{DEFAULT_API, Slack};
 
@@ -133,7 +134,7 @@ impl Function {
 
     /// The intake for people's commands. It needs the ledger.
     #[cfg(all(feature = "dynamo", feature = "intake"))]
-    pub fn intake(&self) -> Result<CommandIntake, &'static str> {
+    pub fn intake(&self) -> Result<CommandIntake, Invalid> {
         let ledger = self.ledger().ok_or("CLUSTERNAP_TABLE is not set")?;
         Ok(CommandIntake {
             config: self.config.clone(),

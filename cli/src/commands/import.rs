@@ -30,7 +30,7 @@ pub(crate) async fn import(session: &Session, args: &ImportArgs) -> CommandResul
             .adopter()
             .peer_objects(cluster)
             .await
-            .map_err(CommandError::Failed)?,
+            .map_err(CommandError::failed)?,
         (_, (objects, errors)) => errors.first().map_or(Ok(objects.collect()), |error| {
             Err(CommandError::Usage(error.to_string()))
         })?,
@@ -40,7 +40,7 @@ pub(crate) async fn import(session: &Session, args: &ImportArgs) -> CommandResul
         Some(name) => place_in(name, &mut objects),
         None => {}
     }
-    let import = translate(&objects, args.dialect).map_err(CommandError::Usage)?;
+    let import = translate(&objects, args.dialect).map_err(CommandError::usage)?;
     let (adopted, failures) = match cluster {
         Some(cluster) if args.adopt => {
             reconciler

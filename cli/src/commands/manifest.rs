@@ -9,7 +9,7 @@ use crate::session::{CommandError, CommandResult, Session};
 
 pub(crate) fn print(session: &Session, service_account: Option<&str>) -> CommandResult {
     session.require_valid_config()?;
-    let text = manifest(&session.config, session.only.as_deref(), service_account).map_err(CommandError::Usage)?;
+    let text = manifest(&session.config, session.only.as_deref(), service_account).map_err(CommandError::usage)?;
     if session.is_json() {
         let items = objects("the manifest", &text).map_err(|error| CommandError::Failed(error.to_string()))?;
         output::json(&json!({"apiVersion": "v1", "kind": "List", "items": items}));

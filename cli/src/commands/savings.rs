@@ -54,7 +54,7 @@ fn period(args: &SavingsArgs, now: Time) -> Result<Range<Time>, CommandError> {
         return Ok(args.month.clone().unwrap_or(Period::month_of(now.date_naive())).0);
     }
     Ok(Period::between(args.from.as_deref(), args.to.as_deref(), now)
-        .map_err(CommandError::Usage)?
+        .map_err(CommandError::usage)?
         .0)
 }
 

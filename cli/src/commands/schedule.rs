@@ -65,7 +65,7 @@ pub(crate) async fn show(session: &Session, args: &ScheduleArgs) -> CommandResul
 
 async fn real_week(session: &Session, name: &str, args: &ScheduleArgs) -> Result<Week, CommandError> {
     session.require_valid_config()?;
-    let selection = Selection::parse([name], None).map_err(CommandError::Usage)?;
+    let selection = Selection::parse([name], None).map_err(CommandError::usage)?;
     let one = selection.single().ok_or(CommandError::Usage(
         "--namespace takes one namespace, and no glob".into(),
     ))?;
@@ -83,7 +83,7 @@ async fn real_week(session: &Session, name: &str, args: &ScheduleArgs) -> Result
         .inspector()
         .week(cluster, &one.name, range)
         .await
-        .map_err(CommandError::Failed)
+        .map_err(CommandError::failed)
 }
 
 /// The schedule that the arguments name or spell out.
@@ -93,7 +93,7 @@ pub(crate) fn awake_in<'a>(
 ) -> Result<Schedule, CommandError> {
     let mut windows = Vec::new();
     for text in texts {
-        windows.extend(Window::parse_all(text).map_err(CommandError::Usage)?);
+        windows.extend(Window::parse_all(text).map_err(CommandError::usage)?);
     }
     Ok(Schedule::awake_in(windows, zone.cloned().unwrap_or(Zone::UTC)))
 }
@@ -104,7 +104,7 @@ fn written(session: &Session, args: &ScheduleArgs) -> Result<Timetable, CommandE
         return session
             .config
             .timetable([name.as_str()].into_iter())
-            .map_err(CommandError::Usage);
+            .map_err(CommandError::usage);
     }
     let mut schedule = awake_in(args.awake.iter().chain(&args.asleep), args.timezone.as_ref())?;
     schedule.inverted = args.awake.is_empty();

@@ -13,7 +13,7 @@ pub(crate) async fn print(session: &Session, names: &[String]) -> CommandResult 
         .get()
         .await
         .ok_or(CommandError::Usage(missing.into()))?;
-    let token = limited_token(&wake_token, names).map_err(CommandError::Usage)?;
+    let token = limited_token(&wake_token, names).map_err(CommandError::usage)?;
     if session.is_json() {
         output::json(&json!({"token": token}));
     } else {

@@ -179,7 +179,7 @@ async fn keep_only_the_named_cluster(session: &mut Session) -> Result<(), Comman
         .finder()
         .find(name)
         .await
-        .map_err(CommandError::Usage)?;
+        .map_err(CommandError::usage)?;
     let config = Arc::make_mut(&mut session.config);
     let hub = cluster.argocd.as_ref().map(|argocd| &argocd.cluster);
     config

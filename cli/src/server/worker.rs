@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clusternap_core::commands::dispatch::{Dispatch, Invocation};
+use clusternap_core::commands::dispatch::{Dispatch, DispatchError, Invocation};
 use clusternap_core::model::{ReconcileRequest, Trigger};
 use clusternap_core::reconciler::Limits;
 use clusternap_slack::Notifier;
@@ -32,7 +32,7 @@ pub(crate) struct Queue {
 
 #[async_trait::async_trait]
 impl Dispatch for Queue {
-    async fn send(&self, work: Invocation) -> Result<(), String> {
+    async fn send(&self, work: Invocation) -> Result<(), DispatchError> {
         Dispatch::send(&self.sender, work)
             .await
             .inspect_err(|_| self.monitor.note_dropped())

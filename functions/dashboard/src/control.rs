@@ -12,7 +12,7 @@ use clusternap_core::model::command::{DEFAULT_HOLD, Progress, TrackedCommand};
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::text::fingerprint;
 use clusternap_core::model::time::{format_duration, parse_duration};
-use clusternap_core::model::{Command, CommandKind, Sentence, Time};
+use clusternap_core::model::{Command, CommandKind, Invalid, Sentence, Time};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -127,7 +127,7 @@ pub(crate) struct Press {
 }
 
 impl Press {
-    fn order(&self, site: &Site, place: &Place) -> Result<CommandKind, String> {
+    fn order(&self, site: &Site, place: &Place) -> Result<CommandKind, Invalid> {
         let now = site.intake.clock.now();
         let namespace = place.namespace.clone();
         let length = match self.length.as_str() {
@@ -166,7 +166,7 @@ pub(crate) async fn press(
     let (place, summary) = locate(&site, &path).await?;
     let order = press
         .order(&site, &place)
-        .map_err(|cause| ErrorPage(StatusCode::BAD_REQUEST, cause))?;
+        .map_err(|cause| ErrorPage(StatusCode::BAD_REQUEST, cause.to_string()))?;
     let ended = summary.ends_for_others(&order, visitor.holder());
     if !ended.is_empty() && press.ends != agreed_to(&ended) {
         authorize(&site, &visitor, &place, &order).await?;
@@ -221,5 +221,5 @@ pub(crate) async fn give(site: &Site, visitor: &Visitor, place: &Place, order: C
     site.intake
         .submit(&place.cluster, command)
         .await
-        .map_err(|cause| ErrorPage(StatusCode::SERVICE_UNAVAILABLE, cause))
+        .map_err(|cause| ErrorPage(StatusCode::SERVICE_UNAVAILABLE, cause.to_string()))
 }

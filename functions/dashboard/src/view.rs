@@ -47,7 +47,9 @@ impl<'a> View<'a> {
     pub(crate) async fn learn_names(&mut self, sentence: &Sentence) {
         let slack = &self.site.intake.slack;
         let look_up = async |part: &Part| match part {
-            Part::Actor(Actor::SlackMember(member)) if !self.names.contains_key(&member.id) => {
+            Part::Actor(Actor::SlackMember(member))
+                if self.names.get(&member.id).is_none_or(|name| *name == member.id) =>
+            {
                 Some((member.id.clone(), slack.name_of(&member.id).await?))
             }
             Part::Actor(Actor::SlackGroup(wanted)) => {

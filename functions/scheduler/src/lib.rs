@@ -9,7 +9,7 @@ use futures::future::join_all;
 ///
 /// It takes no event: what is due follows from the clock, so a Scheduler event, a rule's event
 /// and one that arrives hours late all mean the same.
-pub async fn tick(config: &Config, dispatch: &dyn Dispatch) -> Result<usize, String> {
+pub async fn tick(config: &Config, dispatch: &dyn Dispatch) -> Result<usize, lambda_runtime::Error> {
     let listed = config.clusters.iter().map(|cluster| ReconcileRequest {
         cluster: cluster.name.clone(),
         task: Trigger::Tick,
@@ -25,17 +25,17 @@ pub async fn tick(config: &Config, dispatch: &dyn Dispatch) -> Result<usize, Str
             .map(|job| dispatch.send(Invocation::Reconcile(job))),
     )
     .await;
-    let failures: Vec<&str> = results
+    let failures: Vec<String> = results
         .iter()
         .filter_map(|result| result.as_ref().err())
-        .map(String::as_str)
+        .map(ToString::to_string)
         .collect();
 
     match &config.error {
         Some(error) if config.has_no_clusters() => {
-            Err(format!("no cluster can be read from the configuration: {error}"))
+            Err(format!("no cluster can be read from the configuration: {error}").into())
         }
         _ if failures.is_empty() => Ok(results.len()),
-        _ => Err(failures.join("; ")),
+        _ => Err(failures.join("; ").into()),
     }
 }

@@ -2,8 +2,8 @@
 
 use chrono::TimeDelta;
 use clusternap_core::commands::intake::{CommandIntake, Place};
-use clusternap_core::model::CommandKind;
 use clusternap_core::model::text::{fingerprint, shorten, some_of};
+use clusternap_core::model::{CommandKind, Invalid};
 use clusternap_core::savings::{Grouping, Period};
 
 use crate::blocks::{Message, code, say, when};
@@ -44,7 +44,7 @@ fn acknowledge(doing: &str) -> Message {
 }
 
 async fn press(intake: &CommandIntake, caller: &Caller, value: &str) -> Result<Option<Message>, Failure> {
-    match Button::parse(value).ok_or("this button is not one of ClusterNap's".to_string())? {
+    match Button::parse(value).ok_or(Invalid::from("this button is not one of ClusterNap's"))? {
         Button::Wake { place, length, from } => {
             let place = intake.find_namespace(&place).await?;
             let length = length + (from - caller.issued).max(TimeDelta::zero());

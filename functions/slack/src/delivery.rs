@@ -111,7 +111,7 @@ async fn notify(intake: &CommandIntake, notifier: &Notifier, to: &str, queue: &[
         if !ledger.was_sent(&notice.id).await?
             && let Err(error) = notifier.send(intake, notice).await
         {
-            tracing::warn!(to, error, "an event stays in the outbox");
+            tracing::warn!(to, %error, "an event stays in the outbox");
             turn = Turn::GiveUp;
             break;
         }

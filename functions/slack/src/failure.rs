@@ -2,21 +2,25 @@
 
 use clusternap_core::commands::intake::LookupError;
 use clusternap_core::ledger::LedgerError;
-use clusternap_core::model::Sentence;
 use clusternap_core::model::command::Denial;
+use clusternap_core::model::{Invalid, Sentence};
 use clusternap_core::sentence;
 
 /// What keeps a command from being carried out or a question from being answered.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
-    #[error("{0}")]
-    Invalid(String),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
     #[error(transparent)]
     Lookup(#[from] LookupError),
     #[error(transparent)]
     Ledger(#[from] LedgerError),
     #[error("the ledger cannot be read just now; `/nap wake` still works")]
     NoStatus,
+    #[error("its time zone cannot be looked up just now; give a length")]
+    NoZone,
+    #[error("that is {0} namespaces, past the limit of {1} here; `clusternap` has none")]
+    TooMany(usize, usize),
     #[error(transparent)]
     Denied(#[from] Denial),
     /// The command names several namespaces, and is denied for this one.
@@ -25,12 +29,6 @@ pub(crate) enum Failure {
     /// Each item is a cluster with its error.
     #[error("it could not be passed on to {}", .0.join("; "))]
     NotPassedOn(Vec<String>),
-}
-
-impl From<String> for Failure {
-    fn from(text: String) -> Self {
-        Self::Invalid(text)
-    }
 }
 
 impl Failure {

@@ -24,7 +24,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use clusternap_core::aws::secrets::Secret;
-use clusternap_core::commands::dispatch::{Delivery, Invocation};
+use clusternap_core::commands::dispatch::{Delivery, DispatchError, Invocation};
 use clusternap_core::commands::intake::{BODY_LIMIT, CommandIntake, if_prompt};
 use clusternap_core::model::command::new_id;
 use clusternap_core::model::fields::Fields;
@@ -107,7 +107,7 @@ impl Service {
             body,
             now,
         )
-        .map_err(refuse)?;
+        .map_err(|cause| refuse(&cause.to_string()))?;
         let id = fingerprint([sent.to_string().as_bytes(), body].concat());
         let (name, owner) = (format!("slack-request/{id}"), new_id());
         let claim = if_prompt(
@@ -155,7 +155,7 @@ impl Service {
 
     /// Has another invocation answer it, since Lambda stops this one with its response. Whatever this one has done
     /// already is done again as the same command, which changes nothing.
-    async fn hand_on(&self, caller: Caller, question: Question, began: Instant) -> Result<(), String> {
+    async fn hand_on(&self, caller: Caller, question: Question, began: Instant) -> Result<(), DispatchError> {
         let notice = Notice {
             id: caller.id,
             at: caller.issued,
@@ -175,7 +175,7 @@ impl Service {
             .send(Invocation::Deliver(Delivery { deliver: vec![notice] }));
         timeout_at(began + TIME_TO_HAND_ON, sending)
             .await
-            .map_err(|_| "AWS is slow to answer")?
+            .map_err(|_| DispatchError::TimedOut)?
     }
 }
 
@@ -210,7 +210,7 @@ async fn command(State(service): State<Arc<Service>>, headers: HeaderMap, body: 
             Ok(()) => Message::new("That takes a moment. The answer follows here."),
             Err(cause) => Message::new(&format!(
                 "Sorry, that may not have been done: {}. `/nap status` shows how things stand.",
-                blocks::escape(&cause)
+                blocks::escape(&cause.to_string())
             )),
         },
     };
@@ -258,6 +258,6 @@ async fn action(State(service): State<Arc<Service>>, headers: HeaderMap, body: B
     service
         .hand_on(caller, question, began)
         .await
-        .map_err(|cause| (StatusCode::SERVICE_UNAVAILABLE, cause))?;
+        .map_err(|cause| (StatusCode::SERVICE_UNAVAILABLE, cause.to_string()))?;
     Ok(StatusCode::OK)
 }

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use clusternap_core::aws::Aws;
 use clusternap_core::aws::secrets::{Secret, sign};
+use clusternap_core::aws::{Aws, AwsError};
 use clusternap_core::commands::intake::CommandIntake;
 use clusternap_core::config::notify::Receiver;
 use clusternap_core::model::text::with_causes;
@@ -22,6 +22,21 @@ pub struct Notifier {
     pub secret: Secret,
 }
 
+/// Why an event did not reach its subscriber, and is tried again.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NotifyError {
+    #[error("the configuration is broken")]
+    BrokenConfiguration,
+    #[error("CLUSTERNAP_NOTIFY_SECRET is not set, so it cannot be signed")]
+    NoSecret,
+    #[error(transparent)]
+    EventBridge(#[from] AwsError),
+    #[error("{0}")]
+    Http(String),
+    #[error("it answers HTTP {0}")]
+    Status(u16),
+}
+
 impl Notifier {
     /// Takes the secret from `CLUSTERNAP_NOTIFY_SECRET`.
     pub fn from_env(aws: &Aws) -> Self {
@@ -32,7 +47,7 @@ impl Notifier {
     }
 
     /// It counts as sent once nobody wants it any more, or its receiver has found fault with the event itself.
-    pub(crate) async fn send(&self, intake: &CommandIntake, notice: &Notice) -> Result<(), String> {
+    pub(crate) async fn send(&self, intake: &CommandIntake, notice: &Notice) -> Result<(), NotifyError> {
         let config = &intake.config;
         let (Some(subscriber), Topic::Event(what)) =
             (config.notify.iter().find(|it| it.address == notice.to), &notice.topic)
@@ -40,24 +55,20 @@ impl Notifier {
             return config
                 .error
                 .as_ref()
-                .map_or(Ok(()), |_| Err("the configuration is broken".into()));
+                .map_or(Ok(()), |_| Err(NotifyError::BrokenConfiguration));
         };
         let event = cloud_event(&config.installation, notice, what);
         let now = intake.clock.now();
         let url = match &subscriber.receiver {
-            Receiver::EventBus(bus) => return self.aws.put_event(bus, &event, now).await,
+            Receiver::EventBus(bus) => return Ok(self.aws.put_event(bus, &event, now).await?),
             Receiver::Url(url) => url,
         };
-        let secret = self
-            .secret
-            .get()
-            .await
-            .ok_or("CLUSTERNAP_NOTIFY_SECRET is not set, so it cannot be signed")?;
+        let secret = self.secret.get().await.ok_or(NotifyError::NoSecret)?;
         let body = event.to_string();
         let request = intake
             .slack
             .http()
-            .map_err(|error| error.to_string())?
+            .map_err(|error| NotifyError::Http(error.to_string()))?
             .post(url.clone())
             .header("content-type", "application/cloudevents+json; charset=utf-8")
             .header("webhook-id", &notice.id)
@@ -70,14 +81,14 @@ impl Notifier {
             .body(body)
             .send()
             .await
-            .map_err(|error| with_causes(&error.without_url()))?;
+            .map_err(|error| NotifyError::Http(with_causes(&error.without_url())))?;
         match response.status().as_u16() {
             200..300 => Ok(()),
             status @ (400 | 413 | 422) => {
                 tracing::warn!(to = notice.to, status, "an event was refused, and is dropped");
                 Ok(())
             }
-            status => Err(format!("it answers HTTP {status}")),
+            status => Err(NotifyError::Status(status)),
         }
     }
 }

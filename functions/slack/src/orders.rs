@@ -29,7 +29,7 @@ impl Caller {
             id: self.id.clone(),
             clusters: if clusters.len() > 1 { clusters.into() } else { vec![] },
             reply_to: self.reply_to.clone(),
-            ..Command::new(order, &self.user, self.issued).named(&self.name)
+            ..Command::new(order, &self.user, self.issued).by_slack_member(&self.name)
         }
     }
 
@@ -52,11 +52,7 @@ impl Caller {
         orders: &[(&Place, CommandKind)],
     ) -> Result<(), Failure> {
         if orders.len() > MOST_NAMESPACES {
-            return Err(format!(
-                "that is {} namespaces, past the limit of {MOST_NAMESPACES} here; `clusternap` has none",
-                orders.len()
-            )
-            .into());
+            return Err(Failure::TooMany(orders.len(), MOST_NAMESPACES));
         }
         intake.check_breadth(orders)?;
         // One after another, so that Slack is asked for a user group only once.
@@ -119,9 +115,7 @@ impl Caller {
                     self.issued,
                 )?,
                 (End::At(_), None) => {
-                    return Err("its time zone cannot be looked up just now; give a length"
-                        .to_string()
-                        .into());
+                    return Err(Failure::NoZone);
                 }
             };
             first_end = first_end.min(until);

@@ -6,27 +6,36 @@ use clusternap_core::model::Time;
 
 pub(crate) const TOLERANCE: TimeDelta = TimeDelta::seconds(300);
 
-/// Returns when Slack sent the request.
+/// Why a request cannot be trusted to come from Slack.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SignatureError {
+    #[error("the signature is missing or wrong")]
+    Wrong,
+    #[error("the timestamp is more than five minutes off")]
+    Stale,
+}
+
+/// Checks the signature of a request. Returns when Slack sent the request.
 pub(crate) fn verify(
     secret: &str,
     timestamp: &str,
     signature: &str,
     body: &[u8],
     now: Time,
-) -> Result<Time, &'static str> {
+) -> Result<Time, SignatureError> {
     let signed = [format!("v0:{timestamp}:").as_bytes(), body].concat();
     if !signature
         .strip_prefix("v0=")
         .is_some_and(|tag| is_signed(secret, &signed, tag))
     {
-        return Err("the signature is missing or wrong");
+        return Err(SignatureError::Wrong);
     }
     let sent = timestamp
         .parse()
         .ok()
         .and_then(|seconds| Time::from_timestamp(seconds, 0));
     sent.filter(|sent| (now - *sent).abs() <= TOLERANCE)
-        .ok_or("the timestamp is more than five minutes off")
+        .ok_or(SignatureError::Stale)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use chrono::TimeDelta;
+use clusternap_core::model::Invalid;
 use clusternap_core::model::command::selection::Selection;
 use clusternap_core::model::text::{did_you_mean, shorten};
 use clusternap_core::model::time::{format_duration, parse_duration};
@@ -65,7 +66,7 @@ pub enum End {
     At(String),
 }
 
-pub(crate) fn selection(namespaces: &str) -> Result<Selection, String> {
+pub(crate) fn selection(namespaces: &str) -> Result<Selection, Invalid> {
     let words: Vec<&str> = namespaces.split(' ').map(|word| word.trim_matches('`')).collect();
     match words.as_slice() {
         [names @ .., "-l", labels] => Selection::parse(names.iter().copied(), Some(labels)),
@@ -95,7 +96,7 @@ fn begins_a_length(word: &str) -> bool {
     word.eq_ignore_ascii_case("for") || (word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains('-'))
 }
 
-fn length(words: &[String]) -> Result<TimeDelta, String> {
+fn length(words: &[String]) -> Result<TimeDelta, Invalid> {
     let seconds = parse_duration(words.join(" ").to_lowercase().trim_start_matches("for"))?.num_seconds();
     if seconds == 0 {
         return Err("that needs some length; `resume` ends a wake, and `unpause` a pause".into());
@@ -114,7 +115,7 @@ struct Arguments {
 }
 
 impl Arguments {
-    fn read(verb: &str, mut words: &[String]) -> Result<Self, String> {
+    fn read(verb: &str, mut words: &[String]) -> Result<Self, Invalid> {
         let mut read = Self::default();
         let is_wake = verb == "wake";
         while let [word, rest @ ..] = words {
@@ -141,7 +142,8 @@ impl Arguments {
                     return Err(format!(
                         "`{}` is no option of `{verb}`, or lacks its value; `/nap help` lists them",
                         shorten(word, 40)
-                    ));
+                    )
+                    .into());
                 }
                 (None, _) if is_wake && read.namespaces().is_some() && begins_a_length(word) => {
                     read.length = Some(length(&words[..=value.len()])?);
@@ -163,15 +165,13 @@ impl Arguments {
     }
 }
 
-fn about_namespaces(verb: &str, words: &[String]) -> Result<Slash, String> {
+fn about_namespaces(verb: &str, words: &[String]) -> Result<Slash, Invalid> {
     let read = Arguments::read(verb, words)?;
     let namespaces = match read.namespaces() {
         Some(namespaces) => namespaces,
         None if verb == "status" => return Ok(Slash::Status(None)),
         None => {
-            return Err(format!(
-                "`{verb}` takes one namespace or more, as in `/nap {verb} shop-dev`"
-            ));
+            return Err(format!("`{verb}` takes one namespace or more, as in `/nap {verb} shop-dev`").into());
         }
     };
     Ok(match (verb, read.length, read.until, read.reason) {
@@ -189,7 +189,7 @@ fn about_namespaces(verb: &str, words: &[String]) -> Result<Slash, String> {
     })
 }
 
-fn pause(words: &[String]) -> Result<Slash, String> {
+fn pause(words: &[String]) -> Result<Slash, Invalid> {
     let (wakes, others): (Vec<String>, Vec<String>) = words
         .iter()
         .map(|word| word.trim_start_matches(['-', '—']).to_lowercase())
@@ -206,9 +206,9 @@ fn pause(words: &[String]) -> Result<Slash, String> {
 }
 
 impl FromStr for Slash {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         // A verb is no glob, so a star before it begins bold type that ends with the line.
         let in_bold = text.trim().strip_prefix('*').and_then(|rest| rest.strip_suffix('*'));
         let words: Vec<String> = in_bold
@@ -227,12 +227,13 @@ impl FromStr for Slash {
             ("savings", []) => Ok(Self::Savings),
             ("unpause", []) => Ok(Self::Unpause),
             ("help", _) => Ok(Self::Help),
-            ("savings" | "unpause", _) => Err(format!("`{verb}` covers every cluster and takes no namespace")),
+            ("savings" | "unpause", _) => Err(format!("`{verb}` covers every cluster and takes no namespace").into()),
             _ => Err(format!(
                 "`{}` is not a command; `/nap help` lists them{}",
                 shorten(&verb, 40),
                 did_you_mean(&verb, VERBS)
-            )),
+            )
+            .into()),
         }
     }
 }
@@ -301,7 +302,7 @@ mod tests {
             ("sleep shop --until 18:00", "no option of `sleep`"),
             ("wake shop 2h --until 18:00", "not both"),
         ] {
-            assert!(text.parse::<Slash>().unwrap_err().contains(cause), "{text}");
+            assert!(text.parse::<Slash>().unwrap_err().to_string().contains(cause), "{text}");
         }
     }
 }

@@ -67,7 +67,7 @@ async fn admit(
                 namespace,
                 summary: None,
             };
-            (place, Some(cause))
+            (place, Some(cause.to_string()))
         }
         Err(error) => return Err(error.into()),
     };
@@ -92,7 +92,7 @@ async fn submit(intake: &CommandIntake, named: &Named, command: &Command) -> Res
     intake
         .submit(cluster, command.clone())
         .await
-        .map_err(|cause| Refusal(StatusCode::SERVICE_UNAVAILABLE, cause))?;
+        .map_err(|cause| Refusal(StatusCode::SERVICE_UNAVAILABLE, cause.to_string()))?;
     let Some(unknown) = &named.unknown else { return Ok(()) };
     let outcome = async {
         loop {
@@ -140,7 +140,7 @@ pub(crate) async fn wake(
     let length = query
         .get("for")
         .map_or(Ok(DEFAULT_HOLD.min(most)), |text| parse_duration(text))
-        .map_err(bad)?;
+        .map_err(|cause| bad(cause.to_string()))?;
     if length > most || length.is_zero() {
         return Err(bad(format!(
             "`for` must be more than nothing and at most {}",

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chrono::TimeDelta;
-use clusternap_core::commands::dispatch::Invocation;
+use clusternap_core::commands::dispatch::{DispatchError, Invocation};
 use clusternap_core::commands::intake::{CommandIntake, if_prompt};
 use clusternap_core::model::command::new_id;
 use clusternap_core::model::{ReconcileRequest, Time, Trigger};
@@ -28,7 +28,7 @@ impl Debounce {
         intake: &CommandIntake,
         cluster: &str,
         namespaces: Vec<String>,
-    ) -> Result<(), String> {
+    ) -> Result<(), DispatchError> {
         let now = intake.clock.now();
         let looks = [
             (

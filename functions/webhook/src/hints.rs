@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use clusternap_core::model::Invalid;
 use clusternap_core::model::fields::Fields;
 use clusternap_core::model::namespace::is_valid_name;
 use serde_json::Value;
@@ -27,9 +28,9 @@ fn look<'a>(names: impl Iterator<Item = &'a str>) -> Hint {
 }
 
 /// The body is the one that `infra/argocd-notifications.yaml` makes.
-pub(crate) fn from_argocd(event: &Value) -> Result<Hint, &'static str> {
+pub(crate) fn from_argocd(event: &Value) -> Result<Hint, Invalid> {
     if !event["app"].is_string() {
-        return Err("the JSON has no `app`; use the template in infra/argocd-notifications.yaml");
+        return Err("the JSON has no `app`; use the template in infra/argocd-notifications.yaml".into());
     }
     let touched = event
         .list("/resources")
@@ -38,7 +39,7 @@ pub(crate) fn from_argocd(event: &Value) -> Result<Hint, &'static str> {
     Ok(look(touched.chain([event.text("/destination/namespace")])))
 }
 
-pub(crate) fn from_flux(event: &Value) -> Result<Hint, &'static str> {
+pub(crate) fn from_flux(event: &Value) -> Result<Hint, Invalid> {
     let kind = event["involvedObject"]["kind"]
         .as_str()
         .ok_or("the JSON has no `involvedObject`, so it is no Flux event")?;

@@ -15,9 +15,10 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use clusternap_core::aws::secrets::{is_signed, same};
 use clusternap_core::commands::intake::{BODY_LIMIT, CommandIntake};
+use serde_json::Value;
+
 use debounce::Debounce;
 use hints::Hint;
-use serde_json::Value;
 pub use service::Secrets;
 use service::{Answer, Refusal, Service, bearer, header, required, wrong_bearer};
 pub use token::limited_token;
@@ -40,14 +41,14 @@ pub fn router(intake: CommandIntake, secrets: Secrets) -> Router {
 
 /// For an Argo CD notification that came through EventBridge, whose own permissions stand in for the secret. Its
 /// `clusternap` field names the cluster.
-pub async fn take_event(intake: &CommandIntake, event: &Value) -> Result<(), String> {
+pub async fn take_event(intake: &CommandIntake, event: &Value) -> Result<(), lambda_runtime::Error> {
     let detail = &event["detail"];
     let cluster = detail["clusternap"]
         .as_str()
         .ok_or("its `detail` has no `clusternap` field to name the cluster")?;
     intake.find_cluster(cluster).await?;
     match hints::from_argocd(detail)? {
-        Hint::Look(namespaces) => Debounce::default().pass_on(intake, cluster, namespaces).await,
+        Hint::Look(namespaces) => Ok(Debounce::default().pass_on(intake, cluster, namespaces).await?),
         Hint::Ignore => Ok(()),
     }
 }

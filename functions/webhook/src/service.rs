@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use clusternap_core::aws::Aws;
 use clusternap_core::aws::secrets::Secret;
 use clusternap_core::commands::intake::{CommandIntake, LookupError};
+use clusternap_core::model::Invalid;
 use clusternap_core::model::text::printable;
 use serde_json::{Value, json};
 
@@ -49,7 +50,7 @@ impl IntoResponse for Refusal {
 impl From<LookupError> for Refusal {
     fn from(error: LookupError) -> Self {
         match error {
-            LookupError::Unknown(cause) => Self(StatusCode::NOT_FOUND, cause),
+            LookupError::Unknown(cause) => Self(StatusCode::NOT_FOUND, cause.to_string()),
             LookupError::LedgerIsDown(cause) => Self(StatusCode::SERVICE_UNAVAILABLE, cause),
         }
     }
@@ -89,13 +90,13 @@ impl Service {
         &self,
         cluster: &str,
         body: &[u8],
-        interpret: fn(&Value) -> Result<Hint, &'static str>,
+        interpret: fn(&Value) -> Result<Hint, Invalid>,
     ) -> Answer {
         self.intake.find_cluster(cluster).await?;
         let event = serde_json::from_slice(body)
             .map_err(|error| Refusal(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")))?;
         let Hint::Look(namespaces) =
-            interpret(&event).map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.into()))?
+            interpret(&event).map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))?
         else {
             return Ok((StatusCode::OK, Json(json!({"result": "ignored"}))));
         };
@@ -103,7 +104,7 @@ impl Service {
             .pass_on(&self.intake, cluster, namespaces)
             .await
             .map_err(|cause| {
-                tracing::error!(cluster, cause, "a hint was not passed on");
+                tracing::error!(cluster, %cause, "a hint was not passed on");
                 Refusal(
                     StatusCode::SERVICE_UNAVAILABLE,
                     "the reconciler cannot be reached; send it again".into(),

@@ -3,13 +3,13 @@
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use clusternap_core::aws::secrets::{same, sign};
-use clusternap_core::model::Namespace;
 use clusternap_core::model::command::selection::Selection;
+use clusternap_core::model::{Invalid, Namespace};
 
 const PREFIX: &str = "nap1";
 
 /// `names` are namespaces and globs, each with or without its cluster.
-pub fn limited_token(wake_token: &str, names: &[String]) -> Result<String, String> {
+pub fn limited_token(wake_token: &str, names: &[String]) -> Result<String, Invalid> {
     let names = names.join(" ");
     if selection(&names)?.is_everything() {
         return Err("name at least one namespace".into());
@@ -17,7 +17,7 @@ pub fn limited_token(wake_token: &str, names: &[String]) -> Result<String, Strin
     Ok(signed(wake_token, &format!("{PREFIX}.{}", BASE64.encode(names))))
 }
 
-fn selection(names: &str) -> Result<Selection, String> {
+fn selection(names: &str) -> Result<Selection, Invalid> {
     Selection::parse(names.split_whitespace(), None)
 }
 

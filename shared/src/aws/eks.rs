@@ -6,7 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
-use aws_credential_types::provider::ProvideCredentials;
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+use aws_sdk_eks::error::ProvideErrorMetadata;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
@@ -14,6 +15,7 @@ use chrono::TimeDelta;
 
 use super::config::Aws;
 use super::domain;
+use super::error::AwsError;
 use crate::config::Discovery;
 use crate::config::endpoint::Eks;
 use crate::model::text::with_causes;
@@ -75,28 +77,27 @@ impl EksAccess {
     }
 
     /// How to call the cluster, and when to ask again.
-    pub(crate) async fn client_config(&self, eks: &Eks, now: Time) -> Result<(kube::Config, Time), String> {
-        let description = self
-            .describe(eks, now)
-            .await?
-            .ok_or_else(|| format!("there is no EKS cluster `{}` in {}", eks.name, eks.region))?;
-        let (endpoint, authority) = description.server.ok_or_else(|| {
-            format!(
-                "the EKS cluster {} is {} and has no endpoint yet",
-                eks.name, description.status
-            )
-        })?;
-        let mut config = kube::Config::new(
-            endpoint
-                .parse()
-                .map_err(|_| format!("EKS gave `{endpoint}` as the endpoint of {}", eks.name))?,
-        );
+    pub(crate) async fn client_config(&self, eks: &Eks, now: Time) -> Result<(kube::Config, Time), AwsError> {
+        let name = &eks.name;
+        let description = self.describe(eks, now).await?;
+        let description = description
+            .ok_or_else(|| AwsError::Unreadable(format!("there is no EKS cluster `{name}` in {}", eks.region)))?;
+        let Some((endpoint, authority)) = description.server else {
+            return Err(AwsError::Unreadable(format!(
+                "the EKS cluster {name} is {} and has no endpoint yet",
+                description.status
+            )));
+        };
+        let url = endpoint
+            .parse()
+            .map_err(|_| AwsError::Unreadable(format!("EKS gave `{endpoint}` as the endpoint of {name}")))?;
+        let mut config = kube::Config::new(url);
         let certificates = STANDARD
             .decode(authority)
             .ok()
             .and_then(|text| pem::parse_many(text).ok());
-        let certificates =
-            certificates.ok_or_else(|| format!("EKS gave an unreadable certificate for {}", eks.name))?;
+        let certificates = certificates
+            .ok_or_else(|| AwsError::Unreadable(format!("EKS gave an unreadable certificate for {name}")))?;
         config.root_cert = Some(certificates.into_iter().map(pem::Pem::into_contents).collect());
         let (credentials, good_until) = self.credentials(eks, now).await?;
         config.auth_info.token = Some(token(&credentials, &eks.region, &eks.name, now)?.into());
@@ -111,7 +112,12 @@ impl EksAccess {
     }
 
     /// Whether the cluster has the tags; `None` when there is no such cluster.
-    pub(crate) async fn is_tagged(&self, discovery: &Discovery, name: &str, now: Time) -> Result<Option<bool>, String> {
+    pub(crate) async fn is_tagged(
+        &self,
+        discovery: &Discovery,
+        name: &str,
+        now: Time,
+    ) -> Result<Option<bool>, AwsError> {
         let has_tags = |found: Description| {
             discovery
                 .tags
@@ -125,7 +131,7 @@ impl EksAccess {
             .map(has_tags))
     }
 
-    pub(crate) async fn list(&self, discovery: &Discovery, now: Time) -> Result<Vec<String>, String> {
+    pub(crate) async fn list(&self, discovery: &Discovery, now: Time) -> Result<Vec<String>, AwsError> {
         let pages = self
             .client(&discovery.eks(""), now)
             .await?
@@ -133,43 +139,24 @@ impl EksAccess {
             .into_paginator()
             .items()
             .send();
-        pages.try_collect().await.map_err(|error| {
-            format!(
-                "cannot list the EKS clusters in {}: {}",
-                discovery.region,
-                with_causes(&error)
-            )
-        })
+        pages
+            .try_collect()
+            .await
+            .map_err(|error| AwsError::of_read(format!("cannot list the EKS clusters in {}", discovery.region), &error))
     }
 
-    async fn describe(&self, eks: &Eks, now: Time) -> Result<Option<Description>, String> {
+    async fn describe(&self, eks: &Eks, now: Time) -> Result<Option<Description>, AwsError> {
         let key = description_key(eks);
         if let Some((description, _)) = self.descriptions.get(&key, now) {
             return Ok(Some(description));
         }
-        let cluster = match self
-            .client(eks, now)
-            .await?
-            .describe_cluster()
-            .name(&eks.name)
-            .send()
-            .await
-        {
+        let request = self.client(eks, now).await?.describe_cluster().name(&eks.name);
+        let cluster = match request.send().await {
             Ok(output) => output.cluster,
-            Err(error)
-                if error
-                    .as_service_error()
-                    .is_some_and(|error| error.is_resource_not_found_exception()) =>
-            {
-                None
-            }
+            Err(error) if error.code() == Some("ResourceNotFoundException") => None,
             Err(error) => {
-                return Err(format!(
-                    "cannot describe the EKS cluster {} in {}: {}",
-                    eks.name,
-                    eks.region,
-                    with_causes(&error)
-                ));
+                let what = format!("cannot describe the EKS cluster {} in {}", eks.name, eks.region);
+                return Err(AwsError::of_read(what, &error));
             }
         };
         let description = cluster.map(|cluster| Description {
@@ -194,17 +181,21 @@ impl EksAccess {
             .build()
     }
 
-    pub(crate) async fn client(&self, eks: &Eks, now: Time) -> Result<aws_sdk_eks::Client, String> {
-        let (credentials, _) = self.credentials(eks, now).await?;
-        Ok(aws_sdk_eks::Client::from_conf(
-            aws_sdk_eks::config::Builder::from(&self.in_region(eks).await)
-                .credentials_provider(credentials)
-                .build(),
-        ))
+    pub(crate) async fn client(&self, eks: &Eks, now: Time) -> Result<aws_sdk_eks::Client, AwsError> {
+        Ok(aws_sdk_eks::Client::new(&self.as_its_role(eks, now).await?))
     }
 
-    /// With the time at which to stop using them.
-    pub(crate) async fn credentials(&self, eks: &Eks, now: Time) -> Result<(Credentials, Time), String> {
+    /// The SDK's settings for a cluster's region, with the credentials of its role.
+    pub(crate) async fn as_its_role(&self, eks: &Eks, now: Time) -> Result<SdkConfig, AwsError> {
+        let (credentials, _) = self.credentials(eks, now).await?;
+        let settings = self.in_region(eks).await.into_builder();
+        Ok(settings
+            .credentials_provider(SharedCredentialsProvider::new(credentials))
+            .build())
+    }
+
+    /// The credentials of a cluster's role, and until when they may be used.
+    pub(crate) async fn credentials(&self, eks: &Eks, now: Time) -> Result<(Credentials, Time), AwsError> {
         let key = format!("{:?}/{:?}", eks.role_arn, eks.external_id);
         if let Some(cached) = self.credentials.get(&key, now) {
             return Ok(cached);
@@ -221,17 +212,20 @@ impl EksAccess {
                     .fold(builder, |builder, id| builder.external_id(id))
                     .build()
                     .await;
-                provider
-                    .provide_credentials()
-                    .await
-                    .map_err(|error| format!("cannot assume {role}; check its trust policy: {}", with_causes(&error)))?
+                provider.provide_credentials().await.map_err(|error| {
+                    AwsError::NotSent(format!(
+                        "cannot assume {role}; check its trust policy: {}",
+                        with_causes(&error)
+                    ))
+                })?
             }
             None => {
-                let provider = base.credentials_provider().ok_or("there are no AWS credentials")?;
-                provider
-                    .provide_credentials()
-                    .await
-                    .map_err(|error| format!("cannot load AWS credentials: {}", with_causes(&error)))?
+                let provider = base
+                    .credentials_provider()
+                    .ok_or(AwsError::NotSent("there are no AWS credentials".into()))?;
+                provider.provide_credentials().await.map_err(|error| {
+                    AwsError::NotSent(format!("cannot load AWS credentials: {}", with_causes(&error)))
+                })?
             }
         };
         // Credentials that arrive nearly spent are still not fetched again for every request.
@@ -245,8 +239,9 @@ impl EksAccess {
 }
 
 /// A presigned `GetCallerIdentity` request, which the cluster sends to STS to learn who is calling.
-pub fn token(credentials: &Credentials, region: &str, cluster: &str, now: Time) -> Result<String, String> {
-    let failed = |error: &dyn std::error::Error| format!("cannot sign a token for {cluster}: {error}");
+pub fn token(credentials: &Credentials, region: &str, cluster: &str, now: Time) -> Result<String, AwsError> {
+    let failed =
+        |error: &dyn std::error::Error| AwsError::NotSent(format!("cannot sign a token for {cluster}: {error}"));
     let domain = domain(region);
     let mut url = url::Url::parse(&format!(
         "https://sts.{region}.{domain}/?Action=GetCallerIdentity&Version=2011-06-15"

@@ -5,19 +5,24 @@ pub(crate) mod cloud;
 mod config;
 #[cfg(feature = "kubernetes")]
 pub mod eks;
+mod error;
 mod events;
 #[cfg(feature = "kubernetes")]
 pub(crate) mod node_groups;
 mod post;
 #[cfg(feature = "kubernetes")]
 pub(crate) mod pricing;
-#[cfg(feature = "kubernetes")]
-pub(crate) mod query;
+
 #[cfg(feature = "kubernetes")]
 pub(crate) mod rds;
 pub mod secrets;
+#[cfg(feature = "kubernetes")]
+mod spot_prices;
+#[cfg(feature = "kubernetes")]
+mod writes;
 
 #[cfg(feature = "kubernetes")]
 pub use cloud::Cloud;
 pub use config::Aws;
+pub use error::AwsError;
 pub(crate) use post::{Post, domain};

@@ -1,20 +1,23 @@
 //! EKS managed node groups.
 
 use aws_config::retry::RetryConfig;
-use aws_sdk_eks::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_eks::error::ProvideErrorMetadata;
 use aws_sdk_eks::types::{Nodegroup, NodegroupScalingConfig, NodegroupStatus};
 use futures::future::join_all;
 
 use super::eks::EksAccess;
-use super::query::QueryError;
+use super::error::AwsError;
 use crate::config::endpoint::Eks;
 use crate::model::Time;
 use crate::model::asset::{Asset, AssetKind, Sizes, Status};
-use crate::model::text::with_causes;
-use crate::planner::Outcome;
 
 impl EksAccess {
-    pub(crate) async fn describe_node_group(&self, eks: &Eks, name: &str, now: Time) -> Result<Option<Asset>, String> {
+    pub(crate) async fn describe_node_group(
+        &self,
+        eks: &Eks,
+        name: &str,
+        now: Time,
+    ) -> Result<Option<Asset>, AwsError> {
         let request = self
             .client(eks, now)
             .await?
@@ -24,11 +27,11 @@ impl EksAccess {
         match request.send().await {
             Ok(described) => Ok(described.nodegroup.and_then(|group| read(name, group))),
             Err(error) if error.code() == Some("ResourceNotFoundException") => Ok(None),
-            Err(error) => Err(format!("eks:DescribeNodegroup failed: {}", with_causes(&error))),
+            Err(error) => Err(AwsError::of_read("eks:DescribeNodegroup failed", &error)),
         }
     }
 
-    pub(crate) async fn list_node_groups(&self, eks: &Eks, now: Time) -> Result<Vec<Asset>, String> {
+    pub(crate) async fn list_node_groups(&self, eks: &Eks, now: Time) -> Result<Vec<Asset>, AwsError> {
         let pages = self
             .client(eks, now)
             .await?
@@ -40,9 +43,15 @@ impl EksAccess {
             .send()
             .try_collect()
             .await
-            .map_err(|error| format!("eks:ListNodegroups failed: {}", with_causes(&error)))?;
+            .map_err(|error| AwsError::of_read("eks:ListNodegroups failed", &error))?;
         let describe = async |name: &String| {
-            let unreadable = |cause| Some(Asset::new(AssetKind::NodeGroup, name, Status::Unreadable(cause)));
+            let unreadable = |error: AwsError| {
+                Some(Asset::new(
+                    AssetKind::NodeGroup,
+                    name,
+                    Status::Unreadable(error.to_string()),
+                ))
+            };
             self.describe_node_group(eks, name, now)
                 .await
                 .unwrap_or_else(unreadable)
@@ -61,11 +70,8 @@ impl EksAccess {
         sizes: Sizes,
         token: Option<String>,
         now: Time,
-    ) -> Outcome {
-        let client = match self.client(eks, now).await {
-            Ok(client) => client,
-            Err(cause) => return QueryError::NotSent(cause).outcome("eks:UpdateNodegroupConfig"),
-        };
+    ) -> Result<(), AwsError> {
+        let client = self.client(eks, now).await?;
         let scaling = NodegroupScalingConfig::builder()
             .set_min_size(sizes.min.try_into().ok())
             .set_desired_size(sizes.desired.try_into().ok());
@@ -77,15 +83,8 @@ impl EksAccess {
             .set_client_request_token(token);
         // A refusal of the SDK's second try would hide that its first had landed.
         let once = aws_sdk_eks::config::Builder::default().retry_config(RetryConfig::disabled());
-        let error = match request.customize().config_override(once).send().await {
-            Ok(_) => return Outcome::Done,
-            Err(SdkError::ServiceError(refusal)) if refusal.raw().status().is_client_error() => QueryError::Refused {
-                code: refusal.err().code().unwrap_or_default().into(),
-                message: refusal.err().message().unwrap_or_default().into(),
-            },
-            Err(error) => QueryError::Unanswered(with_causes(&error)),
-        };
-        error.outcome("eks:UpdateNodegroupConfig")
+        request.customize().config_override(once).send().await?;
+        Ok(())
     }
 }
 

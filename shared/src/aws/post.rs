@@ -8,6 +8,7 @@ use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_types::service_config::ServiceConfigKey;
 
+use super::error::AwsError;
 use crate::model::Time;
 use crate::model::text::with_causes;
 
@@ -30,13 +31,13 @@ pub(crate) fn domain(region: &str) -> &'static str {
     }
 }
 
-fn client() -> Result<&'static reqwest::Client, String> {
-    static CLIENT: OnceLock<Result<reqwest::Client, String>> = OnceLock::new();
+fn client() -> Result<&'static reqwest::Client, AwsError> {
+    static CLIENT: OnceLock<Result<reqwest::Client, AwsError>> = OnceLock::new();
     let build = || {
         let builder = reqwest::Client::builder()
             .timeout(DEADLINE)
             .redirect(reqwest::redirect::Policy::none());
-        builder.build().map_err(|error| with_causes(&error))
+        builder.build().map_err(|error| AwsError::NotSent(with_causes(&error)))
     };
     CLIENT.get_or_init(build).as_ref().map_err(Clone::clone)
 }
@@ -48,9 +49,14 @@ impl Post<'_> {
         config: &SdkConfig,
         credentials: Credentials,
         now: Time,
-    ) -> Result<reqwest::RequestBuilder, String> {
-        let failed = |error: &dyn std::error::Error| format!("cannot sign a request to {}: {error}", self.service);
-        let region = config.region().ok_or("no AWS region is set; set AWS_REGION")?.as_ref();
+    ) -> Result<reqwest::RequestBuilder, AwsError> {
+        let failed = |error: &dyn std::error::Error| {
+            AwsError::NotSent(format!("cannot sign a request to {}: {error}", self.service))
+        };
+        let region = config
+            .region()
+            .ok_or(AwsError::NotSent("no AWS region is set; set AWS_REGION".into()))?
+            .as_ref();
         let url = self.endpoint(config, region);
         let identity = credentials.into();
         let builder = aws_sigv4::sign::v4::SigningParams::builder()

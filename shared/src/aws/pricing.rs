@@ -2,50 +2,21 @@
 
 use aws_config::Region;
 use aws_sdk_pricing::types::{Filter, FilterType};
-use chrono::SecondsFormat;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::eks::EksAccess;
-use super::query::Service;
+use super::error::AwsError;
 use crate::config::endpoint::Eks;
 use crate::model::Time;
 use crate::model::fields::Fields;
 use crate::model::node::Offer;
-use crate::model::text::with_causes;
 
 /// One of the few regions that serve the Price List. Each has the prices of them all.
 const PRICE_LIST_REGION: &str = "us-east-1";
-const EC2: Service = Service {
-    name: "ec2",
-    version: "2016-11-15",
-};
-
-/// The reply to EC2's `DescribeSpotPriceHistory`.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SpotHistory {
-    spot_price_history_set: SpotPrices,
-}
-
-/// The list of prices in that reply.
-#[derive(Deserialize)]
-struct SpotPrices {
-    #[serde(default)]
-    item: Vec<SpotPrice>,
-}
-
-/// The hourly price of a spot instance from a given time.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SpotPrice {
-    spot_price: f64,
-    timestamp: String,
-}
 
 impl EksAccess {
     /// The zones' names differ by account, so it is asked as the cluster's role, if there is one.
-    pub(crate) async fn quote(&self, cluster: Option<&Eks>, offer: &Offer, now: Time) -> Result<Option<f64>, String> {
+    pub(crate) async fn quote(&self, cluster: Option<&Eks>, offer: &Offer, now: Time) -> Result<Option<f64>, AwsError> {
         let account = Eks {
             name: String::new(),
             region: offer.region.clone(),
@@ -58,11 +29,9 @@ impl EksAccess {
         }
     }
 
-    async fn list_price(&self, account: &Eks, offer: &Offer, now: Time) -> Result<Option<f64>, String> {
-        let (credentials, _) = self.credentials(account, now).await?;
-        let config = aws_sdk_pricing::config::Builder::from(&self.in_region(account).await)
-            .region(Region::from_static(PRICE_LIST_REGION))
-            .credentials_provider(credentials);
+    async fn list_price(&self, account: &Eks, offer: &Offer, now: Time) -> Result<Option<f64>, AwsError> {
+        let config = aws_sdk_pricing::config::Builder::from(&self.as_its_role(account, now).await?)
+            .region(Region::from_static(PRICE_LIST_REGION));
         let (service, filters) = product(offer);
         let mut request = aws_sdk_pricing::Client::from_conf(config.build())
             .get_products()
@@ -72,42 +41,18 @@ impl EksAccess {
                 .r#type(FilterType::TermMatch)
                 .field(field)
                 .value(value);
-            request = request.filters(filter.build().map_err(|error| error.to_string())?);
+            request = request.filters(filter.build().map_err(|error| AwsError::NotSent(error.to_string()))?);
         }
         let products = request
             .send()
             .await
-            .map_err(|error| format!("pricing:GetProducts failed: {}", with_causes(&error)))?;
+            .map_err(|error| AwsError::of_read("pricing:GetProducts failed", &error))?;
         // Aurora has a dearer product for I/O-optimised storage, and the estimate errs low.
         let prices = products
             .price_list()
             .iter()
             .filter_map(|it| on_demand_price(&serde_json::from_str(it).ok()?));
         Ok(prices.reduce(f64::min))
-    }
-
-    async fn spot_price(&self, account: &Eks, offer: &Offer, zone: &str, now: Time) -> Result<Option<f64>, String> {
-        let start = now.to_rfc3339_opts(SecondsFormat::Secs, true);
-        let parameters = [
-            ("Action", "DescribeSpotPriceHistory"),
-            ("InstanceType.1", &offer.instance_type),
-            ("AvailabilityZone", zone),
-            (
-                "ProductDescription.1",
-                if offer.is_windows { "Windows" } else { "Linux/UNIX" },
-            ),
-            ("StartTime", &start),
-        ];
-        let history: SpotHistory = self
-            .query(account, EC2, &parameters, now)
-            .await
-            .map_err(|error| format!("ec2:DescribeSpotPriceHistory failed: {error}"))?;
-        let latest = history
-            .spot_price_history_set
-            .item
-            .into_iter()
-            .max_by(|a, b| a.timestamp.cmp(&b.timestamp));
-        Ok(latest.map(|it| it.spot_price).filter(|price| price.is_finite()))
     }
 }
 

@@ -1,210 +1,170 @@
 //! RDS instances and Aurora clusters.
 
-use backon::{ExponentialBuilder, Retryable};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use aws_config::retry::RetryConfig;
+use aws_sdk_rds::Client;
+use aws_sdk_rds::types::{DbCluster, DbInstance, Tag};
 
 use super::eks::EksAccess;
-use super::query::{QueryError, Service};
+use super::error::AwsError;
 use crate::config::endpoint::Eks;
-use crate::model::Time;
 use crate::model::asset::{Asset, AssetKind, Server, Status};
-use crate::planner::Outcome;
-
-const RDS: Service = Service {
-    name: "rds",
-    version: "2014-10-31",
-};
-
-/// A list in RDS's XML. Each item's element has the name of its type, which differs from list to list.
-#[derive(Deserialize)]
-struct List<T> {
-    #[serde(rename = "$value", default = "Vec::new")]
-    items: Vec<T>,
-}
-
-impl<T> Default for List<T> {
-    fn default() -> Self {
-        Self { items: vec![] }
-    }
-}
-
-/// The reply to `DescribeDBInstances` or `DescribeDBClusters`.
-#[derive(Deserialize)]
-struct Reply {
-    #[serde(rename = "DescribeDBInstancesResult", alias = "DescribeDBClustersResult")]
-    page: Page,
-}
-
-/// One page of databases, and the marker of the next page.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Page {
-    #[serde(rename = "Marker")]
-    marker: String,
-    #[serde(rename = "DBInstances", alias = "DBClusters")]
-    databases: List<Database>,
-}
-
-/// An instance or a cluster.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-struct Database {
-    #[serde(rename = "DBInstanceIdentifier")]
-    instance: String,
-    #[serde(rename = "DBClusterIdentifier")]
-    cluster: String,
-    #[serde(rename = "DbiResourceId", alias = "DbClusterResourceId")]
-    resource_id: String,
-    #[serde(rename = "DBInstanceStatus", alias = "Status")]
-    status: String,
-    #[serde(rename = "DBInstanceClass")]
-    class: String,
-    #[serde(rename = "MultiAZ")]
-    is_multi_az: bool,
-    engine: String,
-    engine_mode: String,
-    global_cluster_identifier: String,
-    #[serde(
-        rename = "ReadReplicaSourceDBInstanceIdentifier",
-        alias = "ReplicationSourceIdentifier"
-    )]
-    source: String,
-    #[serde(rename = "ReadReplicaDBInstanceIdentifiers", alias = "ReadReplicaIdentifiers")]
-    replicas: List<String>,
-    #[serde(rename = "ReadReplicaDBClusterIdentifiers")]
-    cluster_replicas: List<String>,
-    tag_list: List<Tag>,
-}
-
-/// One tag of a database.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-struct Tag {
-    key: String,
-    value: String,
-}
-
-impl Database {
-    fn status(&self) -> Status {
-        match self.status.as_str() {
-            "available" => Status::Running,
-            "stopping" => Status::Stopping,
-            "stopped" | "inaccessible-encryption-credentials-recoverable" => Status::Stopped,
-            "starting" => Status::Starting,
-            other => Status::Busy(other.into()),
-        }
-    }
-
-    fn hindrance(&self, kind: AssetKind) -> Option<String> {
-        let is_cluster = kind == AssetKind::DbCluster;
-        let has_replica = !self.replicas.items.is_empty() || !self.cluster_replicas.items.is_empty();
-        Some(if !is_cluster && !self.cluster.is_empty() {
-            format!("it is a member of the cluster {}; tag that instead", self.cluster)
-        } else if !self.source.is_empty() {
-            "AWS does not stop a read replica".into()
-        } else if !is_cluster && has_replica {
-            "AWS does not stop an instance that has a read replica".into()
-        } else if self.replicas.items.iter().any(|arn| arn.contains(":cluster:")) {
-            "AWS does not stop a cluster that has a replica in another region".into()
-        } else if self.engine.starts_with("sqlserver") && self.is_multi_az {
-            "AWS does not stop SQL Server in more than one zone".into()
-        } else if is_cluster && !self.engine.starts_with("aurora") {
-            "of clusters, only Aurora's are stopped".into()
-        } else if self.engine_mode == "serverless" {
-            "AWS does not stop Aurora Serverless v1, which can pause itself".into()
-        } else if !self.global_cluster_identifier.is_empty() {
-            "it is part of a global database".into()
-        } else {
-            return None;
-        })
-    }
-
-    /// `servers` are the instance itself, or the cluster's members.
-    fn asset(&self, kind: AssetKind, servers: &[&Database]) -> Asset {
-        let id = if kind == AssetKind::DbCluster {
-            &self.cluster
-        } else {
-            &self.instance
-        };
-        // A cluster says that it is available before its members are.
-        let of_members = servers.iter().map(|it| it.status()).find(|it| *it != Status::Running);
-        let status = match (self.status(), of_members) {
-            (Status::Running, Some(Status::Busy(word))) => Status::Busy(word),
-            (Status::Running, Some(_)) => Status::Starting,
-            (own, _) => own,
-        };
-        let server = |it: &&Database| Server {
-            class: it.class.clone(),
-            engine: it.engine.clone(),
-            is_multi_az: it.is_multi_az && kind == AssetKind::DbInstance,
-        };
-        Asset {
-            uid: self.resource_id.clone(),
-            tags: self
-                .tag_list
-                .items
-                .iter()
-                .map(|tag| (tag.key.clone(), tag.value.clone()))
-                .collect(),
-            hindrance: self.hindrance(kind),
-            servers: servers.iter().map(server).collect(),
-            ..Asset::new(kind, id, status)
-        }
-    }
-}
+use crate::model::{Labels, Time};
 
 impl EksAccess {
-    pub(crate) async fn list_databases(&self, eks: &Eks, now: Time) -> Result<Vec<Asset>, String> {
-        let (instances, clusters) = futures::try_join!(
-            self.describe_databases(eks, "DescribeDBInstances", now),
-            self.describe_databases(eks, "DescribeDBClusters", now)
-        )?;
-        let mut assets: Vec<Asset> = instances
-            .iter()
-            .map(|it| it.asset(AssetKind::DbInstance, &[it]))
-            .collect();
-        for cluster in &clusters {
-            let members: Vec<&Database> = instances.iter().filter(|it| it.cluster == cluster.cluster).collect();
-            assets.push(cluster.asset(AssetKind::DbCluster, &members));
-        }
-        Ok(assets)
+    /// Every instance and cluster in the account and region, apart from those that are being deleted.
+    pub(super) async fn list_databases(&self, eks: &Eks, now: Time) -> Result<Vec<Asset>, AwsError> {
+        let client = Client::new(&self.as_its_role(eks, now).await?);
+        let (instances, clusters) = futures::join!(
+            client
+                .describe_db_instances()
+                .into_paginator()
+                .items()
+                .send()
+                .try_collect(),
+            client
+                .describe_db_clusters()
+                .into_paginator()
+                .items()
+                .send()
+                .try_collect()
+        );
+        let mut instances =
+            instances.map_err(|error| AwsError::of_read("rds:DescribeDBInstances failed", &AwsError::from(error)))?;
+        let mut clusters =
+            clusters.map_err(|error| AwsError::of_read("rds:DescribeDBClusters failed", &AwsError::from(error)))?;
+        instances.retain(|it| it.db_instance_status() != Some("deleting"));
+        clusters.retain(|it| it.status() != Some("deleting"));
+        let of_clusters = clusters.iter().map(|cluster| read_cluster(cluster, &instances));
+        Ok(instances.iter().map(read_instance).chain(of_clusters).collect())
     }
 
-    async fn describe_databases(&self, eks: &Eks, action: &str, now: Time) -> Result<Vec<Database>, String> {
-        let mut all = Vec::new();
-        let mut marker = String::new();
-        loop {
-            let mut parameters = vec![("Action", action)];
-            parameters.extend((!marker.is_empty()).then_some(("Marker", marker.as_str())));
-            let read = || self.query::<Reply>(eks, RDS, &parameters, now);
-            let backoff = ExponentialBuilder::new()
-                .with_min_delay(std::time::Duration::from_millis(200))
-                .with_max_times(2);
-            let page = read
-                .retry(backoff)
-                .when(QueryError::is_throttling)
-                .await
-                .map_err(|error| format!("rds:{action} failed: {error}"))?
-                .page;
-            all.extend(page.databases.items.into_iter().filter(|it| it.status != "deleting"));
-            if page.marker.is_empty() {
-                return Ok(all);
-            }
-            marker = page.marker;
-        }
+    /// A client that tries once. A refusal of the SDK's second try would hide that its first had landed.
+    async fn writer(&self, eks: &Eks, now: Time) -> Result<Client, AwsError> {
+        let settings = self.as_its_role(eks, now).await?.into_builder();
+        Ok(Client::new(&settings.retry_config(RetryConfig::disabled()).build()))
     }
 
-    /// `verb` is `Stop` or `Start`.
-    pub(crate) async fn switch_database(&self, eks: &Eks, asset: &Asset, verb: &str, now: Time) -> Outcome {
-        let action = format!("{verb}{}", asset.kind.title());
-        let identifier = format!("{}Identifier", asset.kind.title());
-        match self
-            .query::<IgnoredAny>(eks, RDS, &[("Action", &action), (&identifier, &asset.id)], now)
-            .await
-        {
-            Ok(_) => Outcome::Done,
-            Err(error) => error.outcome(&format!("rds:{action}")),
+    pub(super) async fn stop_database(&self, eks: &Eks, asset: &Asset, now: Time) -> Result<(), AwsError> {
+        let client = self.writer(eks, now).await?;
+        if asset.kind == AssetKind::DbCluster {
+            client.stop_db_cluster().db_cluster_identifier(&asset.id).send().await?;
+        } else {
+            client
+                .stop_db_instance()
+                .db_instance_identifier(&asset.id)
+                .send()
+                .await?;
         }
+        Ok(())
+    }
+
+    pub(super) async fn start_database(&self, eks: &Eks, asset: &Asset, now: Time) -> Result<(), AwsError> {
+        let client = self.writer(eks, now).await?;
+        if asset.kind == AssetKind::DbCluster {
+            client
+                .start_db_cluster()
+                .db_cluster_identifier(&asset.id)
+                .send()
+                .await?;
+        } else {
+            client
+                .start_db_instance()
+                .db_instance_identifier(&asset.id)
+                .send()
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+fn status(word: Option<&str>) -> Status {
+    match word.unwrap_or_default() {
+        "available" => Status::Running,
+        "stopping" => Status::Stopping,
+        "stopped" | "inaccessible-encryption-credentials-recoverable" => Status::Stopped,
+        "starting" => Status::Starting,
+        other => Status::Busy(other.into()),
+    }
+}
+
+fn tags(list: &[Tag]) -> Labels {
+    let pair = |tag: &Tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()));
+    list.iter().filter_map(pair).collect()
+}
+
+/// A field that may be missing, or there and empty.
+fn given(field: Option<&str>) -> Option<&str> {
+    field.filter(|text| !text.is_empty())
+}
+
+fn server(instance: &DbInstance) -> Server {
+    Server {
+        class: instance.db_instance_class().unwrap_or_default().into(),
+        engine: instance.engine().unwrap_or_default().into(),
+        is_multi_az: instance.multi_az() == Some(true) && given(instance.db_cluster_identifier()).is_none(),
+    }
+}
+
+fn read_instance(instance: &DbInstance) -> Asset {
+    let server = server(instance);
+    let has_a_replica = !instance.read_replica_db_instance_identifiers().is_empty()
+        || !instance.read_replica_db_cluster_identifiers().is_empty();
+    let hindrance = if let Some(cluster) = given(instance.db_cluster_identifier()) {
+        Some(format!("it is a member of the cluster {cluster}; tag that instead"))
+    } else if given(instance.read_replica_source_db_instance_identifier()).is_some() {
+        Some("AWS does not stop a read replica".into())
+    } else if has_a_replica {
+        Some("AWS does not stop an instance that has a read replica".into())
+    } else if server.engine.starts_with("sqlserver") && server.is_multi_az {
+        Some("AWS does not stop SQL Server in more than one zone".into())
+    } else {
+        None
+    };
+    let id = instance.db_instance_identifier().unwrap_or_default();
+    Asset {
+        uid: instance.dbi_resource_id().unwrap_or_default().into(),
+        tags: tags(instance.tag_list()),
+        hindrance,
+        servers: vec![server],
+        ..Asset::new(AssetKind::DbInstance, id, status(instance.db_instance_status()))
+    }
+}
+
+fn read_cluster(cluster: &DbCluster, instances: &[DbInstance]) -> Asset {
+    let hindrance = if given(cluster.replication_source_identifier()).is_some() {
+        Some("AWS does not stop a read replica")
+    } else if cluster
+        .read_replica_identifiers()
+        .iter()
+        .any(|arn| arn.contains(":cluster:"))
+    {
+        Some("AWS does not stop a cluster that has a replica in another region")
+    } else if !cluster.engine().unwrap_or_default().starts_with("aurora") {
+        Some("of clusters, only Aurora's are stopped")
+    } else if cluster.engine_mode() == Some("serverless") {
+        Some("AWS does not stop Aurora Serverless v1, which can pause itself")
+    } else {
+        given(cluster.global_cluster_identifier()).map(|_| "it is part of a global database")
+    };
+    let members = instances
+        .iter()
+        .filter(|it| it.db_cluster_identifier() == cluster.db_cluster_identifier());
+    // A cluster says that it is available before its members are.
+    let mut of_members = members.clone().map(|it| status(it.db_instance_status()));
+    let status = match (status(cluster.status()), of_members.find(|it| *it != Status::Running)) {
+        (Status::Running, Some(Status::Busy(word))) => Status::Busy(word),
+        (Status::Running, Some(_)) => Status::Starting,
+        (own, _) => own,
+    };
+    Asset {
+        uid: cluster.db_cluster_resource_id().unwrap_or_default().into(),
+        tags: tags(cluster.tag_list()),
+        hindrance: hindrance.map(String::from),
+        servers: members.map(server).collect(),
+        ..Asset::new(
+            AssetKind::DbCluster,
+            cluster.db_cluster_identifier().unwrap_or_default(),
+            status,
+        )
     }
 }

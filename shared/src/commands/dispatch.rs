@@ -26,11 +26,28 @@ pub enum Invocation {
     Deliver(Delivery),
 }
 
+/// Why an invocation was not started.
+#[derive(Debug, thiserror::Error)]
+pub enum DispatchError {
+    /// This variable, which names the function, is not set.
+    #[error("{0} is not set")]
+    NoFunction(&'static str),
+    /// Lambda did not take the invocation of this function, for this reason.
+    #[error("cannot invoke {0}: {1}")]
+    Lambda(String, String),
+    /// The queue of `serve` is full or closed, as this says.
+    #[error("cannot queue the work: {0}")]
+    Queue(String),
+    /// No answer came in the time that the caller had.
+    #[error("it took too long")]
+    TimedOut,
+}
+
 /// A way to start an invocation without waiting for its end.
 #[async_trait]
 pub trait Dispatch: Send + Sync {
     /// Returns once the invocation has been accepted.
-    async fn send(&self, work: Invocation) -> Result<(), String>;
+    async fn send(&self, work: Invocation) -> Result<(), DispatchError>;
 }
 
 /// The dispatch on AWS: it invokes the stack's other functions asynchronously.
@@ -55,19 +72,22 @@ impl Lambda {
 
 #[async_trait]
 impl Dispatch for Lambda {
-    async fn send(&self, work: Invocation) -> Result<(), String> {
+    async fn send(&self, work: Invocation) -> Result<(), DispatchError> {
         let function = match &work {
             Invocation::Reconcile(_) => self
                 .reconciler
                 .as_ref()
-                .ok_or("CLUSTERNAP_RECONCILER_FUNCTION is not set")?,
-            Invocation::Deliver(_) => self.slack.as_ref().ok_or("CLUSTERNAP_SLACK_FUNCTION is not set")?,
+                .ok_or(DispatchError::NoFunction("CLUSTERNAP_RECONCILER_FUNCTION"))?,
+            Invocation::Deliver(_) => self
+                .slack
+                .as_ref()
+                .ok_or(DispatchError::NoFunction("CLUSTERNAP_SLACK_FUNCTION"))?,
         };
         let client = self
             .client
             .get_or_init(|| async { aws_sdk_lambda::Client::new(self.aws.config().await) })
             .await;
-        let payload = serde_json::to_vec(&work).map_err(|error| error.to_string())?;
+        let payload = serde_json::json!(work).to_string().into_bytes();
         let invoke = client
             .invoke()
             .function_name(function)
@@ -77,15 +97,15 @@ impl Dispatch for Lambda {
             .send()
             .await
             .map(drop)
-            .map_err(|error| format!("cannot invoke {function}: {}", with_causes(&error)))
+            .map_err(|error| DispatchError::Lambda(function.clone(), with_causes(&error)))
     }
 }
 
 /// For `clusternap serve`.
 #[async_trait]
 impl Dispatch for mpsc::Sender<Invocation> {
-    async fn send(&self, work: Invocation) -> Result<(), String> {
+    async fn send(&self, work: Invocation) -> Result<(), DispatchError> {
         self.try_send(work)
-            .map_err(|error| format!("cannot queue the work: {error}"))
+            .map_err(|error| DispatchError::Queue(error.to_string()))
     }
 }

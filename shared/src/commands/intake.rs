@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::dispatch::{Dispatch, Invocation};
+use super::dispatch::{Dispatch, DispatchError, Invocation};
 use crate::config::Config;
 use crate::ledger::{Ledger, LedgerError, StatusRow};
 use crate::model::asset::Unit;
@@ -15,7 +15,7 @@ use crate::model::command::selection::Selection;
 use crate::model::command::{Denial, Progress, TrackedCommand};
 use crate::model::status::{Heartbeat, Summary};
 use crate::model::text::{nearest, shorten};
-use crate::model::{Clock, Command, CommandKind, ReconcileRequest, Time, Trigger};
+use crate::model::{Clock, Command, CommandKind, Invalid, ReconcileRequest, Time, Trigger};
 use crate::outbox::slack::Slack;
 use crate::savings::{Grouping, Report};
 
@@ -82,16 +82,10 @@ pub async fn if_prompt<T>(read: impl Future<Output = Result<T, LedgerError>>) ->
 pub enum LookupError {
     /// The name does not lead to exactly one of them.
     #[error("{0}")]
-    Unknown(String),
+    Unknown(#[from] Invalid),
     /// The name may be right, but only the ledger could tell.
     #[error("{0}")]
     LedgerIsDown(String),
-}
-
-impl From<LookupError> for String {
-    fn from(error: LookupError) -> Self {
-        error.to_string()
-    }
 }
 
 /// The clusters that are known, from the file and from the ledger.
@@ -228,17 +222,16 @@ impl CommandIntake {
                 } else {
                     format!("; did you mean {}?", near.join(" or "))
                 };
-                Err(LookupError::Unknown(format!(
-                    "no managed namespace is named {}{hint}",
-                    shorten(name, 100)
-                )))
+                Err(LookupError::Unknown(
+                    format!("no managed namespace is named {}{hint}", shorten(name, 100)).into(),
+                ))
             }
             several => {
                 let choices: Vec<String> = several.iter().take(10).map(|summary| full_name(summary)).collect();
                 let choices = choices.join(" or ");
-                Err(LookupError::Unknown(format!(
-                    "{namespace} is in several clusters; did you mean {choices}?"
-                )))
+                Err(LookupError::Unknown(
+                    format!("{namespace} is in several clusters; did you mean {choices}?").into(),
+                ))
             }
         }
     }
@@ -262,9 +255,9 @@ impl CommandIntake {
             .iter()
             .map(|it| (it.cluster.as_str(), it.name.as_str()))
             .collect();
-        selection.check_for_ambiguity(&found).map_err(LookupError::Unknown)?;
+        selection.check_for_ambiguity(&found)?;
         if let Some(miss) = selection.misses(&found).into_iter().next() {
-            return Err(LookupError::Unknown(miss));
+            return Err(LookupError::Unknown(miss.into()));
         }
         Ok(summaries.into_iter().map(Place::from).collect())
     }
@@ -272,14 +265,13 @@ impl CommandIntake {
     /// A wake must get through with the ledger down, so the name is taken on trust where the file has its cluster.
     fn find_without_the_ledger(&self, cluster: Option<&str>, namespace: String) -> Result<Place, LookupError> {
         if !Unit::is_valid_name(&namespace) {
-            return Err(LookupError::Unknown(format!(
-                "`{}` is not a namespace's name",
-                shorten(&namespace, 100)
-            )));
+            return Err(LookupError::Unknown(
+                format!("`{}` is not a namespace's name", shorten(&namespace, 100)).into(),
+            ));
         }
         let lists_every_cluster = self.config.discover.is_empty();
         let cluster = match (cluster, self.config.clusters.as_slice()) {
-            (Some(name), _) if lists_every_cluster => self.config.cluster(name).map_err(LookupError::Unknown)?,
+            (Some(name), _) if lists_every_cluster => self.config.cluster(name)?,
             (Some(name), _) => self.config.cluster(name).map_err(|_| {
                 LookupError::LedgerIsDown("the clusters that are found by tag cannot be looked up just now".into())
             })?,
@@ -325,12 +317,12 @@ impl CommandIntake {
     }
 
     /// The outcome follows in the ledger, and at the command's `reply_to`.
-    pub async fn submit(&self, cluster: &str, command: Command) -> Result<(), String> {
+    pub async fn submit(&self, cluster: &str, command: Command) -> Result<(), DispatchError> {
         self.submit_task(cluster, Trigger::Command(command)).await
     }
 
     /// The same for a trigger with any number of commands.
-    pub async fn submit_task(&self, cluster: &str, task: Trigger) -> Result<(), String> {
+    pub async fn submit_task(&self, cluster: &str, task: Trigger) -> Result<(), DispatchError> {
         self.put_requests(cluster, &task, &Progress::Pending).await;
         let job = ReconcileRequest {
             cluster: cluster.into(),
@@ -338,7 +330,8 @@ impl CommandIntake {
         };
         let sent = self.dispatch.send(Invocation::Reconcile(job)).await;
         if let Err(cause) = &sent {
-            self.put_requests(cluster, &task, &Progress::Failed(cause.into())).await;
+            self.put_requests(cluster, &task, &Progress::Failed(cause.to_string().into()))
+                .await;
         }
         sent
     }

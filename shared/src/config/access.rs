@@ -2,6 +2,8 @@
 
 use chrono::TimeDelta;
 
+use crate::model::Invalid;
+
 pub use super::load::LastValid;
 
 pub(crate) const DEFAULT_MAX_WAKE: TimeDelta = TimeDelta::hours(72);
@@ -10,7 +12,7 @@ pub(crate) const DEFAULT_MAX_WAKE: TimeDelta = TimeDelta::hours(72);
 pub const GROUP_PREFIX: &str = "group:";
 
 /// An item of a list, as it is compared.
-pub(super) fn member(text: &str) -> Result<String, String> {
+pub(super) fn member(text: &str) -> Result<String, Invalid> {
     let lower = text.to_lowercase();
     match lower.strip_prefix(GROUP_PREFIX).map(str::trim) {
         Some(group) if !group.is_empty() => Ok(format!("{GROUP_PREFIX}{group}")),
@@ -22,7 +24,8 @@ pub(super) fn member(text: &str) -> Result<String, String> {
         }
         _ => Err(format!(
             "`{text}` is not the ID of a Slack user (U…) or user group (S…), an email address, or group:NAME"
-        )),
+        )
+        .into()),
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::endpoint::{ArgoLocation, Eks, Endpoint, Kubeconfig};
 use super::file;
 use super::traffic::Traffic;
+use crate::model::Invalid;
 
 /// The name of the one cluster when the file lists none.
 pub const DEFAULT_CLUSTER: &str = "default";
@@ -50,13 +51,11 @@ impl Cluster {
         Self::new(DEFAULT_CLUSTER, Endpoint::Kubeconfig(Kubeconfig::default()))
     }
 
-    pub(super) fn build(raw: file::Cluster, folder: &Path) -> Result<Self, String> {
+    pub(super) fn build(raw: file::Cluster, folder: &Path) -> Result<Self, Invalid> {
         let name = raw.name;
         if name.is_empty() || name.len() > 100 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         {
-            return Err(format!(
-                "the cluster name `{name}` must be 1 to 100 letters, digits, `-`, `_` or `.`"
-            ));
+            return Err(format!("the cluster name `{name}` must be 1 to 100 letters, digits, `-`, `_` or `.`").into());
         }
         if raw.max_waking == Some(0) {
             return Err("`maxWaking: 0` would wake nothing; leave it out for no cap".into());
@@ -73,7 +72,7 @@ impl Cluster {
                     context,
                 })
             }
-            _ => return Err(format!("cluster `{name}` needs exactly one of `eks` and `kubeconfig`")),
+            _ => return Err(format!("cluster `{name}` needs exactly one of `eks` and `kubeconfig`").into()),
         };
         Ok(Self {
             argocd: raw.argocd,

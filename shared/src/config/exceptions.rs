@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use chrono::{DateTime, Days, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
-use crate::model::Time;
 use crate::model::text::shorten;
+use crate::model::{Invalid, Time};
 use crate::schedule::{Exception, Zone};
 
 /// An exception as it is written. With no zone of its own, it takes that of each schedule.
@@ -37,7 +37,7 @@ pub(super) fn date(text: &str) -> Option<NaiveDate> {
 }
 
 /// A local date with an optional time. A date alone is its midnight, plus `whole_day`.
-pub(crate) fn local_time(text: &str, whole_day: TimeDelta) -> Result<NaiveDateTime, String> {
+pub(crate) fn local_time(text: &str, whole_day: TimeDelta) -> Result<NaiveDateTime, Invalid> {
     let parsed = match text.trim().split_once([' ', 'T']) {
         None => date(text.trim()).map(|day| day.and_time(NaiveTime::MIN) + whole_day),
         Some((day, "24:00")) => date(day).map(|day| day.and_time(NaiveTime::MIN) + TimeDelta::days(1)),
@@ -45,11 +45,13 @@ pub(crate) fn local_time(text: &str, whole_day: TimeDelta) -> Result<NaiveDateTi
             .zip(time.trim().parse().ok())
             .map(|(day, time)| day.and_time(time)),
     };
-    parsed.ok_or_else(|| format!("`{text}` is not a date like 2027-01-09, or a date and time like 2027-01-09 18:00"))
+    parsed.ok_or_else(|| {
+        format!("`{text}` is not a date like 2027-01-09, or a date and time like 2027-01-09 18:00").into()
+    })
 }
 
 /// RFC 3339, or a local time in `zone`.
-pub fn instant(text: &str, zone: &Zone, whole_day: TimeDelta) -> Result<Time, String> {
+pub fn instant(text: &str, zone: &Zone, whole_day: TimeDelta) -> Result<Time, Invalid> {
     let with_offset = text
         .parse::<Time>()
         .or_else(|_| DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M%#z").map(|time| time.to_utc()));
@@ -60,12 +62,12 @@ pub fn instant(text: &str, zone: &Zone, whole_day: TimeDelta) -> Result<Time, St
     if (0..32_503_680_000).contains(&time.timestamp()) {
         Ok(time)
     } else {
-        Err(format!("`{text}` is not between 1970 and 2999"))
+        Err(format!("`{text}` is not between 1970 and 2999").into())
     }
 }
 
 /// Reads `--until`. A time of day alone is the next such time, and a date alone includes that day.
-pub fn end_of_hold(text: &str, zone: &Zone, now: Time) -> Result<Time, String> {
+pub fn end_of_hold(text: &str, zone: &Zone, now: Time) -> Result<Time, Invalid> {
     let end = match text.trim().parse::<NaiveTime>() {
         Ok(time_of_day) => {
             let today = zone.local(now).date().and_time(time_of_day);
@@ -83,10 +85,10 @@ pub fn end_of_hold(text: &str, zone: &Zone, now: Time) -> Result<Time, String> {
         })?,
     };
     if end <= now {
-        return Err(format!("`{text}` has passed already"));
+        return Err(format!("`{text}` has passed already").into());
     }
     if end - now > TimeDelta::days(366) {
-        return Err(format!("`{text}` is further off than the limit of 366 days"));
+        return Err(format!("`{text}` is further off than the limit of 366 days").into());
     }
     Ok(end)
 }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::file::ListedKind;
 use super::settings::{Config, CustomKind};
-use crate::model::Kind;
 use crate::model::fields::{scalar, split_api_version};
 use crate::model::kind::field_kind::{FieldSwitch, safe_path, usual_plural};
 use crate::model::kind::presets::{PRESETS, preset};
 use crate::model::namespace::is_valid_name;
 use crate::model::text::{did_you_mean, shorten};
+use crate::model::{Invalid, Kind};
 
 impl Config {
-    pub(super) fn add_kind(&mut self, listed: ListedKind) -> Result<(), String> {
+    pub(super) fn add_kind(&mut self, listed: ListedKind) -> Result<(), Invalid> {
         let has_details = listed.plural.is_some()
             || listed.field.is_some()
             || listed.off.is_some()
@@ -38,7 +38,7 @@ impl Config {
         }
     }
 
-    fn add_own_kind(&mut self, api_version: &str, kind: &str, listed: &ListedKind) -> Result<(), String> {
+    fn add_own_kind(&mut self, api_version: &str, kind: &str, listed: &ListedKind) -> Result<(), Invalid> {
         let (group, version) = split_api_version(api_version);
         if !group.contains('.') || !group.split('.').chain([version]).all(is_valid_name) {
             return Err(
@@ -54,7 +54,8 @@ impl Config {
                 "`{}` and `{}` are not the names of a kind",
                 shorten(kind, 60),
                 shorten(&plural, 60)
-            ));
+            )
+            .into());
         }
         let (pointer, off) = match (&listed.field, &listed.off) {
             (None, None) if listed.stopped.is_none() && listed.ready.is_none() => {
@@ -80,7 +81,7 @@ impl Config {
             .try_for_each(|sign| sign.check())?;
         let path = safe_path(pointer)?;
         if path[0] == "metadata" && !off.is_string() {
-            return Err(format!("an annotation is text, so write `off: \"{off}\"`"));
+            return Err(format!("an annotation is text, so write `off: \"{off}\"`").into());
         }
         let switch = FieldSwitch {
             path,
@@ -91,17 +92,14 @@ impl Config {
         self.add_field_kind(switch.of_kind(api_version, kind, &plural))
     }
 
-    fn add_field_kind(&mut self, kind: Kind) -> Result<(), String> {
+    fn add_field_kind(&mut self, kind: Kind) -> Result<(), Invalid> {
         let is_same_resource = |known: &Arc<Kind>| {
             known.name.eq_ignore_ascii_case(&kind.name) || (&known.group, &known.plural) == (&kind.group, &kind.plural)
         };
         match self.all_kinds().find(is_same_resource) {
             Some(known) if *known == kind => return Ok(()),
             Some(known) => {
-                return Err(format!(
-                    "{} has a way to sleep already, and can have only one",
-                    known.name
-                ));
+                return Err(format!("{} has a way to sleep already, and can have only one", known.name).into());
             }
             None => {}
         }
@@ -110,7 +108,7 @@ impl Config {
     }
 
     /// By its name or its plural, in any letter case.
-    pub(super) fn kind_named(&self, text: &str) -> Result<Arc<Kind>, String> {
+    pub(super) fn kind_named(&self, text: &str) -> Result<Arc<Kind>, Invalid> {
         let found = self
             .all_kinds()
             .find(|kind| kind.name.eq_ignore_ascii_case(text) || kind.plural.eq_ignore_ascii_case(text));
@@ -121,6 +119,7 @@ impl Config {
                 "`{}` is not a kind that sleeps, unless it is added under `kinds`{hint}",
                 shorten(text, 60)
             )
+            .into()
         })
     }
 

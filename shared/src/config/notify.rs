@@ -3,8 +3,8 @@
 use url::Url;
 
 use super::file::{Written, items};
-use crate::model::EventKind;
 use crate::model::text::{did_you_mean, fingerprint};
+use crate::model::{EventKind, Invalid};
 
 const TYPES: [&str; 5] = ["sleep", "wake", "ready", "scale-back-up", "problem"];
 
@@ -37,7 +37,7 @@ impl Subscriber {
     /// No Slack channel or `response_url` begins so.
     pub const PREFIX: &str = "notify:";
 
-    pub(super) fn build(written: &Written) -> Result<Self, String> {
+    pub(super) fn build(written: &Written) -> Result<Self, Invalid> {
         let (receiver, text) = match (
             written.url.as_deref().map(str::trim),
             written.event_bus.as_deref().map(str::trim),
@@ -60,7 +60,8 @@ impl Subscriber {
                 "`{name}` is not one of {}{}",
                 TYPES.join(", "),
                 did_you_mean(name, TYPES)
-            ));
+            )
+            .into());
         }
         Ok(Self {
             address: format!("{}{}", Self::PREFIX, fingerprint(text)),
@@ -75,7 +76,7 @@ impl Subscriber {
     }
 }
 
-fn parse_url(text: &str) -> Result<Url, String> {
+fn parse_url(text: &str) -> Result<Url, Invalid> {
     let url = Url::parse(text)
         .ok()
         .filter(|url| ["http", "https"].contains(&url.scheme()));

@@ -3,6 +3,7 @@
 use wildmatch::WildMatch;
 
 use super::file::{List, items};
+use crate::model::Invalid;
 use crate::model::text::shorten;
 
 /// What a list names, which decides what a name can look like.
@@ -17,7 +18,7 @@ pub(crate) enum Named {
 #[derive(Clone, Debug)]
 pub(crate) struct Patterns(Vec<(String, WildMatch)>);
 
-fn check(text: &str, named: Named) -> Result<(), String> {
+fn check(text: &str, named: Named) -> Result<(), Invalid> {
     let (what, longest, marks) = match named {
         Named::Namespace => ("namespace", 63, "-"),
         Named::Workload => ("workload", 253, "-."),
@@ -33,12 +34,12 @@ fn check(text: &str, named: Named) -> Result<(), String> {
         _ if text.contains('/') => "write the name alone; `clusters` and `kinds` narrow a match",
         _ => "only * and ? are special here, and it is no regular expression",
     };
-    Err(format!("no {what} can have the name `{}`; {hint}", shorten(text, 80)))
+    Err(format!("no {what} can have the name `{}`; {hint}", shorten(text, 80)).into())
 }
 
 impl Patterns {
     /// Fails with a line and a cause.
-    pub(crate) fn read(list: &Option<List>, named: Named) -> Result<Option<Self>, (u64, String)> {
+    pub(crate) fn read(list: &Option<List>, named: Named) -> Result<Option<Self>, (u64, Invalid)> {
         let Some(list) = list else { return Ok(None) };
         let mut patterns = Vec::new();
         for (text, line) in items(list) {

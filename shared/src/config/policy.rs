@@ -17,7 +17,7 @@ use crate::model::node::rate::Rate;
 use crate::model::status::State;
 use crate::model::text::{did_you_mean, fingerprint, nearest, shorten};
 use crate::model::time::parse_duration;
-use crate::model::{Labels, Namespace, Sentence, Time};
+use crate::model::{Invalid, Labels, Namespace, Sentence, Time};
 use crate::schedule::{Schedule, Timetable, Window, Zone};
 
 const DEFAULT_WAIT_FOR_JOBS: TimeDelta = TimeDelta::hours(1);
@@ -257,7 +257,7 @@ impl Config {
         &self,
         namespace: &Namespace,
         matched: &Matched<'_>,
-        idle_after: &Result<Option<TimeDelta>, String>,
+        idle_after: &Result<Option<TimeDelta>, Invalid>,
     ) -> Scope {
         let rule = matched.first;
         let annotation = namespace.annotations.get(SCHEDULE).map(|text| text.trim());
@@ -291,7 +291,7 @@ impl Config {
             return Scope::Broken(describe_unknown(key));
         }
         if let Err(cause) = idle_after {
-            return Scope::Broken(cause.clone());
+            return Scope::Broken(cause.clone().to_string());
         }
         let text = match (annotation, from_file) {
             (Some(text), _) => text,
@@ -329,7 +329,7 @@ impl Config {
     }
 }
 
-pub(super) fn idle_length(text: &str) -> Result<TimeDelta, String> {
+pub(super) fn idle_length(text: &str) -> Result<TimeDelta, Invalid> {
     let length = parse_duration(text)?;
     if length.is_zero() {
         return Err("it must be longer than nothing".into());
@@ -337,11 +337,11 @@ pub(super) fn idle_length(text: &str) -> Result<TimeDelta, String> {
     Ok(length)
 }
 
-fn idle_after(namespace: &Namespace, rule: Option<&Rule>) -> Result<Option<TimeDelta>, String> {
+fn idle_after(namespace: &Namespace, rule: Option<&Rule>) -> Result<Option<TimeDelta>, Invalid> {
     match namespace.annotations.get(IDLE_AFTER) {
         Some(text) => idle_length(text)
             .map(Some)
-            .map_err(|cause| format!("annotation {IDLE_AFTER}: {cause}")),
+            .map_err(|cause| cause.within(format!("annotation {IDLE_AFTER}"))),
         None => Ok(rule.and_then(|rule| rule.idle_after)),
     }
 }
@@ -353,13 +353,14 @@ fn names_in<'a>(items: impl Iterator<Item = &'a str>) -> Vec<String> {
     names.into_iter().collect()
 }
 
-pub(super) fn dependencies<'a>(items: impl Iterator<Item = &'a str>) -> Result<Vec<String>, String> {
+pub(super) fn dependencies<'a>(items: impl Iterator<Item = &'a str>) -> Result<Vec<String>, Invalid> {
     let names = names_in(items);
     match names.iter().find(|name| !is_valid_name(name)) {
         Some(name) => Err(format!(
             "`{}` is not the name of a namespace in the same cluster",
             shorten(name, 100)
-        )),
+        )
+        .into()),
         None => Ok(names),
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::file;
+use crate::model::Invalid;
 use crate::model::fields::scalar;
 use crate::model::node::rate::{Rate, Source};
 
@@ -87,7 +88,7 @@ impl Pricing {
         &self.shared.rates.currency
     }
 
-    pub(super) fn build(raw: &file::Prices) -> Result<Self, String> {
+    pub(super) fn build(raw: &file::Prices) -> Result<Self, Invalid> {
         let mut pricing = Self {
             shared: Tariff::default().with(raw)?,
             ..Self::default()
@@ -98,27 +99,26 @@ impl Pricing {
         Ok(pricing)
     }
 
-    pub(super) fn add_cluster(&mut self, name: &str, raw: &file::Prices) -> Result<(), String> {
+    pub(super) fn add_cluster(&mut self, name: &str, raw: &file::Prices) -> Result<(), Invalid> {
         let tariff = self.shared.clone().with(raw)?;
         if !raw.clusters.is_empty() {
-            return Err(format!("the prices of `{name}` cannot have `clusters` of their own"));
+            return Err(format!("the prices of `{name}` cannot have `clusters` of their own").into());
         }
         if !tariff.rates.currency.eq_ignore_ascii_case(self.currency()) {
             return Err(format!(
                 "`{name}` cannot have a currency of its own, because clusters are added up; set it once, under `prices`"
-            ));
+            )
+            .into());
         }
         match self.clusters.insert(name.into(), tariff) {
-            Some(_) => Err(format!(
-                "`{name}` has prices both here and under `prices.clusters`; keep one"
-            )),
+            Some(_) => Err(format!("`{name}` has prices both here and under `prices.clusters`; keep one").into()),
             None => Ok(()),
         }
     }
 }
 
 impl Tariff {
-    fn with(mut self, raw: &file::Prices) -> Result<Self, String> {
+    fn with(mut self, raw: &file::Prices) -> Result<Self, Invalid> {
         let rates = [raw.cpu_hour, raw.gib_hour, raw.gpu_hour];
         if rates
             .iter()
@@ -179,7 +179,7 @@ impl Tariff {
 }
 
 /// `20%`, `0.2` and `20` are all a fifth.
-fn discount(written: &Value) -> Result<f64, String> {
+fn discount(written: &Value) -> Result<f64, Invalid> {
     let text = scalar(written).unwrap_or_default();
     let (number, is_percent) = match text.trim().strip_suffix('%') {
         Some(number) => (number.trim(), true),
@@ -189,8 +189,6 @@ fn discount(written: &Value) -> Result<f64, String> {
         Ok(1.0) if !is_percent => Err("a `discount` of 1 is ambiguous; write 1% or 100%".into()),
         Ok(fraction @ 0.0..1.0) if !is_percent => Ok(fraction),
         Ok(percent @ 0.0..=100.0) => Ok(percent / 100.0),
-        _ => Err(format!(
-            "`{text}` is not a discount; write it like 20%, from 0% to 100%"
-        )),
+        _ => Err(format!("`{text}` is not a discount; write it like 20%, from 0% to 100%").into()),
     }
 }

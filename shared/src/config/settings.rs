@@ -16,10 +16,10 @@ use super::prices::Pricing;
 use super::traffic::Traffic;
 use super::workloads::WorkloadRule;
 use crate::manifest::FileError;
-use crate::model::Kind;
 use crate::model::asset::AssetKind;
 use crate::model::command::selector::Selector;
 use crate::model::text::shorten;
+use crate::model::{Invalid, Kind};
 use crate::schedule::{HolidayNames, Schedule, Timetable};
 
 /// The configuration of one installation.
@@ -157,7 +157,7 @@ impl Config {
     }
 
     /// Finds a listed cluster by name. The error suggests a similar name.
-    pub fn cluster(&self, name: &str) -> Result<&Cluster, String> {
+    pub fn cluster(&self, name: &str) -> Result<&Cluster, Invalid> {
         let found = self.clusters.iter().find(|cluster| cluster.name == name);
         found.ok_or_else(|| {
             crate::model::text::unknown(
@@ -165,11 +165,12 @@ impl Config {
                 &shorten(name, 100),
                 self.clusters.iter().map(|cluster| &cluster.name),
             )
+            .into()
         })
     }
 
     /// Combines schedules, each given by its name or written inline.
-    pub fn timetable<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<Timetable, String> {
+    pub fn timetable<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<Timetable, Invalid> {
         let find = |name: &str| {
             let any_case = || {
                 self.schedules
@@ -183,7 +184,7 @@ impl Config {
                 }
                 None => Schedule::parse_inline(name)
                     .map(|it| (name.into(), Arc::new(it)))
-                    .map_err(|_| crate::model::text::unknown("schedule", name, self.schedules.keys())),
+                    .map_err(|_| crate::model::text::unknown("schedule", name, self.schedules.keys()).into()),
             }
         };
         let (names, schedules): (Vec<String>, Vec<_>) = names.map(find).collect::<Result<_, _>>()?;
@@ -210,14 +211,15 @@ impl Config {
 }
 
 /// A channel's name, with or without its `#`, or its ID.
-pub(crate) fn valid_channel(text: &str) -> Result<String, String> {
+pub(crate) fn valid_channel(text: &str) -> Result<String, Invalid> {
     let text = text.trim();
     let name = text.strip_prefix('#').unwrap_or(text);
     if name.is_empty() || name.len() > 80 || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
         return Err(format!(
             "`{}` is not a Slack channel; write it in quotes, like \"#platform\"",
             shorten(text, 80)
-        ));
+        )
+        .into());
     }
     Ok(text.into())
 }

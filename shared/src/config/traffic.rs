@@ -5,6 +5,7 @@ use std::fmt;
 use url::Url;
 
 use super::file;
+use crate::model::Invalid;
 use crate::model::namespace::is_valid_name;
 use crate::model::text::{did_you_mean, shorten};
 
@@ -62,7 +63,7 @@ pub enum Metric {
 }
 
 impl Traffic {
-    pub(super) fn build(raw: file::Traffic) -> Result<Self, String> {
+    pub(super) fn build(raw: file::Traffic) -> Result<Self, Invalid> {
         let source = match (raw.url, raw.service) {
             (Some(url), None) => url_source(&url)?,
             (None, Some(service)) => service_source(&service)?,
@@ -72,9 +73,9 @@ impl Traffic {
             (Some(name), None) => preset(&name, raw.ignore.clone())?,
             (None, Some(query)) if query.contains(WINDOW) => Metric::Query(query.trim().into()),
             (None, Some(_)) => {
-                return Err(format!(
-                    "`query` needs {WINDOW} for its range, as in increase(requests_total[{WINDOW}])"
-                ));
+                return Err(
+                    format!("`query` needs {WINDOW} for its range, as in increase(requests_total[{WINDOW}])").into(),
+                );
             }
             _ => return Err("`traffic` needs exactly one of `preset` and `query`".into()),
         };
@@ -85,7 +86,7 @@ impl Traffic {
     }
 }
 
-fn preset(name: &str, ignore: Option<String>) -> Result<Metric, String> {
+fn preset(name: &str, ignore: Option<String>) -> Result<Metric, Invalid> {
     if let Some(pattern) = &ignore {
         let parsed =
             regex::Regex::new(pattern).map_err(|_| format!("`ignore` is not a regular expression: {pattern}"))?;
@@ -101,19 +102,20 @@ fn preset(name: &str, ignore: Option<String>) -> Result<Metric, String> {
             shorten(other, 40),
             PRESETS.join(" and "),
             did_you_mean(other, PRESETS)
-        )),
+        )
+        .into()),
     }
 }
 
 /// The message leaves the text out, as it may hold a password.
-fn url_source(text: &str) -> Result<Source, String> {
+fn url_source(text: &str) -> Result<Source, Invalid> {
     match Url::parse(text.trim()) {
         Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(Source::Url(url)),
         _ => Err("`url` must be the address of Prometheus, such as https://prometheus.example.com".into()),
     }
 }
 
-fn service_source(text: &str) -> Result<Source, String> {
+fn service_source(text: &str) -> Result<Source, Invalid> {
     let lower = text.trim().trim_end_matches('/').to_lowercase();
     let parts: Vec<&str> = lower.split('/').collect();
     if let [namespace, service, prefix @ ..] = parts.as_slice()
@@ -138,5 +140,6 @@ fn service_source(text: &str) -> Result<Source, String> {
     Err(format!(
         "`{}` is not a Service and its port, such as monitoring/prometheus:9090",
         shorten(text, 100)
-    ))
+    )
+    .into())
 }

@@ -13,6 +13,8 @@ pub use downscaler::dialect::Dialect;
 pub use downscaler::settings::is_controller;
 use serde::Serialize;
 use serde_json::Value;
+
+use crate::model::Invalid;
 pub use translation::Sleeper;
 
 /// The result of an import.
@@ -27,7 +29,7 @@ pub struct Import {
 }
 
 /// Fails when the result depends on a dialect that was neither given nor evident.
-pub fn translate(objects: &[Value], dialect: Option<Dialect>) -> Result<Import, String> {
+pub fn translate(objects: &[Value], dialect: Option<Dialect>) -> Result<Import, Invalid> {
     let mut found = match dialect.or_else(|| downscaler::settings::detect(objects)) {
         Some(dialect) => downscaler::annotations::translate(objects, dialect),
         None => {
@@ -37,7 +39,8 @@ pub fn translate(objects: &[Value], dialect: Option<Dialect>) -> Result<Import, 
             if let Some(name) = names().find(|name| python.namespaces.get(*name) != go.namespaces.get(*name)) {
                 return Err(format!(
                     "the two downscalers read the settings of {name} differently; pass --dialect py or --dialect go"
-                ));
+                )
+                .into());
             }
             python.untranslated.extend(go.untranslated);
             python

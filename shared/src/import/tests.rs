@@ -6,7 +6,7 @@ use crate::manifest::objects;
 use crate::model::fields::Fields;
 use crate::model::time::at;
 use crate::model::workload::link;
-use crate::model::{Namespace, Workload};
+use crate::model::{Invalid, Namespace, Workload};
 use crate::planner::input::sleep_settings;
 use crate::planner::{WorkloadIndex, Workloads};
 use crate::record::Record;
@@ -21,7 +21,7 @@ fn deployment(name: &str, annotations: &str) -> String {
     )
 }
 
-fn import(text: &str, dialect: Option<Dialect>) -> Result<Import, String> {
+fn import(text: &str, dialect: Option<Dialect>) -> Result<Import, Invalid> {
     translate(&objects("", text).unwrap(), dialect)
 }
 
@@ -36,7 +36,7 @@ fn the_dialect_is_asked_for_only_where_it_matters() {
             .contains("Mon-Fri 08:00-20:00")
     );
     let wrapping = namespace("downscaler/downtime: Mon-Fri 20:00-08:00 UTC");
-    assert!(import(&wrapping, None).unwrap_err().contains("--dialect"));
+    assert!(import(&wrapping, None).unwrap_err().to_string().contains("--dialect"));
     let controller = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d, namespace: ops}, spec: {template: {spec: {containers: [{image: x/gokubedownscaler:1}]}}}}";
     let both = format!("{wrapping}{controller}");
     assert_eq!(import(&both, None), import(&both, Some(Dialect::Go)));

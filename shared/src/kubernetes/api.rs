@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use futures::FutureExt;
-use http::{Method, Request, header};
+use http::{HeaderValue, Method, Request, header};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use kube::api::ListParams;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
@@ -19,7 +22,7 @@ use crate::model::text::{shorten, with_causes};
 use crate::model::time::skew::Skew;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const JSON: &str = "application/json";
 const ONE_METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// A client for one API server, with deadlines, retries and a bound on its load.
@@ -31,11 +34,14 @@ pub struct Api {
     cutoff: Option<Instant>,
 }
 
+/// One of kube's builders for the request of a page.
+type BuildList = fn(&kube::core::Request, &ListParams) -> Result<Request<Vec<u8>>, kube::core::request::Error>;
+
 /// One page of a list. Its items are parsed one at a time.
 #[derive(Deserialize)]
 struct Page<'a> {
     #[serde(default)]
-    metadata: Value,
+    metadata: ListMeta,
     #[serde(borrow, default)]
     items: Option<Vec<&'a RawValue>>,
 }
@@ -87,28 +93,27 @@ impl Api {
         self.cutoff.is_some_and(|cutoff| Instant::now() >= cutoff)
     }
 
-    /// Reads one object.
+    /// Reads one object as JSON.
     pub async fn get(&self, path: &str) -> Result<Value, ApiError> {
-        self.json(Method::GET, path, None).await
+        self.read(path).await
+    }
+
+    /// Reads one object into a type.
+    pub(super) async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
+        self.call(request(Method::GET, path, None, JSON)).await
     }
 
     /// Sends a request, and parses the answer as JSON.
     pub async fn json(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, ApiError> {
-        let bytes = self.send(&method, path, body, "application/json").await?;
-        serde_json::from_slice(&bytes).map_err(|error| unreadable(&method, path, &error))
+        self.call(request(method, path, body, JSON)).await
     }
 
     /// Creates or replaces an object, and returns its new version. The server is spared sending the object back.
     pub async fn write(&self, method: Method, path: &str, object: &Value) -> Result<String, ApiError> {
-        let bytes = self
-            .send(
-                &method,
-                &query(path, "fieldValidation=Ignore"),
-                Some(object),
-                ONE_METADATA_ONLY,
-            )
+        let path = query(path, "fieldValidation=Ignore");
+        let written: Value = self
+            .call(request(method, &path, Some(object), ONE_METADATA_ONLY))
             .await?;
-        let written: Value = serde_json::from_slice(&bytes).map_err(|error| unreadable(&method, path, &error))?;
         Ok(written.text("/metadata/resourceVersion").into())
     }
 
@@ -123,67 +128,67 @@ impl Api {
     }
 
     /// Every item that `keep` wants. Objects are reduced one by one, so memory follows the page and not the list.
-    pub async fn list<T>(
+    pub(super) async fn list<K: DeserializeOwned, T>(
         &self,
         path: &str,
-        page_size: usize,
-        keep: impl Fn(&Value) -> Option<T>,
+        params: ListParams,
+        keep: impl Fn(K) -> Option<T>,
     ) -> Result<Vec<T>, ApiError> {
-        self.list_as(path, page_size, "application/json", keep).await
+        self.pages(path, params, kube::core::Request::list, keep).await
     }
 
-    pub(crate) async fn list_metadata<T>(
+    /// The same, but the API server sends only each object's metadata.
+    pub(super) async fn list_metadata<T>(
         &self,
         path: &str,
-        keep: impl Fn(&Value) -> Option<T>,
+        params: ListParams,
+        keep: impl Fn(Value) -> Option<T>,
     ) -> Result<Vec<T>, ApiError> {
-        self.list_as(path, 500, METADATA_ONLY, keep).await
+        self.pages(path, params, kube::core::Request::list_metadata, keep).await
     }
 
-    async fn list_as<T>(
+    async fn pages<K: DeserializeOwned, T>(
         &self,
         path: &str,
-        page_size: usize,
-        accept: &str,
-        keep: impl Fn(&Value) -> Option<T>,
+        mut params: ListParams,
+        build: BuildList,
+        keep: impl Fn(K) -> Option<T>,
     ) -> Result<Vec<T>, ApiError> {
+        let failed = |error: &dyn std::error::Error| unreadable(&Method::GET, path, error);
         let mut kept = Vec::new();
-        let mut next = String::new();
         let mut restarts = 0;
         loop {
-            let page = url::form_urlencoded::Serializer::new(String::new())
-                .append_pair("limit", &page_size.to_string())
-                .append_pair("continue", &next)
-                .finish();
-            let bytes = match self.send(&Method::GET, &query(path, &page), None, accept).await {
+            let request = build(&kube::core::Request::new(path), &params).map_err(|error| failed(&error))?;
+            let bytes = match self.send(&request).await {
                 // The snapshot behind the continuation has expired.
                 Err(error) if error.code() == Some(410) && restarts < 2 => {
                     kept.clear();
-                    next.clear();
+                    params.continue_token = None;
                     restarts += 1;
                     continue;
                 }
                 other => other?,
             };
-            let page: Page<'_> =
-                serde_json::from_slice(&bytes).map_err(|error| unreadable(&Method::GET, path, &error))?;
+            let page: Page<'_> = serde_json::from_slice(&bytes).map_err(|error| failed(&error))?;
             for item in page.items.unwrap_or_default() {
-                kept.extend(keep(
-                    &serde_json::from_str(item.get()).map_err(|error| unreadable(&Method::GET, path, &error))?,
-                ));
+                kept.extend(keep(serde_json::from_str(item.get()).map_err(|error| failed(&error))?));
             }
-            next = page.metadata.text("/continue").into();
-            if next.is_empty() {
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
                 return Ok(kept);
             }
         }
     }
 
-    async fn send(&self, method: &Method, path: &str, body: Option<&Value>, accept: &str) -> Result<Vec<u8>, ApiError> {
-        let attempt = || {
-            self.pacing
-                .send(self.cutoff, self.attempt(method, path, body, accept).boxed())
-        };
+    async fn call<T: DeserializeOwned>(&self, request: Result<Request<Vec<u8>>, ApiError>) -> Result<T, ApiError> {
+        let request = request?;
+        let bytes = self.send(&request).await?;
+        serde_json::from_slice(&bytes).map_err(|error| unreadable(request.method(), request.uri().path(), &error))
+    }
+
+    async fn send(&self, request: &Request<Vec<u8>>) -> Result<Vec<u8>, ApiError> {
+        let method = request.method();
+        let attempt = || self.pacing.send(self.cutoff, self.attempt(request.clone()).boxed());
         // A write is repeated only when it certainly did not land. The planner decides about the others.
         let is_worth_repeating = |failure: &Failure| match failure {
             Failure::Status { code: 401 | 429, .. } => true,
@@ -207,31 +212,14 @@ impl Api {
             .adjust(honour_retry_after)
             .await
             .map_err(|failure| ApiError {
-                request: describe(method, path),
+                request: describe(method, request.uri().path()),
                 failure,
             })
     }
 
-    async fn attempt(
-        &self,
-        method: &Method,
-        path: &str,
-        body: Option<&Value>,
-        accept: &str,
-    ) -> Result<Vec<u8>, Failure> {
-        let content_type = if method == Method::PATCH {
-            "application/merge-patch+json"
-        } else {
-            "application/json"
-        };
-        let request = Request::builder()
-            .method(method)
-            .uri(path)
-            .header(header::ACCEPT, accept)
-            .header(header::CONTENT_TYPE, content_type)
-            .header(header::USER_AGENT, concat!("clusternap/", env!("CARGO_PKG_VERSION")))
-            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
-            .map_err(|error| Failure::Transport(with_causes(&error)))?;
+    async fn attempt(&self, mut request: Request<Vec<u8>>) -> Result<Vec<u8>, Failure> {
+        let agent = HeaderValue::from_static(concat!("clusternap/", env!("CARGO_PKG_VERSION")));
+        request.headers_mut().insert(header::USER_AGENT, agent);
         let (head, bytes) = self.link.send(request).await?.into_parts();
         if head.status.is_success() {
             return Ok(bytes);
@@ -259,6 +247,24 @@ impl Api {
     }
 }
 
+fn request(method: Method, path: &str, body: Option<&Value>, accept: &str) -> Result<Request<Vec<u8>>, ApiError> {
+    let content_type = if method == Method::PATCH {
+        "application/merge-patch+json"
+    } else {
+        JSON
+    };
+    let builder = Request::builder()
+        .method(&method)
+        .uri(path)
+        .header(header::ACCEPT, accept)
+        .header(header::CONTENT_TYPE, content_type);
+    let bytes = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+    builder.body(bytes).map_err(|error| ApiError {
+        request: describe(&method, path),
+        failure: Failure::Transport(with_causes(&error)),
+    })
+}
+
 fn query(path: &str, more: &str) -> String {
     format!("{path}{}{more}", if path.contains('?') { '&' } else { '?' })
 }
@@ -267,9 +273,9 @@ fn describe(method: &Method, path: &str) -> String {
     format!("{method} {}", path.split('?').next().unwrap_or_default())
 }
 
-fn unreadable(method: &Method, path: &str, error: &serde_json::Error) -> ApiError {
+fn unreadable(method: &Method, path: &str, error: &dyn std::error::Error) -> ApiError {
     ApiError {
         request: describe(method, path),
-        failure: Failure::Transport(format!("the reply is not JSON: {error}")),
+        failure: Failure::Transport(format!("the reply cannot be read: {error}")),
     }
 }

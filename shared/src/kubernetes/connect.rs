@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use http::{Request, Response};
 
 use super::api::Api;
-use super::error::Failure;
+use super::error::{ConnectError, Failure};
 use super::kubeconfig;
 use super::link::{Link, Transport};
 use super::prometheus::Prometheus;
@@ -95,7 +95,10 @@ impl Transport for Session {
     async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, Failure> {
         let broken = |error: kube::Error| Failure::Transport(with_causes(&error));
         self.forget_a_silent_address().await;
-        let client = self.client().await.map_err(Failure::Credentials)?;
+        let client = self
+            .client()
+            .await
+            .map_err(|error| Failure::Credentials(error.to_string()))?;
         self.unanswered_since.lock().await.get_or_insert(self.clock.now());
         let (head, body) = client.send(request.map(Into::into)).await.map_err(broken)?.into_parts();
         *self.unanswered_since.lock().await = None;
@@ -125,7 +128,7 @@ impl Session {
         }
     }
 
-    async fn client(&self) -> Result<kube::Client, String> {
+    async fn client(&self) -> Result<kube::Client, ConnectError> {
         let mut current = self.current.lock().await;
         let now = self.clock.now();
         if let Some((client, _)) = current
@@ -148,13 +151,10 @@ impl Session {
         };
         let built = tokio::task::spawn_blocking(|| super::client::build(config))
             .await
-            .map_err(|error| error.to_string())?;
+            .map_err(|error| ConnectError::Client(error.to_string()))?;
         let client = built.map_err(|error| match error {
-            // Its text would quote the plugin's output, which may be a token.
-            kube::Error::Auth(_) => {
-                "cannot get credentials from the kubeconfig; check that `kubectl get namespaces` works with it".into()
-            }
-            other => format!("cannot set up the connection: {}", with_causes(&other)),
+            kube::Error::Auth(_) => ConnectError::Plugin,
+            other => ConnectError::Client(with_causes(&other)),
         })?;
         let certificate_ends = client
             .valid_until()

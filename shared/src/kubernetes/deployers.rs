@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::api::Api;
 use super::error::ApiError;
 use super::inventory::ApiGroups;
-use super::paths::CRDS;
+use super::paths::{self, named};
 use crate::gitops::{ARGOCD_APPLICATIONS, ARGOCD_PROJECTS, ARGOCD_SETTINGS, GitOps};
 use crate::model::fields::Fields;
 
@@ -14,13 +14,7 @@ impl Api {
         if groups.versions("argoproj.io").is_empty() {
             return;
         }
-        let typed = |object: &Value| {
-            Some(
-                serde_json::json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": object["metadata"], "data": object["data"]}),
-            )
-        };
-        // The selector lets a role that may read only this one name look for it in every namespace.
-        let settings = self.list("/api/v1/configmaps?fieldSelector=metadata.name%3Dargocd-cm", 10, typed);
+        let settings = self.config_maps(None, named("argocd-cm"));
         let (applications, projects, settings) = futures::join!(
             self.objects("argoproj.io", "v1alpha1", "applications", "Application"),
             self.objects("argoproj.io", "v1alpha1", "appprojects", "AppProject"),
@@ -55,7 +49,7 @@ impl Api {
                     .is_object()
             };
             let definition = self
-                .get(&format!("{CRDS}/kustomizations.kustomize.toolkit.fluxcd.io"))
+                .get(&paths::of_definition("kustomizations.kustomize.toolkit.fluxcd.io"))
                 .await;
             gitops.flux_can_ignore = definition
                 .ok()

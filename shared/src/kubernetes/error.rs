@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use crate::aws::AwsError;
+use crate::config::endpoint::Pinned;
+
 /// Well inside a lease, so that a run's requests are over before another may take its place.
 pub(crate) const REQUEST_DEADLINE: Duration = Duration::from_secs(8);
 
@@ -76,4 +79,31 @@ pub fn found<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
         Err(error) if error.code() == Some(404) => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// Why no client for an API server can be made.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// EKS gave no endpoint or no token.
+    #[error(transparent)]
+    Eks(#[from] AwsError),
+    /// This kubeconfig cannot be used, for this reason.
+    #[error("cannot use {0}: {1}")]
+    Kubeconfig(String, String),
+    /// The kubeconfig's context has been pointed at another server since this process first read it.
+    #[error("the context {} of {file} led to {}, and now leads to {server}; restore it, or restart ClusterNap to use the new server", pinned.context, pinned.server)]
+    Moved {
+        /// The kubeconfig's name.
+        file: String,
+        /// Where it led at first.
+        pinned: Box<Pinned>,
+        /// Where it leads now.
+        server: String,
+    },
+    /// The kubeconfig's credential plugin failed. Its output is not quoted, because that may be a token.
+    #[error("cannot get credentials from the kubeconfig; check that `kubectl get namespaces` works with it")]
+    Plugin,
+    /// The TLS settings or the proxy cannot be used, for this reason.
+    #[error("cannot set up the connection: {0}")]
+    Client(String),
 }

@@ -2,83 +2,109 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::Value;
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceConversion, CustomResourceDefinition,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
+use serde::Deserialize;
 
 use super::api::Api;
 use super::error::{ApiError, found};
-use super::paths::CRDS;
-use crate::model::fields::Fields;
+use super::paths::{self, pages};
 use crate::record::Backend;
 
 /// The Services that the API server calls, by namespace and then by name, each with what it serves.
 #[derive(Debug, Default)]
 pub(crate) struct WebhookServices(HashMap<String, BTreeMap<String, String>>);
 
+/// A validating or a mutating webhook configuration. The two name their Services alike.
+#[derive(Deserialize)]
+struct Webhooks {
+    webhooks: Option<Vec<k8s_openapi::api::admissionregistration::v1::ValidatingWebhook>>,
+}
+
+/// A CRD without its schemas, which can be a megabyte.
+#[derive(Deserialize)]
+struct Definition {
+    metadata: ObjectMeta,
+    spec: DefinitionSpec,
+}
+
+#[derive(Deserialize)]
+struct DefinitionSpec {
+    conversion: Option<CustomResourceConversion>,
+}
+
+/// A Service's namespace and name, and what it serves.
+type Called = (String, String, String);
+
+fn admission_webhooks(configuration: Webhooks) -> Option<Vec<Called>> {
+    let mut called = Vec::new();
+    for hook in configuration.webhooks? {
+        let serves = format!("the admission webhook {}", hook.name);
+        called.extend(hook.client_config.service.map(|it| (it.namespace, it.name, serves)));
+    }
+    Some(called)
+}
+
+fn conversion_webhook(definition: Definition) -> Option<Called> {
+    let service = definition.spec.conversion?.webhook?.client_config?.service?;
+    Some((
+        service.namespace,
+        service.name,
+        format!("the conversion webhook of {}", definition.metadata.name?),
+    ))
+}
+
+fn aggregated_api(api: APIService) -> Option<Called> {
+    let service = api.spec?.service?;
+    Some((
+        service.namespace?,
+        service.name?,
+        format!("the aggregated API {}", api.metadata.name?),
+    ))
+}
+
 impl Api {
-    pub(crate) async fn callees(&self) -> Result<WebhookServices, ApiError> {
-        let callee = |service: &Value, what: &str, name: &str| {
-            Some((
-                service.optional("/namespace")?,
-                service.optional("/name")?,
-                format!("the {what} {name}"),
-            ))
-        };
-        let hooks = |object: &Value| {
-            let each = object.list("/webhooks").iter().filter_map(|hook| {
-                callee(
-                    hook.field("/clientConfig/service"),
-                    "admission webhook",
-                    hook.text("/name"),
-                )
-            });
-            Some(each.collect::<Vec<_>>())
-        };
+    /// Finds the Services behind admission webhooks, conversion webhooks and aggregated APIs.
+    pub(crate) async fn webhook_services(&self) -> Result<WebhookServices, ApiError> {
+        let (validating, mutating) = (
+            paths::of::<ValidatingWebhookConfiguration>(None),
+            paths::of::<MutatingWebhookConfiguration>(None),
+        );
+        let (definitions, apis) = (
+            paths::of::<CustomResourceDefinition>(None),
+            paths::of::<APIService>(None),
+        );
         let (validating, mutating, conversions, aggregated) = futures::try_join!(
-            self.list(
-                "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
-                100,
-                hooks
-            ),
-            self.list(
-                "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
-                100,
-                hooks
-            ),
-            // A CRD can be a megabyte.
-            self.list(CRDS, 20, |crd| callee(
-                crd.field("/spec/conversion/webhook/clientConfig/service"),
-                "conversion webhook of",
-                crd.name()
-            )),
-            self.list("/apis/apiregistration.k8s.io/v1/apiservices", 500, |api| callee(
-                api.field("/spec/service"),
-                "aggregated API",
-                api.name()
-            )),
+            self.list(&validating, pages(100), admission_webhooks),
+            self.list(&mutating, pages(100), admission_webhooks),
+            self.list(&definitions, pages(20), conversion_webhook),
+            self.list(&apis, pages(500), aggregated_api),
         )?;
-        let mut callees = WebhookServices::default();
-        for (namespace, service, serves) in validating
-            .into_iter()
-            .chain(mutating)
-            .flatten()
-            .chain(conversions)
-            .chain(aggregated)
-        {
-            callees.0.entry(namespace).or_default().insert(service, serves);
+        let admissions = validating.into_iter().chain(mutating).flatten();
+        let mut services = WebhookServices::default();
+        for (namespace, name, serves) in admissions.chain(conversions).chain(aggregated) {
+            services.0.entry(namespace).or_default().insert(name, serves);
         }
-        Ok(callees)
+        Ok(services)
     }
 
-    pub(crate) async fn backends(&self, callees: &WebhookServices, namespace: &str) -> Result<Vec<Backend>, ApiError> {
+    /// Those of the Services that are in one namespace, each with the selector of its pods.
+    pub(crate) async fn backends(
+        &self,
+        webhook_services: &WebhookServices,
+        namespace: &str,
+    ) -> Result<Vec<Backend>, ApiError> {
         let mut backends = Vec::new();
-        for (name, serves) in callees.0.get(namespace).into_iter().flatten() {
-            let service = found(
-                self.get(&format!("/api/v1/namespaces/{namespace}/services/{name}"))
-                    .await,
-            )?;
+        for (name, serves) in webhook_services.0.get(namespace).into_iter().flatten() {
+            let service: Option<Service> = found(self.read(&paths::of_object::<Service>(Some(namespace), name)).await)?;
             backends.extend(service.map(|service| Backend {
                 serves: serves.clone(),
-                selector: service.pairs("/spec/selector"),
+                selector: service.spec.and_then(|spec| spec.selector).unwrap_or_default(),
             }));
         }
         Ok(backends)

@@ -3,13 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResource, APIResourceList};
+use k8s_openapi::apimachinery::pkg::version::Info;
+use kube::api::ListParams;
 use serde_json::Value;
 
 use super::api::Api;
 use super::error::{ApiError, found};
-use super::paths::{CRDS, collection, scope};
+use super::paths::{self, live_pods, pages};
 use crate::config::CustomKind;
-use crate::model::fields::Fields;
+use crate::model::fields::{Fields, split_api_version};
 use crate::model::kind::run::RunKind;
 use crate::model::workload::pod::{LivePod, Unready};
 use crate::model::{Kind, Namespace, Ref, Workload};
@@ -39,82 +43,75 @@ impl ApiGroups {
     }
 }
 
+/// Why a kind that the user listed cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum KindError {
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error("it has no /scale subresource; give it a `field` and an `off` under `kinds`")]
+    NoScale,
+}
+
 impl Api {
     /// Lists the metadata of all namespaces.
     pub async fn namespaces(&self) -> Result<Vec<Namespace>, ApiError> {
-        self.list_metadata("/api/v1/namespaces", |object| Some(Namespace::parse(object)))
-            .await
+        self.list_metadata(&paths::of::<core::Namespace>(None), pages(500), |object| {
+            Some(Namespace::parse(&object))
+        })
+        .await
     }
 
     /// Reads one namespace. Returns `None` if there is none of that name.
     pub async fn namespace(&self, name: &str) -> Result<Option<Namespace>, ApiError> {
-        Ok(found(self.get(&format!("/api/v1/namespaces/{name}")).await)?
+        Ok(found(self.get(&paths::of_object::<core::Namespace>(None, name)).await)?
             .as_ref()
             .map(Namespace::parse))
     }
 
     /// Lists the API groups that the cluster serves, with their versions.
     pub async fn groups(&self) -> Result<ApiGroups, ApiError> {
-        let versions = |group: &Value| {
-            group
-                .list("/versions")
-                .iter()
-                .map(|version| version.text("/version").into())
-                .collect()
-        };
-        Ok(ApiGroups(
-            self.get("/apis")
-                .await?
-                .list("/groups")
-                .iter()
-                .map(|group| (group.text("/name").into(), versions(group)))
-                .collect(),
-        ))
+        let served: APIGroupList = self.read("/apis").await?;
+        let versions = |group: APIGroup| (group.name, group.versions.into_iter().map(|it| it.version).collect());
+        Ok(ApiGroups(served.groups.into_iter().map(versions).collect()))
     }
 
-    /// Looks up a kind that the user listed. `None` when its CRD is absent.
-    pub(crate) async fn custom_kind(&self, listed: &CustomKind) -> Result<Option<Kind>, String> {
-        let Some(served) =
-            found(self.get(&format!("/apis/{}", listed.api_version)).await).map_err(|error| error.to_string())?
-        else {
+    /// The resource under which an API version serves a kind, whatever the case of the kind's name.
+    async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<APIResource>, ApiError> {
+        let served: APIResourceList = found(self.read(&format!("/apis/{api_version}")).await)?.unwrap_or_default();
+        let mut resources = served.resources.into_iter();
+        Ok(resources.find(|it| it.kind.eq_ignore_ascii_case(kind) && !it.name.contains('/')))
+    }
+
+    /// Looks up a kind that the user listed. Returns `None` when its CRD is absent.
+    pub(crate) async fn custom_kind(&self, listed: &CustomKind) -> Result<Option<Kind>, KindError> {
+        let Some(resource) = self.resource(&listed.api_version, &listed.kind).await? else {
             return Ok(None);
         };
-        let Some(resource) = served
-            .list("/resources")
-            .iter()
-            .find(|it| is_resource_of(it, &listed.kind))
-        else {
-            return Ok(None);
-        };
-        let (group, version) = crate::model::fields::split_api_version(&listed.api_version);
+        let (group, version) = split_api_version(&listed.api_version);
         let definition = self
-            .get(&format!("{CRDS}/{}.{group}", resource.text("/name")))
-            .await
-            .map_err(|error| error.to_string())?;
+            .get(&paths::of_definition(&format!("{}.{group}", resource.name)))
+            .await?;
         let described = definition
             .list("/spec/versions")
             .iter()
-            .find(|described| described["name"] == version);
-        let path = described.and_then(|described| described.optional("/subresources/scale/specReplicasPath"));
-        let path = path.ok_or("it has no /scale subresource; give it a `field` and an `off` under `kinds`")?;
+            .find(|it| it["name"] == version);
+        let path = described.and_then(|it| it.optional("/subresources/scale/specReplicasPath"));
+        let path = path.ok_or(KindError::NoScale)?;
         Ok(Some(Kind::custom(
             &listed.api_version,
-            resource.text("/kind"),
-            resource.text("/name"),
+            &resource.kind,
+            &resource.name,
             &path,
         )))
     }
 
-    /// A kind with a `field`, under the names that the cluster has for it. `None` when it does not serve the kind.
+    /// A kind with a `field`, under the names that the cluster has for it. Returns `None` when it does not serve the kind.
     pub(crate) async fn field_kind(&self, listed: &Kind) -> Result<Option<Kind>, ApiError> {
-        let served = found(self.get(&format!("/apis/{}/{}", listed.group, listed.version)).await)?.unwrap_or_default();
-        let resource = served
-            .list("/resources")
-            .iter()
-            .find(|it| is_resource_of(it, listed.api_kind()));
+        let api_version = format!("{}/{}", listed.group, listed.version);
+        let resource = self.resource(&api_version, listed.api_kind()).await?;
         Ok(resource.map(|resource| Kind {
-            name: Kind::unique_name(&listed.group, resource.text("/kind")),
-            plural: resource.text("/name").into(),
+            name: Kind::unique_name(&listed.group, &resource.kind),
+            plural: resource.name,
             ..listed.clone()
         }))
     }
@@ -124,24 +121,25 @@ impl Api {
         &self,
         namespaces: &HashSet<&str>,
     ) -> Result<HashMap<String, Vec<String>>, ApiError> {
-        let keep = |service: &Value| {
-            let is_wanted = namespaces.contains(service.namespace()) && service.text("/spec/type") == "LoadBalancer";
-            is_wanted.then(|| (service.namespace().to_string(), service.name().to_string()))
+        let keep = |core::Service { metadata, spec, .. }| {
+            let namespace = metadata.namespace.filter(|name| namespaces.contains(name.as_str()))?;
+            (spec?.type_? == "LoadBalancer").then_some((namespace, metadata.name?))
         };
-        Ok(by_namespace(
-            self.list(&format!("/api/v1/{}services", scope(only(namespaces))), 500, keep)
-                .await?,
-        ))
+        let path = paths::of::<core::Service>(only(namespaces));
+        Ok(by_namespace(self.list(&path, pages(500), keep).await?))
     }
 
     /// The objects of one kind in some namespaces, in one list however many namespaces those are.
     pub async fn workloads(&self, kind: &Arc<Kind>, namespaces: &HashSet<&str>) -> Result<Vec<Workload>, ApiError> {
-        let keep = |object: &Value| {
+        let keep = |object: Value| {
             namespaces
                 .contains(object.namespace())
-                .then(|| Workload::parse(kind, object))
+                .then(|| Workload::parse(kind, &object))
         };
-        match self.list(&collection(kind, only(namespaces)), 500, keep).await {
+        match self
+            .list(&paths::of_kind(kind, only(namespaces)), pages(500), keep)
+            .await
+        {
             // Argo CD and Argo Rollouts share a group, so the group does not prove the kind.
             Err(error) if error.code() == Some(404) && kind.needs_crd() => Ok(vec![]),
             other => other,
@@ -150,20 +148,18 @@ impl Api {
 
     /// The pods that have not ended, by namespace.
     pub async fn pods(&self, namespaces: &HashSet<&str>) -> Result<HashMap<String, Vec<LivePod>>, ApiError> {
-        let scope = scope(only(namespaces));
-        let path = format!("/api/v1/{scope}pods?fieldSelector=status.phase%21%3DSucceeded,status.phase%21%3DFailed");
-        let keep = |pod: &Value| Some((namespaces.get(pod.namespace())?.to_string(), LivePod::parse(pod)));
-        Ok(by_namespace(self.list_metadata(&path, keep).await?))
+        let path = paths::of::<core::Pod>(only(namespaces));
+        let keep = |pod: Value| Some((namespaces.get(pod.namespace())?.to_string(), LivePod::parse(&pod)));
+        Ok(by_namespace(self.list_metadata(&path, live_pods(500), keep).await?))
     }
 
     pub(crate) async fn unready_pods(
         &self,
         namespaces: &HashSet<&str>,
     ) -> Result<HashMap<String, Vec<Unready>>, ApiError> {
-        let scope = scope(only(namespaces));
-        let path = format!("/api/v1/{scope}pods?fieldSelector=status.phase%21%3DSucceeded,status.phase%21%3DFailed");
-        let keep = |pod: &Value| Some((namespaces.get(pod.namespace())?.to_string(), Unready::parse(pod)?));
-        Ok(by_namespace(self.list(&path, 250, keep).await?))
+        let path = paths::of::<core::Pod>(only(namespaces));
+        let keep = |pod: Value| Some((namespaces.get(pod.namespace())?.to_string(), Unready::parse(&pod)?));
+        Ok(by_namespace(self.list(&path, live_pods(250), keep).await?))
     }
 
     /// The objects of one kind of run that have started and not ended, by namespace. None when the kind is absent.
@@ -172,20 +168,17 @@ impl Api {
         kind: &RunKind,
         namespaces: &HashSet<&str>,
     ) -> Result<HashMap<String, Vec<Ref>>, ApiError> {
-        let keep = |run: &Value| {
-            let counts = namespaces.contains(run.namespace()) && kind.is_running(run);
+        let keep = |run: Value| {
+            let counts = namespaces.contains(run.namespace()) && kind.is_running(&run);
             counts.then(|| (run.namespace().to_string(), Ref::new(kind.name, run.name())))
         };
-        let path = format!(
-            "/apis/{}/{}/{}{}{}",
-            kind.group,
-            kind.version,
-            scope(only(namespaces)),
-            kind.plural,
-            kind.query
-        );
+        let path = paths::of_resource(kind.group, kind.version, kind.plural, only(namespaces));
+        let params = ListParams {
+            label_selector: kind.labels.map(String::from),
+            ..pages(500)
+        };
         Ok(by_namespace(
-            found(self.list(&path, 500, keep).await)?.unwrap_or_default(),
+            found(self.list(&path, params, keep).await)?.unwrap_or_default(),
         ))
     }
 
@@ -208,8 +201,7 @@ impl Api {
 
     /// Whole objects from every namespace, with the type that a list leaves off. None when the kind is absent.
     pub async fn objects(&self, group: &str, version: &str, plural: &str, kind: &str) -> Result<Vec<Value>, ApiError> {
-        let typed = |object: &Value| {
-            let mut object = object.clone();
+        let typed = |mut object: Value| {
             let fields = object.as_object_mut()?;
             fields.extend([
                 ("apiVersion".into(), format!("{group}/{version}").into()),
@@ -218,20 +210,30 @@ impl Api {
             Some(object)
         };
         Ok(found(
-            self.list(&format!("/apis/{group}/{version}/{plural}"), 250, typed)
+            self.list(&paths::of_resource(group, version, plural, None), pages(250), typed)
                 .await,
         )?
         .unwrap_or_default())
     }
 
+    /// ConfigMaps as manifests, with the type that a list leaves off.
+    pub(super) async fn config_maps(
+        &self,
+        namespace: Option<&str>,
+        params: ListParams,
+    ) -> Result<Vec<Value>, ApiError> {
+        self.list(
+            &paths::of::<core::ConfigMap>(namespace),
+            params,
+            |map: core::ConfigMap| Some(serde_json::json!(map)),
+        )
+        .await
+    }
+
     /// The API server's version, such as `v1.34.3`.
     pub async fn version(&self) -> Result<String, ApiError> {
-        Ok(self.get("/version").await?.text("/gitVersion").into())
+        Ok(self.read::<Info>("/version").await?.git_version)
     }
-}
-
-fn is_resource_of(resource: &Value, kind: &str) -> bool {
-    resource.text("/kind").eq_ignore_ascii_case(kind) && !resource.text("/name").contains('/')
 }
 
 pub(super) fn only<'a>(namespaces: &HashSet<&'a str>) -> Option<&'a str> {

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
+use super::error::ConnectError;
 use crate::config::endpoint::Pinned;
 use crate::model::text::with_causes;
 
 /// Where the kubeconfig leads now. `None` in a pod that has none, and so uses its ServiceAccount.
-pub fn pin(file: &crate::config::endpoint::Kubeconfig) -> Result<Option<Pinned>, String> {
+pub fn pin(file: &crate::config::endpoint::Kubeconfig) -> Result<Option<Pinned>, ConnectError> {
     if *file == crate::config::endpoint::Kubeconfig::default() && is_in_a_pod_with_no_kubeconfig() {
         return Ok(None);
     }
@@ -24,16 +25,17 @@ pub fn pin(file: &crate::config::endpoint::Kubeconfig) -> Result<Option<Pinned>,
 }
 
 /// With the credentials that the kubeconfig has now.
-pub(super) async fn client_config(pinned: &Pinned) -> Result<kube::Config, String> {
+pub(super) async fn client_config(pinned: &Pinned) -> Result<kube::Config, ConnectError> {
     let Pinned { path, context, server } = pinned;
     let path = path.as_deref();
     let kubeconfig = read(path)?;
     let leads_to = server_of(&kubeconfig, context).map_err(|error| explain(path, error))?;
     if leads_to != *server {
-        return Err(format!(
-            "the context {context} of {} led to {server}, and now leads to {leads_to}; restore it, or restart ClusterNap to use the new server",
-            name(path)
-        ));
+        return Err(ConnectError::Moved {
+            file: name(path),
+            pinned: Box::new(pinned.clone()),
+            server: leads_to,
+        });
     }
     let options = KubeConfigOptions {
         context: Some(context.clone()),
@@ -44,8 +46,9 @@ pub(super) async fn client_config(pinned: &Pinned) -> Result<kube::Config, Strin
         .map_err(|error| explain(path, error))
 }
 
-pub(super) fn of_this_pod() -> Result<kube::Config, String> {
-    kube::Config::incluster().map_err(|error| format!("cannot use this pod's ServiceAccount: {}", with_causes(&error)))
+pub(super) fn of_this_pod() -> Result<kube::Config, ConnectError> {
+    kube::Config::incluster()
+        .map_err(|error| ConnectError::Kubeconfig("this pod's ServiceAccount".into(), with_causes(&error)))
 }
 
 fn is_in_a_pod_with_no_kubeconfig() -> bool {
@@ -54,7 +57,7 @@ fn is_in_a_pod_with_no_kubeconfig() -> bool {
     is_set("KUBERNETES_SERVICE_HOST") && !is_set("KUBECONFIG") && !has_file
 }
 
-fn read(path: Option<&Path>) -> Result<Kubeconfig, String> {
+fn read(path: Option<&Path>) -> Result<Kubeconfig, ConnectError> {
     path.map_or_else(Kubeconfig::read, Kubeconfig::read_from)
         .map_err(|error| explain(path, error))
 }
@@ -86,10 +89,10 @@ fn name(path: Option<&Path>) -> String {
     })
 }
 
-fn explain(path: Option<&Path>, error: KubeconfigError) -> String {
+fn explain(path: Option<&Path>, error: KubeconfigError) -> ConnectError {
     match error {
         // The parser's message quotes lines, and lines here hold secrets.
-        KubeconfigError::Parse(_) => format!("cannot use {}: it is not a valid kubeconfig", name(path)),
-        other => format!("cannot use {}: {}", name(path), with_causes(&other)),
+        KubeconfigError::Parse(_) => ConnectError::Kubeconfig(name(path), "it is not a valid kubeconfig".into()),
+        other => ConnectError::Kubeconfig(name(path), with_causes(&other)),
     }
 }

@@ -13,7 +13,7 @@ mod nodes;
 mod pacing;
 mod paths;
 mod peers;
-mod prometheus;
+pub(crate) mod prometheus;
 mod records;
 mod rights;
 pub mod role;

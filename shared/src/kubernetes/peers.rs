@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use serde_json::{Value, json};
 
 use super::api::Api;
 use super::error::{ApiError, found};
-use super::paths::{collection, location};
+use super::paths::{self, location, pages};
 use crate::import::is_controller;
 use crate::model::fields::Fields;
 use crate::model::kind::presets::every_preset;
@@ -29,7 +30,9 @@ impl Api {
             Some(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}))
         };
         let mut objects = self
-            .list_metadata("/api/v1/namespaces", |object| slim(object, "v1", "Namespace"))
+            .list_metadata(&paths::of::<Namespace>(None), pages(500), |object| {
+                slim(&object, "v1", "Namespace")
+            })
             .await?;
         for kind in Kind::built_in()
             .iter()
@@ -39,8 +42,8 @@ impl Api {
             let api_version = format!("{}/{}", kind.group, kind.version);
             objects.extend(
                 found(
-                    self.list(&collection(&kind, None), 500, |object| {
-                        slim(object, &api_version, &kind.name)
+                    self.list(&paths::of_kind(&kind, None), pages(500), |object| {
+                        slim(&object, &api_version, &kind.name)
                     })
                     .await,
                 )?
@@ -67,18 +70,12 @@ impl Api {
 
         let mut state = Vec::new();
         for object in &objects {
-            let home = format!("/api/v1/namespaces/{}", object.namespace());
+            let namespace = Some(object.namespace());
             if object["kind"] == "SleepInfo" {
-                state.extend(found(
-                    self.get(&format!("{home}/secrets/sleepinfo-{}", object.name())).await,
-                )?);
+                let secret = paths::of_object::<Secret>(namespace, &format!("sleepinfo-{}", object.name()));
+                state.extend(found(self.get(&secret).await)?);
             } else if is_controller(object) {
-                let typed = |map: &Value| {
-                    Some(
-                        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": map["metadata"], "data": map["data"]}),
-                    )
-                };
-                state.extend(self.list(&format!("{home}/configmaps"), 100, typed).await?);
+                state.extend(self.config_maps(namespace, pages(100)).await?);
             }
         }
         objects.extend(state);

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 
 use http::Method;
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{self as core, ConfigMap};
+use kube::ResourceExt;
+use serde_json::json;
 
 use super::api::Api;
 use super::error::{ApiError, found};
+use super::paths::{self, named, pages};
 use crate::model::asset::Unit;
-use crate::model::fields::Fields;
 use crate::model::namespace::HOME;
 use crate::model::{Event, EventKind, Namespace};
 use crate::record::{Installations, Pause, Record, Stored, decode};
 
-const CONFIG_MAPS: &str = "/api/v1/namespaces/clusternap/configmaps";
 const PREFIX: &str = "sleep-";
 /// An earlier release would take an asset's record under `PREFIX` for that of a namespace which is gone, and drop it.
 const ASSET_PREFIX: &str = "aws-";
@@ -24,19 +25,28 @@ const INSTALLATIONS: &str = "installations";
 const KEY: &str = "record.json";
 const FINALIZER: &str = "clusternap.dev/wake-first";
 
+fn config_maps() -> String {
+    paths::of::<ConfigMap>(Some(HOME))
+}
+
+fn config_map(name: &str) -> String {
+    paths::of_object::<ConfigMap>(Some(HOME), name)
+}
+
 impl<T: serde::de::DeserializeOwned> Stored<T> {
-    fn parse(object: &Value) -> Self {
+    fn parse(map: &ConfigMap) -> Self {
+        let text = map.data.as_ref().and_then(|data| data.get(KEY));
         Self {
-            value: decode(object["data"][KEY].as_str().unwrap_or_default()),
-            version: object.optional("/metadata/resourceVersion"),
-            deleting: !object.field("/metadata/deletionTimestamp").is_null(),
+            value: decode(text.map_or("", String::as_str)),
+            version: map.metadata.resource_version.clone(),
+            deleting: map.metadata.deletion_timestamp.is_some(),
         }
     }
 }
 
 impl Stored<Record> {
-    fn parse_record(object: &Value) -> Self {
-        let stored = Self::parse(object);
+    fn parse_record(map: &ConfigMap) -> Self {
+        let stored = Self::parse(map);
         Self {
             value: stored.value.and_then(|record| record.check_times().map(|()| record)),
             ..stored
@@ -76,13 +86,10 @@ pub struct StoredState {
 impl Api {
     /// Empty, and no error, before anything is installed.
     pub async fn home(&self) -> Result<StoredState, ApiError> {
-        let read = |object: &Value| match owner_of(object.name()) {
-            Some(namespace) => Some(HomeItem::Record(
-                namespace.into(),
-                Box::new(Stored::parse_record(object)),
-            )),
-            None if object.name() == INSTALLATIONS => Some(HomeItem::Installations(Stored::parse(object))),
-            None => (object.name() == PAUSE).then(|| HomeItem::Pause(Stored::parse(object))),
+        let read = |map: ConfigMap| match owner_of(&map.name_any()) {
+            Some(namespace) => Some(HomeItem::Record(namespace.into(), Box::new(Stored::parse_record(&map)))),
+            None if map.name_any() == INSTALLATIONS => Some(HomeItem::Installations(Stored::parse(&map))),
+            None => (map.name_any() == PAUSE).then(|| HomeItem::Pause(Stored::parse(&map))),
         };
         let mut home = StoredState {
             records: BTreeMap::new(),
@@ -90,7 +97,7 @@ impl Api {
             installations: Stored::unwritten(Installations::default()),
         };
         // 500 records, the pause, the installations and the root certificate are one page.
-        for item in self.list(CONFIG_MAPS, 510, read).await? {
+        for item in self.list(&config_maps(), pages(510), read).await? {
             match item {
                 HomeItem::Record(namespace, stored) => drop(home.records.insert(namespace, *stored)),
                 HomeItem::Pause(pause) => home.pause = pause,
@@ -102,25 +109,21 @@ impl Api {
 
     /// Reads one namespace's sleep record. Returns `None` if it has none.
     pub async fn record(&self, namespace: &str) -> Result<Option<Stored<Record>>, ApiError> {
-        Ok(
-            found(self.get(&format!("{CONFIG_MAPS}/{}", record_name(namespace))).await)?
-                .as_ref()
-                .map(Stored::parse_record),
-        )
+        Ok(found(self.read(&config_map(&record_name(namespace))).await)?
+            .as_ref()
+            .map(Stored::parse_record))
     }
 
     /// Whether any node group or database is asleep or waking.
     pub(crate) async fn has_busy_assets(&self) -> Result<bool, ApiError> {
-        let is_busy = |object: &Value| {
-            let is_at_rest = || {
-                Stored::parse_record(object)
-                    .value
-                    .is_ok_and(|record| record.is_at_rest())
-            };
-            (object.name().starts_with(ASSET_PREFIX) && !is_at_rest()).then_some(())
+        let is_busy = |map: ConfigMap| {
+            let is_at_rest = || Stored::parse_record(&map).value.is_ok_and(|record| record.is_at_rest());
+            (map.name_any().starts_with(ASSET_PREFIX) && !is_at_rest()).then_some(())
         };
-        let path = format!("{CONFIG_MAPS}?labelSelector={}", ASSET_LABEL.replace('/', "%2F"));
-        Ok(!self.list(&path, 500, is_busy).await?.is_empty())
+        Ok(!self
+            .list(&config_maps(), pages(500).labels(ASSET_LABEL), is_busy)
+            .await?
+            .is_empty())
     }
 
     /// Reads the cluster's pause. A cluster that has never been paused has the default.
@@ -133,7 +136,7 @@ impl Api {
         &self,
         name: &str,
     ) -> Result<Stored<T>, ApiError> {
-        Ok(found(self.get(&format!("{CONFIG_MAPS}/{name}")).await)?
+        Ok(found(self.read(&config_map(name)).await)?
             .as_ref()
             .map_or_else(|| Stored::unwritten(T::default()), Stored::parse))
     }
@@ -141,8 +144,9 @@ impl Api {
     /// The same as `pause`, for the check before each sleep. Most clusters have never been paused, and a list does not
     /// fill their audit logs with 404s.
     pub(crate) async fn pause_by_list(&self) -> Result<Stored<Pause>, ApiError> {
-        let path = format!("{CONFIG_MAPS}?fieldSelector=metadata.name%3D{PAUSE}");
-        let mut found = self.list(&path, 1, |object| Some(Stored::parse(object))).await?;
+        let mut found = self
+            .list(&config_maps(), named(PAUSE), |map| Some(Stored::parse(&map)))
+            .await?;
         Ok(found.pop().unwrap_or_else(|| Stored::unwritten(Pause::default())))
     }
 
@@ -187,11 +191,7 @@ impl Api {
 
     async fn delete_config_map(&self, name: &str, version: &str) -> Result<(), ApiError> {
         let options = json!({"preconditions": {"resourceVersion": version}});
-        found(
-            self.json(Method::DELETE, &format!("{CONFIG_MAPS}/{name}"), Some(&options))
-                .await,
-        )
-        .map(drop)
+        found(self.json(Method::DELETE, &config_map(name), Some(&options)).await).map(drop)
     }
 
     async fn save(
@@ -218,13 +218,13 @@ impl Api {
             object["metadata"]["labels"][ASSET_LABEL] = "true".into();
         }
         if version.is_some() {
-            return self.write(Method::PUT, &format!("{CONFIG_MAPS}/{name}"), &object).await;
+            return self.write(Method::PUT, &config_map(name), &object).await;
         }
-        match found(self.write(Method::POST, CONFIG_MAPS, &object).await)? {
+        match found(self.write(Method::POST, &config_maps(), &object).await)? {
             Some(version) => Ok(version),
             None => {
                 self.create_home().await?;
-                self.write(Method::POST, CONFIG_MAPS, &object).await
+                self.write(Method::POST, &config_maps(), &object).await
             }
         }
     }
@@ -233,7 +233,7 @@ impl Api {
         match self
             .json(
                 Method::POST,
-                "/api/v1/namespaces",
+                &paths::of::<core::Namespace>(None),
                 Some(&json!({"metadata": {"name": HOME}})),
             )
             .await
@@ -264,7 +264,7 @@ impl Api {
             "lastTimestamp": at,
             "count": 1,
         });
-        self.write(Method::POST, &format!("/api/v1/namespaces/{name}/events"), &object)
+        self.write(Method::POST, &paths::of::<core::Event>(Some(name)), &object)
             .await
             .map(drop)
     }

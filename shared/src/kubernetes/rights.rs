@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use http::Method;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use serde_json::{Value, json};
 
 use super::api::Api;
 use super::error::ApiError;
-use super::paths::location;
+use super::paths::{self, location};
 use crate::model::fields::Fields;
 use crate::model::namespace::HOME;
 use crate::model::{Kind, Workload};
@@ -49,13 +51,13 @@ impl Api {
 
     async fn may(&self, attributes: &Value) -> Result<bool, ApiError> {
         let review = json!({"spec": {"resourceAttributes": attributes}});
-        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+        let path = &paths::of::<SelfSubjectAccessReview>(None);
         Ok(self.json(Method::POST, path, Some(&review)).await?["status"]["allowed"] == true)
     }
 
     /// Whether these are credentials for ClusterNap alone, and not those of a person who may edit workloads anyway.
     async fn holds_only_our_roles(&self) -> Result<bool, ApiError> {
-        let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+        let path = &paths::of::<SelfSubjectReview>(None);
         let identity = self.json(Method::POST, path, Some(&json!({}))).await?;
         if identity
             .list("/status/userInfo/groups")

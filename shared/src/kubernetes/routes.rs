@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use k8s_openapi::api::networking::v1::Ingress;
 use serde_json::Value;
 
 use super::api::Api;
 use super::error::{ApiError, found};
 use super::inventory::{ApiGroups, only};
-use super::paths::scope;
+use super::paths::{self, pages};
 use crate::model::fields::Fields;
 use crate::model::route::Exposure;
 
@@ -20,24 +21,20 @@ impl Api {
         groups: &ApiGroups,
         namespaces: &HashSet<&str>,
     ) -> Result<HashMap<String, Exposure>, ApiError> {
-        let scope = scope(only(namespaces));
+        let scope = only(namespaces);
         let list = async |path: String, read: fn(&Value) -> Exposure| {
-            let keep = |object: &Value| {
+            let keep = |object: Value| {
                 namespaces
                     .contains(object.namespace())
-                    .then(|| (object.namespace().to_string(), read(object)))
+                    .then(|| (object.namespace().to_string(), read(&object)))
             };
-            found(self.list(&path, 500, keep).await).map(Option::unwrap_or_default)
+            found(self.list(&path, pages(500), keep).await).map(Option::unwrap_or_default)
         };
-        let mut all = list(
-            format!("/apis/networking.k8s.io/v1/{scope}ingresses"),
-            Exposure::of_ingress,
-        )
-        .await?;
+        let mut all = list(paths::of::<Ingress>(scope), Exposure::of_ingress).await?;
         if let Some(version) = groups.versions(GATEWAY_API).first() {
             all.extend(
                 list(
-                    format!("/apis/{GATEWAY_API}/{version}/{scope}httproutes"),
+                    paths::of_resource(GATEWAY_API, version, "httproutes", scope),
                     Exposure::of_http_route,
                 )
                 .await?,

@@ -45,7 +45,7 @@ impl Actor {
     pub fn of(holder: &str, name: Option<&String>) -> Self {
         let account = Account {
             id: holder.into(),
-            name: name.cloned(),
+            name: name.filter(|name| *name != holder).cloned(),
         };
         if holder.starts_with(OIDC_PREFIX) {
             Self::SignedIn(account)
@@ -87,7 +87,8 @@ impl Actor {
             Self::Named(id) => (&None, id.as_str()),
             Self::Ci(_) | Self::Automatic(_) => return self.to_string(),
         };
-        let known = own.as_ref().or(names.get(&self.to_string()));
+        let id = self.to_string();
+        let known = own.as_ref().or(names.get(&id).filter(|name| **name != id));
         known.map_or(unknown, String::as_str).into()
     }
 }

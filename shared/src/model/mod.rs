@@ -31,7 +31,7 @@ pub use resources::Resources;
 pub use status::blame::{Blame, Cause};
 pub(crate) use status::skip::Skip;
 pub use time::{Clock, Time};
-pub use words::Sentence;
+pub use words::{Invalid, Sentence};
 pub use workload::{Ref, Workload};
 
 /// String pairs, as in Kubernetes labels and annotations.

@@ -18,6 +18,14 @@ impl<T> Observed<T> {
         }
     }
 
+    /// Why the read failed, if it did.
+    pub(crate) fn failure(&self) -> Option<&String> {
+        match self {
+            Self::Failed(cause) => Some(cause),
+            Self::NotRead | Self::Known(_) => None,
+        }
+    }
+
     pub(crate) fn is_unread(&self) -> bool {
         matches!(self, Self::NotRead)
     }

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
+use crate::model::Invalid;
+
 /// What a secret in an address looks like, each with what is shown in its place.
 static SECRETS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let patterns = [
@@ -152,20 +154,20 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
     shorten(&text, 500)
 }
 
-pub(crate) fn read_bytes(source: impl Read, limit_mib: u64) -> Result<Vec<u8>, String> {
+pub(crate) fn read_bytes(source: impl Read, limit_mib: u64) -> Result<Vec<u8>, Invalid> {
     let mut bytes = Vec::new();
     source
         .take((limit_mib << 20) + 1)
         .read_to_end(&mut bytes)
         .map_err(|error| error.to_string())?;
     if bytes.len() as u64 > limit_mib << 20 {
-        return Err(format!("larger than the limit of {limit_mib} MiB"));
+        return Err(format!("larger than the limit of {limit_mib} MiB").into());
     }
     Ok(bytes)
 }
 
 /// Reads at most `limit_mib` of UTF-8, or of UTF-16 with a byte-order mark.
-pub fn read_text(source: impl Read, limit_mib: u64) -> Result<String, String> {
+pub fn read_text(source: impl Read, limit_mib: u64) -> Result<String, Invalid> {
     match encoding_rs::UTF_8.decode(&read_bytes(source, limit_mib)?) {
         (text, _, false) => Ok(text.into_owned()),
         (_, _, true) => Err("not UTF-8 text; save it as UTF-8".into()),
@@ -173,7 +175,7 @@ pub fn read_text(source: impl Read, limit_mib: u64) -> Result<String, String> {
 }
 
 /// Reads a text file of at most `limit_mib` MiB.
-pub fn read_file(path: &std::path::Path, limit_mib: u64) -> Result<String, String> {
+pub fn read_file(path: &std::path::Path, limit_mib: u64) -> Result<String, Invalid> {
     read_text(std::fs::File::open(path).map_err(|error| error.to_string())?, limit_mib)
 }
 
@@ -257,6 +259,7 @@ mod tests {
         assert!(
             read_text(std::io::repeat(b'a'), 1)
                 .unwrap_err()
+                .to_string()
                 .contains("limit of 1 MiB")
         );
     }

@@ -47,7 +47,7 @@ pub struct UserGroup {
 pub struct Slack {
     api: String,
     token: Secret,
-    http: OnceLock<Result<reqwest::Client, String>>,
+    http: OnceLock<Result<reqwest::Client, SlackError>>,
     /// By what was asked, with when.
     lookups: Mutex<HashMap<String, (Instant, Lookup)>>,
 }
@@ -70,12 +70,9 @@ impl Slack {
                 .timeout(DEADLINE)
                 .redirect(reqwest::redirect::Policy::none())
                 .build()
-                .map_err(|error| with_causes(&error))
+                .map_err(|error| SlackError::Unavailable(with_causes(&error)))
         };
-        self.http
-            .get_or_init(build)
-            .as_ref()
-            .map_err(|cause| SlackError::Unavailable(cause.clone()))
+        self.http.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
     /// Where the API lives, which is also the issuer of its sign-ins.

@@ -91,7 +91,7 @@ fn plan_record(
         dependents: snapshot.links.dependents.keys().cloned().collect(),
     };
     if needs::guards(&groups, seen, &conditions) {
-        Read::Backends.ask_if(seen.backends.is_none())?;
+        Read::Backends.ask_if(seen.backends.is_unread())?;
         Read::Minimums.ask_if(!seen.has_minimums)?;
     }
     let has_scale_back_up = sleeping().any(|(group, _)| needs::has_scale_back_up(&group.sleep, &seen.workloads));

@@ -8,7 +8,7 @@ use super::pass::Environment;
 use crate::config::workloads::own_schedules;
 use crate::config::{Cluster, Config};
 use crate::import::Sleeper;
-use crate::kubernetes::Api;
+use crate::kubernetes::{Api, ApiError};
 use crate::model::event::Original;
 use crate::model::kind::DEPLOYMENT;
 use crate::model::namespace::PEER_ORIGINAL;
@@ -28,13 +28,8 @@ impl<'a> Adopter<'a> {
         Self { env }
     }
 
-    pub async fn peer_objects(&self, cluster: &Cluster) -> Result<Vec<Value>, String> {
-        self.env
-            .connector
-            .api(cluster)
-            .peer_objects()
-            .await
-            .map_err(|error| error.to_string())
+    pub async fn peer_objects(&self, cluster: &Cluster) -> Result<Vec<Value>, ApiError> {
+        self.env.connector.api(cluster).peer_objects().await
     }
 
     /// `imported` supplies the wake times. Returns what was adopted, and what was not and why.

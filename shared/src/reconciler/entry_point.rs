@@ -105,8 +105,9 @@ impl Reconciler {
     /// A job from another function, which names its cluster.
     pub async fn handle(&self, job: &ReconcileRequest, limits: Limits) -> RunReport {
         if job.task == Trigger::Discover {
+            let failures = self.finder().fan_out().boxed().await;
             return RunReport {
-                error: self.finder().fan_out().boxed().await.err(),
+                error: (!failures.is_empty()).then(|| failures.join("; ")),
                 ..RunReport::of(&job.cluster)
             };
         }
@@ -117,7 +118,7 @@ impl Reconciler {
         }
         let cluster = match self.finder().find(&job.cluster).boxed().await {
             Ok(cluster) => cluster,
-            Err(cause) => return self.turn_down(job, cause).boxed().await,
+            Err(cause) => return self.turn_down(job, cause.to_string()).boxed().await,
         };
         if let Trigger::Command(command) = &job.task
             && let Some(namespace) = command.order.namespace()

@@ -21,6 +21,7 @@ pub(crate) mod run;
 pub use crate::planner::preview::Change;
 pub use entry_point::Reconciler;
 pub use pass::ProgressCallback;
+pub use queries::error::QueryError;
 pub use queries::inspect::{Inspector, Preview};
 pub use run::departures::Roster;
 pub use run::passes::Limits;

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::model::Labels;
+use crate::model::{Invalid, Labels};
 
 /// What each row of a report stands for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,9 +34,9 @@ impl Grouping {
 }
 
 impl FromStr for Grouping {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         match (text.to_lowercase().as_str(), text.split_once(':')) {
             ("namespace", _) => Ok(Self::Namespace),
             ("cluster", _) => Ok(Self::Cluster),
@@ -44,9 +44,7 @@ impl FromStr for Grouping {
             (_, Some((word, key))) if word.eq_ignore_ascii_case("label") && !key.is_empty() => {
                 Ok(Self::Label(key.into()))
             }
-            _ => Err(format!(
-                "cannot group by `{text}`; use namespace, cluster, day or label:KEY"
-            )),
+            _ => Err(format!("cannot group by `{text}`; use namespace, cluster, day or label:KEY").into()),
         }
     }
 }

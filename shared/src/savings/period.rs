@@ -6,7 +6,7 @@ use chrono::{Datelike, Months, NaiveDate, TimeDelta};
 
 use super::day_range;
 use crate::config::instant;
-use crate::model::Time;
+use crate::model::{Invalid, Time};
 use crate::schedule::Zone;
 
 const MOST_DAYS: i64 = 3660;
@@ -23,7 +23,7 @@ impl Period {
     }
 
     /// Dates or times in UTC. A date alone as the end includes that day. The start defaults to that of the end's month.
-    pub fn between(from: Option<&str>, to: Option<&str>, now: Time) -> Result<Self, String> {
+    pub fn between(from: Option<&str>, to: Option<&str>, now: Time) -> Result<Self, Invalid> {
         let read = |text: &str, whole_day: TimeDelta| instant(text.trim(), &Zone::UTC, whole_day);
         let end = to.map_or(Ok(day_range(now.date_naive()).end), |text| {
             read(text, TimeDelta::days(1))
@@ -34,19 +34,19 @@ impl Period {
             return Err("the period ends before it starts".into());
         }
         if end - start > TimeDelta::days(MOST_DAYS) {
-            return Err(format!("the period is longer than the limit of {MOST_DAYS} days"));
+            return Err(format!("the period is longer than the limit of {MOST_DAYS} days").into());
         }
         Ok(Self(start..end))
     }
 
     /// Parses a month such as `2027-01`.
-    pub fn parse_month(text: &str) -> Result<Self, String> {
+    pub fn parse_month(text: &str) -> Result<Self, Invalid> {
         let first = format!("{}-01", text.trim())
             .parse::<NaiveDate>()
             .ok()
             .filter(|day| (2000..3000).contains(&day.year()));
         first
             .map(Self::month_of)
-            .ok_or_else(|| format!("`{text}` is not a month like 2027-01"))
+            .ok_or_else(|| format!("`{text}` is not a month like 2027-01").into())
     }
 }

@@ -140,7 +140,7 @@ fn a_period_includes_the_date_that_ends_it() {
     ] {
         match (Period::between(from, to, now), expected) {
             (Ok(period), Ok((start, end))) => assert_eq!(period.0, at(start)..at(end)),
-            (Err(cause), Err(part)) => assert!(cause.contains(part), "{cause}"),
+            (Err(cause), Err(part)) => assert!(cause.to_string().contains(part), "{cause}"),
             other => panic!("{other:?}"),
         }
     }

@@ -18,30 +18,27 @@ const PROOF_COLUMNS: [&str; 7] = [
 
 impl Report {
     /// An `.xlsx` file. Unlike a CSV, it tells a spreadsheet that a label such as `0042` is text.
-    pub fn workbook(&self) -> Result<Vec<u8>, String> {
-        let write = || {
-            let mut workbook = Workbook::new();
-            fill(
-                workbook.add_worksheet(),
-                "Savings",
-                &COLUMNS,
-                self.rows.iter().map(|line| self.cells(line)),
-            )?;
-            fill(
-                workbook.add_worksheet(),
-                "Nodes",
-                &PROOF_COLUMNS,
-                self.proof.iter().map(proof_cells),
-            )?;
-            fill(
-                workbook.add_worksheet(),
-                "Method",
-                &["topic", "note"],
-                self.notes().into_iter(),
-            )?;
-            workbook.save_to_buffer()
-        };
-        write().map_err(|error: XlsxError| format!("cannot write the workbook: {error}"))
+    pub fn workbook(&self) -> Result<Vec<u8>, XlsxError> {
+        let mut workbook = Workbook::new();
+        fill(
+            workbook.add_worksheet(),
+            "Savings",
+            &COLUMNS,
+            self.rows.iter().map(|line| self.cells(line)),
+        )?;
+        fill(
+            workbook.add_worksheet(),
+            "Nodes",
+            &PROOF_COLUMNS,
+            self.proof.iter().map(proof_cells),
+        )?;
+        fill(
+            workbook.add_worksheet(),
+            "Method",
+            &["topic", "note"],
+            self.notes().into_iter(),
+        )?;
+        workbook.save_to_buffer()
     }
 
     fn notes(&self) -> Vec<Vec<Cell>> {

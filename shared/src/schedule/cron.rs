@@ -3,9 +3,9 @@
 use croner::parser::CronParser;
 
 use super::zone::Zone;
-use crate::model::Time;
 use crate::model::text::shorten;
 use crate::model::workload::CronSpec;
+use crate::model::{Invalid, Time};
 
 /// A cron expression, and the zone in which it is read.
 pub(crate) struct Cron {
@@ -14,7 +14,7 @@ pub(crate) struct Cron {
 }
 
 impl Cron {
-    pub(crate) fn new(expression: &str, zone: Zone) -> Result<Self, String> {
+    pub(crate) fn new(expression: &str, zone: Zone) -> Result<Self, Invalid> {
         let parsed = CronParser::builder().sloppy_ranges(true).build().parse(expression);
         let pattern = parsed.map_err(|_| {
             format!(
@@ -26,7 +26,7 @@ impl Cron {
     }
 
     /// A CronJob's schedule, in its `timeZone` or else in UTC.
-    pub(crate) fn of(spec: &CronSpec) -> Result<Self, String> {
+    pub(crate) fn of(spec: &CronSpec) -> Result<Self, Invalid> {
         Self::new(
             &spec.expression,
             spec.zone.as_deref().map_or(Ok(Zone::UTC), str::parse)?,

@@ -13,11 +13,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta};
+
+use crate::model::status::{State, Transition};
+use crate::model::{Invalid, Time};
 pub use window::Window;
 pub use zone::Zone;
-
-use crate::model::Time;
-use crate::model::status::{State, Transition};
 
 /// A change further off than this is reported as none.
 const HORIZON_DAYS: i64 = 400;
@@ -68,7 +68,7 @@ impl Schedule {
     }
 
     /// Reads an annotation's windows and zone: `Mon-Fri 08:00-20:00 Europe/Berlin`.
-    pub(crate) fn parse_inline(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse_inline(text: &str) -> Result<Self, Invalid> {
         if let Ok(windows) = Window::parse_all(text) {
             if windows
                 .iter()
@@ -76,7 +76,7 @@ impl Schedule {
             {
                 return Ok(Self::awake_in(windows, Zone::UTC));
             }
-            return Err(format!("`{text}` needs a time zone at its end, such as Europe/Berlin"));
+            return Err(format!("`{text}` needs a time zone at its end, such as Europe/Berlin").into());
         }
         let (windows, zone) = text.trim().rsplit_once(char::is_whitespace).unwrap_or((text, ""));
         let has_zone = zone.starts_with(char::is_alphabetic);

@@ -167,6 +167,9 @@ fn an_inline_schedule_needs_a_real_zone() {
         ("Mon-Fri 08:00-20:00 Europe/Berln", "did you mean `Europe/Berlin`"),
         ("Mon-Fri 08:00-29:00", "29:00 is not a time"),
     ] {
-        assert!(Schedule::parse_inline(text).unwrap_err().contains(cause), "{text}");
+        assert!(
+            Schedule::parse_inline(text).unwrap_err().to_string().contains(cause),
+            "{text}"
+        );
     }
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use chrono::Weekday;
 use regex::Regex;
 
+use crate::model::Invalid;
 use crate::model::text::did_you_mean;
 
 pub(crate) const DAY: u32 = 24 * 60;
@@ -73,7 +74,7 @@ impl Window {
     }
 
     /// Reads one window, or several separated by commas or semicolons.
-    pub fn parse_all(text: &str) -> Result<Vec<Self>, String> {
+    pub fn parse_all(text: &str) -> Result<Vec<Self>, Invalid> {
         let pattern = WINDOW.as_ref().map_err(ToString::to_string)?;
         let plain = text
             .split_whitespace()
@@ -85,7 +86,7 @@ impl Window {
         let mut windows = Vec::new();
         while !rest.is_empty() || windows.is_empty() {
             if let Some(found) = STRETCH.as_ref().map_err(ToString::to_string)?.captures(rest) {
-                windows.extend(Self::straight_through(&found).map_err(|cause| format!("in `{text}`: {cause}"))?);
+                windows.extend(Self::straight_through(&found).map_err(|cause| cause.within(format!("in `{text}`")))?);
                 rest = &rest[found[0].len()..];
                 continue;
             }
@@ -98,18 +99,18 @@ impl Window {
                 Some(_) => Ok(Self::NEVER),
                 None => Self::from_parts(part(2), [part(3), part(4), part(5)], [part(6), part(7), part(8)]),
             };
-            windows.push(window.map_err(|cause| format!("in `{text}`: {cause}"))?);
+            windows.push(window.map_err(|cause| cause.within(format!("in `{text}`")))?);
             rest = &rest[found[0].len()..];
         }
         Ok(windows)
     }
 
     /// One window for each day that the stretch touches.
-    fn straight_through(found: &regex::Captures<'_>) -> Result<Vec<Self>, String> {
-        let minute_of_week = |first: usize| {
+    fn straight_through(found: &regex::Captures<'_>) -> Result<Vec<Self>, Invalid> {
+        let minute_of_week = |first: usize| -> Result<u32, Invalid> {
             let time = [1, 2, 3].map(|offset| found.get(first + offset).map(|part| part.as_str()));
             if time[1].is_none() && time[2].is_none() && minutes(time)? <= 12 * 60 {
-                return Err("it is unclear whether these times are am or pm; write Mon 08:00-Fri 20:00".to_string());
+                return Err("it is unclear whether these times are am or pm; write Mon 08:00-Fri 20:00".into());
             }
             Ok(day(&found[first])? as u32 * DAY + minutes(time)?)
         };
@@ -126,7 +127,7 @@ impl Window {
         Ok((start / DAY..(start + length).div_ceil(DAY)).map(on).collect())
     }
 
-    fn from_parts(days: Option<&str>, start: [Option<&str>; 3], end: [Option<&str>; 3]) -> Result<Self, String> {
+    fn from_parts(days: Option<&str>, start: [Option<&str>; 3], end: [Option<&str>; 3]) -> Result<Self, Invalid> {
         // `9-5` and `1-5pm` could each mean two things.
         let is_bare = |[_, minute, half]: [Option<&str>; 3]| minute.is_none() && half.is_none();
         let needs_half = |a: [Option<&str>; 3], b: [Option<&str>; 3]| {
@@ -155,7 +156,7 @@ impl Window {
     }
 }
 
-fn minutes([hour, minute, half]: [Option<&str>; 3]) -> Result<u32, String> {
+fn minutes([hour, minute, half]: [Option<&str>; 3]) -> Result<u32, Invalid> {
     let number = |text: Option<&str>| text.and_then(|text| text.parse::<u32>().ok()).unwrap_or_default();
     let hour = number(hour);
     let minute = number(minute);
@@ -164,14 +165,11 @@ fn minutes([hour, minute, half]: [Option<&str>; 3]) -> Result<u32, String> {
             Ok((hour % 12 + if half == "pm" { 12 } else { 0 }) * 60 + minute)
         }
         None if minute < 60 && hour * 60 + minute <= DAY => Ok(hour * 60 + minute),
-        _ => Err(format!(
-            "{hour}:{minute:02}{} is not a time of day",
-            half.unwrap_or_default()
-        )),
+        _ => Err(format!("{hour}:{minute:02}{} is not a time of day", half.unwrap_or_default()).into()),
     }
 }
 
-fn day_set(text: &str) -> Result<u8, String> {
+fn day_set(text: &str) -> Result<u8, Invalid> {
     let text = text.replace(" -", "-").replace("- ", "-");
     text.split([',', ' '])
         .filter(|item| !item.is_empty())
@@ -190,14 +188,14 @@ fn day_set(text: &str) -> Result<u8, String> {
 }
 
 /// Monday is 0. Any beginning of the name counts, from two letters.
-pub fn day(word: &str) -> Result<usize, String> {
+pub fn day(word: &str) -> Result<usize, Invalid> {
     let word = word.to_lowercase();
     DAY_NAMES
         .iter()
         .position(|name| word.len() >= 2 && name.to_lowercase().starts_with(&word))
         .ok_or_else(|| {
             let spellings = DAY_NAMES.iter().flat_map(|name| [&name[..3], name]);
-            format!("`{word}` is not a day of the week{}", did_you_mean(&word, spellings))
+            format!("`{word}` is not a day of the week{}", did_you_mean(&word, spellings)).into()
         })
 }
 
@@ -272,7 +270,7 @@ mod tests {
             ("Mon 24:00-08:00", "cannot start at 24:00"),
         ] {
             let error = Window::parse_all(text).unwrap_err();
-            assert!(error.contains(cause), "{text}: {error}");
+            assert!(error.to_string().contains(cause), "{text}: {error}");
         }
     }
 }

@@ -71,7 +71,7 @@ proptest! {
     fn a_damaged_file_is_refused_with_a_cause_or_works(config in damaged(include_str!("../../../clusternap.example.yaml")), calendar in damaged(CALENDAR)) {
         let config = Config::parse(&config, "clusternap.yaml".as_ref(), "local");
         prop_assert!(config.error.as_ref().is_none_or(|error| !error.cause.is_empty() && config.rules.is_empty()));
-        prop_assert!(Calendar::parse(&calendar).err().is_none_or(|cause| !cause.is_empty()));
+        prop_assert!(Calendar::parse(&calendar).err().is_none_or(|cause| !cause.to_string().is_empty()));
     }
 
     #[test]

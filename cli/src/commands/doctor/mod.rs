@@ -7,6 +7,7 @@ mod text;
 
 use clusternap_core::config::Cluster;
 use clusternap_core::gitops::doctor::{Finding, Severity};
+use clusternap_core::reconciler::QueryError;
 use futures::future::join_all;
 
 use crate::args::{DoctorArgs, Format};
@@ -36,7 +37,7 @@ pub(crate) async fn examine(session: &Session, args: &DoctorArgs) -> CommandResu
         report
             .findings
             .extend(silence.map(|message| Finding::new("no-ticks", Severity::Info, message)));
-        Ok(report)
+        Ok::<_, QueryError>(report)
     };
     let results = join_all(clusters.iter().map(examine)).await;
     let (found, errors) = summaries::gather(&clusters, results);

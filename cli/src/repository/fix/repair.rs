@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use clusternap_core::gitops::Snippet;
+use clusternap_core::model::Invalid;
 use clusternap_core::model::status::advice::{Fix, Verdict};
 
 use super::edit::{self, Changes};
@@ -170,7 +171,7 @@ fn objection(catalog: &Catalog, judged: &Judged, fix: &Fix) -> Option<&'static s
     found.or(is_outside().then_some("its file is outside the folders given"))
 }
 
-fn editable_text(file: &Path) -> Result<String, String> {
+fn editable_text(file: &Path) -> Result<String, Invalid> {
     if !file.is_file() {
         return Err("it is not a file on the disk".into());
     }
@@ -199,7 +200,9 @@ fn rewrite(edits: &mut [Edit]) -> BTreeMap<PathBuf, Rewrite> {
     for (file, mut edits) in by_file {
         match editable_text(&file) {
             Ok(before) => files.extend(rewrite_text(before, edits).map(|rewrite| (file, rewrite))),
-            Err(why) => edits.values_mut().for_each(|edit| edit.refusal = Some(why.clone())),
+            Err(why) => edits
+                .values_mut()
+                .for_each(|edit| edit.refusal = Some(why.clone().to_string())),
         }
     }
     files

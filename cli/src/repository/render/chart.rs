@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clusternap_core::manifest::each_object;
+use clusternap_core::model::Invalid;
 use clusternap_core::model::fields::Fields;
 use walkdir::{DirEntry, WalkDir};
 
@@ -53,7 +54,7 @@ async fn template(
     tools: &mut Tools,
     chart: &Path,
     release: &Release,
-) -> Result<Vec<Manifest>, String> {
+) -> Result<Vec<Manifest>, Invalid> {
     // A schema can refer to any file or URL, and a packed dependency has one of its own.
     let mut arguments = Vec::from(["template", "--skip-tests", "--skip-schema-validation"].map(String::from));
     if !release.namespace.is_empty() {
@@ -92,7 +93,7 @@ async fn template(
 }
 
 /// The chart's files, without its hidden folders. Helm itself would follow a symbolic link to any place.
-fn copy_of(bounds: &Bounds, chart: &Path) -> Result<Files, String> {
+fn copy_of(bounds: &Bounds, chart: &Path) -> Result<Files, Invalid> {
     let is_hidden = |it: &DirEntry| it.depth() > 0 && it.file_name().to_string_lossy().starts_with('.');
     let is_left_out = |it: &DirEntry| is_hidden(it) && (it.file_type().is_dir() || it.file_name() == ".git");
     let entries = WalkDir::new(chart).follow_links(true).into_iter();
@@ -106,13 +107,11 @@ fn copy_of(bounds: &Bounds, chart: &Path) -> Result<Files, String> {
         })?;
         let path = entry.path();
         if !bounds.contains(path) {
-            return Err(leads_out(path));
+            return Err(leads_out(path).into());
         }
         size += entry.metadata().map_or(0, |it| it.len());
         if size > LIMIT_MIB << 20 || number > MOST_FILES {
-            return Err(format!(
-                "its folder holds more than {LIMIT_MIB} MiB or {MOST_FILES} files"
-            ));
+            return Err(format!("its folder holds more than {LIMIT_MIB} MiB or {MOST_FILES} files").into());
         }
         if entry.file_type().is_file() {
             let name = Path::new(COPY).join(path.strip_prefix(chart).unwrap_or(Path::new("")));

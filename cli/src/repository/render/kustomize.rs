@@ -11,6 +11,7 @@
 use std::path::Path;
 
 use clusternap_core::manifest::each_object;
+use clusternap_core::model::Invalid;
 use clusternap_core::model::fields::Fields;
 use serde_json::{Value, json};
 
@@ -30,12 +31,12 @@ pub(crate) fn traced(mut kustomization: Value) -> Vec<u8> {
 }
 
 /// Each object, with the path of its file from `folder`.
-pub(crate) async fn build(tools: &mut Tools, folder: &Path, files: Files) -> Result<Vec<(Value, String)>, String> {
+pub(crate) async fn build(tools: &mut Tools, folder: &Path, files: Files) -> Result<Vec<(Value, String)>, Invalid> {
     let folder = folder.to_string_lossy();
     let arguments = ["kustomize", "--load-restrictor=LoadRestrictionsRootOnly", &folder].map(String::from);
     let files = files.into_iter().map(|(name, content)| (name, mask(content))).collect();
     let output = tools.run("kubectl", &arguments, &files).await;
-    let output = unmask(&output.map_err(|error| unmask(&error))?);
+    let output = unmask(&output.map_err(|error| unmask(&error.to_string()))?);
     let objects = each_object("its output", &output).map_err(|error| error.to_string())?;
     let with_origin = |object: Value| {
         let origin = object["metadata"]["annotations"][ORIGIN].as_str().unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use clusternap_core::model::Invalid;
 use clusternap_core::model::fields::Fields;
 use path_clean::PathClean;
 use serde_json::{Value, json};
@@ -22,7 +23,7 @@ pub(crate) async fn render(catalog: &Catalog, tools: &mut Tools, folder: &Path, 
     let mut root = own.clone().unwrap_or(json!({}));
     add_settings(&mut root, settings);
     let parts = Parts::of(&catalog.bounds, folder, root.clone());
-    let built = match own.err().or(parts.fault.clone()) {
+    let built = match own.err().or(parts.fault.clone().map(Invalid::from)) {
         Some(fault) => Err(fault),
         None => build_parts(catalog, tools, folder, &parts).await,
     };
@@ -74,7 +75,7 @@ async fn build_parts(
     tools: &mut Tools,
     folder: &Path,
     parts: &Parts,
-) -> Result<Vec<Manifest>, String> {
+) -> Result<Vec<Manifest>, Invalid> {
     let mut files = Files::new();
     for (copy, file) in &parts.copies {
         let content = match catalog.edited.get(file) {
@@ -112,7 +113,7 @@ pub(crate) async fn patch(
     tools: &mut Tools,
     manifests: &[Manifest],
     patches: &[Value],
-) -> Result<Vec<Manifest>, String> {
+) -> Result<Vec<Manifest>, Invalid> {
     let names: Vec<String> = (0..manifests.len()).map(|number| format!("{number}.json")).collect();
     let texts = manifests.iter().map(|manifest| manifest.text.as_bytes().to_vec());
     let mut files: Files = names.iter().map(PathBuf::from).zip(texts).collect();

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use clusternap_core::manifest::MANIFEST_LIMIT_MIB;
+use clusternap_core::model::Invalid;
 use clusternap_core::model::text::read_file;
 
 use super::manifest::shown;
@@ -43,20 +44,20 @@ impl Bounds {
         self.contains(path) && path.is_dir()
     }
 
-    pub(crate) fn read_text(&self, file: &Path) -> Result<String, String> {
+    pub(crate) fn read_text(&self, file: &Path) -> Result<String, Invalid> {
         self.require(file)?;
         read_file(file, MANIFEST_LIMIT_MIB)
     }
 
-    pub(crate) fn read_bytes(&self, file: &Path) -> Result<Vec<u8>, String> {
+    pub(crate) fn read_bytes(&self, file: &Path) -> Result<Vec<u8>, Invalid> {
         self.require(file)?;
-        std::fs::read(file).map_err(|error| format!("{}: {error}", shown(file)))
+        std::fs::read(file).map_err(|error| format!("{}: {error}", shown(file)).into())
     }
 
-    fn require(&self, file: &Path) -> Result<(), String> {
+    fn require(&self, file: &Path) -> Result<(), Invalid> {
         match self.has_file(file) {
             true => Ok(()),
-            false => Err(format!("the file {} is {NOT_HERE}", shown(file))),
+            false => Err(format!("the file {} is {NOT_HERE}", shown(file)).into()),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clusternap_core::gitops::system_wide_rules;
 use clusternap_core::manifest::{FileError, MANIFEST_LIMIT_MIB, documents};
+use clusternap_core::model::Invalid;
 use clusternap_core::model::fields::Fields;
 use clusternap_core::model::text::{read_file, read_text};
 use path_clean::PathClean;
@@ -107,7 +108,7 @@ impl Catalog {
         self.folders.push(folder);
     }
 
-    fn add(&mut self, file: &Path, text: Result<String, String>) {
+    fn add(&mut self, file: &Path, text: Result<String, Invalid>) {
         let text = match text {
             Ok(text) => text,
             Err(cause) => return self.errors.push(FileError::new(shown(file), None, cause)),

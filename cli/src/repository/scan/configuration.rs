@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use clusternap_core::manifest::documents;
+use clusternap_core::model::Invalid;
 use serde_json::Value;
 
 use super::bounds::{Bounds, NOT_HERE};
 
 /// Fails if the file is a symbolic link out of the bounds, or names a calendar outside them. Its own folder counts as
 /// given. A file that is named by an absolute path outside the repository is the user's own, and is not checked.
-pub(crate) fn check_configuration(file: &Path, given: &[PathBuf]) -> Result<(), String> {
+pub(crate) fn check_configuration(file: &Path, given: &[PathBuf]) -> Result<(), Invalid> {
     let folder = Path::new(".").join(file.parent().unwrap_or(Path::new("")));
     if file.is_absolute() && !Bounds::around(given).contains(&folder) {
         return Ok(());
@@ -19,7 +20,7 @@ pub(crate) fn check_configuration(file: &Path, given: &[PathBuf]) -> Result<(), 
     let content: Vec<Value> = documents("", &text).unwrap_or_default();
     let mut calendars = content.iter().flat_map(|it| calendars_in(&it["schedules"]));
     match calendars.find(|name| !bounds.has_file(&folder.join(name))) {
-        Some(name) => Err(format!("{}: the calendar {name} is {NOT_HERE}", file.display())),
+        Some(name) => Err(format!("{}: the calendar {name} is {NOT_HERE}", file.display()).into()),
         None => Ok(()),
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use clusternap_core::manifest::objects;
+use clusternap_core::model::Invalid;
 use clusternap_core::model::fields::Fields;
 use path_clean::PathClean;
 use serde_json::Value;
@@ -130,7 +131,7 @@ impl Parts {
                 self.fault = Some(format!("it is made of more than {MOST_FOLDERS} folders"));
             }
             Some((_, Ok(kustomization))) => self.add(bounds, &folder, kustomization),
-            Some((_, Err(cause))) => self.fault = Some(cause),
+            Some((_, Err(cause))) => self.fault = Some(cause.to_string()),
             None if bounds.has_folder(&folder) => {
                 self.fault = Some(format!("{} has no kustomization.yaml", shown(&folder)));
             }
@@ -155,7 +156,10 @@ impl Parts {
             Ok(inline) if !inline.is_empty() => Ok(inline),
             _ => self.read_plugins(bounds, from, entry),
         };
-        for mut plugin in found.map_err(|cause| self.fault = Some(cause)).unwrap_or_default() {
+        for mut plugin in found
+            .map_err(|cause| self.fault = Some(cause.to_string()))
+            .unwrap_or_default()
+        {
             if plugin["apiVersion"] == "builtin" {
                 self.add_named_files(bounds, from, &mut plugin, &PLUGIN_FILE_FIELDS);
             }
@@ -168,7 +172,7 @@ impl Parts {
 
     /// The settings in a file, or in a folder that lists such files. A folder that also changes them is refused,
     /// because it could put together a URL that none of its files shows.
-    fn read_plugins(&mut self, bounds: &Bounds, from: &Path, name: &str) -> Result<Vec<Value>, String> {
+    fn read_plugins(&mut self, bounds: &Bounds, from: &Path, name: &str) -> Result<Vec<Value>, Invalid> {
         let mut plugins = Vec::new();
         let mut folders = 0;
         let mut waiting = vec![(from.to_path_buf(), name.to_string())];
@@ -181,9 +185,7 @@ impl Parts {
                 folders += 1;
                 if !only_lists_resources(&listing) || folders > MOST_FOLDERS {
                     let path = shown(&path);
-                    return Err(format!(
-                        "{path} builds the settings of plugins; list their files instead"
-                    ));
+                    return Err(format!("{path} builds the settings of plugins; list their files instead").into());
                 }
                 let names = [listing.texts("/resources"), listing.texts("/bases")].concat();
                 waiting.extend(names.into_iter().rev().map(|name| (path.clone(), name)));

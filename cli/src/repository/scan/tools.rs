@@ -8,6 +8,7 @@ use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
 
+use clusternap_core::model::Invalid;
 use clusternap_core::model::text::shorten;
 
 const TOOL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -19,20 +20,20 @@ pub(crate) type Files = BTreeMap<PathBuf, Vec<u8>>;
 /// share it.
 #[derive(Default)]
 pub(crate) struct Tools {
-    answers: HashMap<u64, Result<Rc<str>, String>>,
+    answers: HashMap<u64, Result<Rc<str>, Invalid>>,
     hasher: RandomState,
 }
 
 impl Tools {
     /// Runs it in a new folder that holds only `files`, and returns what it printed.
-    pub(crate) async fn run(&mut self, program: &str, arguments: &[String], files: &Files) -> Result<Rc<str>, String> {
+    pub(crate) async fn run(&mut self, program: &str, arguments: &[String], files: &Files) -> Result<Rc<str>, Invalid> {
         let key = self.hasher.hash_one((program, arguments, files));
         if let Some(answer) = self.answers.get(&key) {
             return answer.clone();
         }
         let answer = match lay_out(files) {
             Ok(folder) => run_in(folder.path(), program, arguments).await,
-            Err(error) => Err(format!("cannot make a temporary folder for `{program}`: {error}")),
+            Err(error) => Err(format!("cannot make a temporary folder for `{program}`: {error}").into()),
         };
         self.answers.insert(key, answer.clone());
         answer
@@ -58,7 +59,7 @@ fn is_passed_on(variable: &str) -> bool {
     is_a_setting || ["PATH", "HOME", "TMPDIR"].contains(&variable)
 }
 
-async fn run_in(folder: &Path, program: &str, arguments: &[String]) -> Result<Rc<str>, String> {
+async fn run_in(folder: &Path, program: &str, arguments: &[String]) -> Result<Rc<str>, Invalid> {
     let mut command = tokio::process::Command::new(program);
     // Git only lists the remotes, and a CI job may mark its checkout as safe through a variable.
     if program != "git" {
@@ -76,10 +77,10 @@ async fn run_in(folder: &Path, program: &str, arguments: &[String]) -> Result<Rc
     let output = match tokio::time::timeout(TOOL_TIMEOUT, command.output()).await {
         Ok(Ok(output)) => output,
         Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
-            return Err(format!("`{program}` is needed, and is not on the PATH"));
+            return Err(format!("`{program}` is needed, and is not on the PATH").into());
         }
-        Ok(Err(error)) => return Err(format!("cannot run `{program}`: {error}")),
-        Err(_) => return Err(format!("`{program}` did not end in {} s", TOOL_TIMEOUT.as_secs())),
+        Ok(Err(error)) => return Err(format!("cannot run `{program}`: {error}").into()),
+        Err(_) => return Err(format!("`{program}` did not end in {} s", TOOL_TIMEOUT.as_secs()).into()),
     };
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into());
@@ -97,5 +98,5 @@ async fn run_in(folder: &Path, program: &str, arguments: &[String]) -> Result<Rc
         .flatten()
         .map(|line| shorten(line, 250))
         .collect();
-    Err(format!("`{program}` says: {}", told.join(" … ")))
+    Err(format!("`{program}` says: {}", told.join(" … ")).into())
 }

@@ -20,8 +20,8 @@ pub(crate) async fn savings_csv(
     Query(choice): Query<Choice>,
 ) -> Result<Response, ErrorPage> {
     let report = choice.report(&site).await?;
-    let body = report.csv().map(String::into_bytes).map_err(|error| error.to_string());
-    attachment(&choice, &report, ("csv", "text/csv; charset=utf-8"), body)
+    let body = report.csv().map_err(not_written)?.into_bytes();
+    Ok(attachment(&choice, &report, ("csv", "text/csv; charset=utf-8"), body))
 }
 
 pub(crate) async fn savings_workbook(
@@ -30,21 +30,20 @@ pub(crate) async fn savings_workbook(
     Query(choice): Query<Choice>,
 ) -> Result<Response, ErrorPage> {
     let report = choice.report(&site).await?;
-    attachment(&choice, &report, ("xlsx", WORKBOOK), report.workbook())
+    let body = report.workbook().map_err(not_written)?;
+    Ok(attachment(&choice, &report, ("xlsx", WORKBOOK), body))
 }
 
-fn attachment(
-    choice: &Choice,
-    report: &Report,
-    (ending, kind): (&str, &str),
-    body: Result<Vec<u8>, String>,
-) -> Result<Response, ErrorPage> {
-    let body = body.map_err(|cause| ErrorPage(StatusCode::INTERNAL_SERVER_ERROR, cause))?;
+fn not_written(error: impl std::error::Error) -> ErrorPage {
+    ErrorPage(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+}
+
+fn attachment(choice: &Choice, report: &Report, (ending, kind): (&str, &str), body: Vec<u8>) -> Response {
     let period = choice.name(report, "%Y-%m", "%Y-%m-%d", "-to-");
     let file = format!("attachment; filename=\"clusternap-{period}.{ending}\"");
-    Ok((
+    (
         [(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &file)],
         body,
     )
-        .into_response())
+        .into_response()
 }

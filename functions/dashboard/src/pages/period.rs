@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use chrono::TimeDelta;
+use clusternap_core::model::Invalid;
 use clusternap_core::savings::{Period, Report};
 use serde::Deserialize;
 
@@ -29,7 +30,7 @@ impl Choice {
     }
 
     pub(crate) async fn report(&self, site: &Site) -> Result<Report, ErrorPage> {
-        let bad = |cause: String| ErrorPage(StatusCode::BAD_REQUEST, cause);
+        let bad = |cause: Invalid| ErrorPage(StatusCode::BAD_REQUEST, cause.to_string());
         let now = site.intake.clock.now();
         let period = match given(&self.month) {
             _ if self.has_dates() => Period::between(given(&self.from), given(&self.to), now),

@@ -148,7 +148,7 @@ pub(crate) async fn press(
             .submit(&place.cluster, Command::new(order, VISITOR, now))
             .await
             .map_err(|cause| {
-                tracing::error!(cause, "a visitor's wake was not passed on");
+                tracing::error!(%cause, "a visitor's wake was not passed on");
                 ErrorPage(StatusCode::SERVICE_UNAVAILABLE, "It cannot be woken just now.".into())
             })?;
     }

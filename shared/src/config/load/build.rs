@@ -16,22 +16,22 @@ use crate::config::patterns::{Named, Patterns};
 use crate::config::policy::{dependencies, idle_length};
 use crate::config::settings::{CalendarFile, Config, Rule, Slack, valid_channel};
 use crate::config::{Access, Cluster, Pricing, Traffic, WorkloadRule};
-use crate::model::Skip;
 use crate::model::text::{read_bytes, unknown};
 use crate::model::time::parse_duration;
+use crate::model::{Invalid, Skip};
 use crate::schedule::calendar::Calendar;
 use crate::schedule::{Schedule, Timetable, Window, Zone};
 
 const CALENDAR_LIMIT_MIB: u64 = 4;
 
 /// A line and a cause.
-pub(crate) type Fault = (u64, String);
+pub(crate) type Fault = (u64, Invalid);
 
-fn fault<T>(at: &Spanned<T>, cause: impl Into<String>) -> Fault {
+fn fault<T>(at: &Spanned<T>, cause: impl Into<Invalid>) -> Fault {
     (at.referenced.line(), cause.into())
 }
 
-fn parse<T>(text: &Text, with: impl Fn(&str) -> Result<T, String>) -> Result<T, Fault> {
+fn parse<T>(text: &Text, with: impl Fn(&str) -> Result<T, Invalid>) -> Result<T, Fault> {
     with(text.value.trim()).map_err(|cause| fault(text, cause))
 }
 
@@ -110,7 +110,7 @@ fn clusters(
         ));
     }
     let names: Vec<String> = listed.value.iter().map(|raw| raw.value.name.clone()).collect();
-    let check = |(position, raw): (usize, Spanned<file::Cluster>)| {
+    let check = |(position, raw): (usize, Spanned<file::Cluster>)| -> Result<Cluster, Fault> {
         let line = raw.referenced.line();
         let cluster = Cluster::build(raw.value, folder).map_err(|cause| (line, cause))?;
         match cluster
@@ -119,9 +119,9 @@ fn clusters(
             .map(|argocd| &argocd.cluster)
             .filter(|hub| !names.contains(hub))
         {
-            Some(hub) => Err((line, unknown("cluster", hub, names.iter()))),
+            Some(hub) => Err((line, unknown("cluster", hub, names.iter()).into())),
             None if names[..position].contains(&cluster.name) => {
-                Err((line, format!("two clusters are named `{}`", cluster.name)))
+                Err((line, format!("two clusters are named `{}`", cluster.name).into()))
             }
             None => Ok(cluster),
         }
@@ -202,7 +202,7 @@ fn holidays(
             dates.insert(date(text).ok_or_else(|| {
                 (
                     line,
-                    format!("`{text}` is neither a date like 2026-12-25 nor an .ics file"),
+                    format!("`{text}` is neither a date like 2026-12-25 nor an .ics file").into(),
                 )
             })?);
             continue;
@@ -213,7 +213,7 @@ fn holidays(
             .filter(|it| it.read_in.as_ref().is_none_or(|its| *its == zone.to_string()));
         let calendar = match known {
             Some(known) => known.clone(),
-            None => calendar(&folder.join(text), zone).map_err(|cause| (line, format!("{text}: {cause}")))?,
+            None => calendar(&folder.join(text), zone).map_err(|cause| (line, cause.within(text)))?,
         };
         sets.push(calendar.days.clone());
         calendars.insert(text.into(), calendar);
@@ -222,7 +222,7 @@ fn holidays(
     Ok(sets)
 }
 
-fn calendar(path: &Path, zone: &Zone) -> Result<CalendarFile, String> {
+fn calendar(path: &Path, zone: &Zone) -> Result<CalendarFile, Invalid> {
     let file = std::fs::File::open(path).map_err(|error| error.to_string())?;
     let bytes = read_bytes(file, CALENDAR_LIMIT_MIB)?;
     // A line may be folded in the middle of a character. That spoils only text, and only dates are read.
@@ -298,7 +298,7 @@ fn rule(raw: &Spanned<file::Rule>, config: &Config) -> Result<Rule, Fault> {
         let is_listed = names_of_clusters().any(|name| WildMatch::new_case_insensitive(pattern).matches(name));
         // Clusters that are found by tag have no names yet.
         if !is_listed && config.discover.is_empty() {
-            return Err((line, unknown("cluster", pattern, names_of_clusters())));
+            return Err((line, unknown("cluster", pattern, names_of_clusters()).into()));
         }
     }
     Ok(Rule {
@@ -386,7 +386,7 @@ fn workload_rule(raw: &Spanned<file::WorkloadRule>, config: &Config) -> Result<W
     for (name, line) in matcher.kinds.iter().flat_map(items) {
         let kind = config.kind_named(name).map_err(|cause| (line, cause))?;
         if sleep_replicas.is_some_and(|size| size > 0) && !kind.has_a_sleep_size() {
-            return Err((line, Skip::HasNoSize.to_string()));
+            return Err((line, Skip::HasNoSize.to_string().into()));
         }
         kinds.push(kind.name.clone());
     }

@@ -9,8 +9,6 @@ mod tests;
 
 use std::path::Path;
 
-use access_lists::AccessLists;
-use blocks::block;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,8 +18,11 @@ use super::endpoint::Discovery;
 use super::settings::Config;
 use super::{LIMIT_MIB, file};
 use crate::manifest::{FileError, documents, documents_of_settings};
+use crate::model::Invalid;
 use crate::model::fields::Fields;
 use crate::model::text::{read_file, without_secrets};
+use access_lists::AccessLists;
+use blocks::block;
 
 /// What is kept of the last valid file, and stays in force while the file is broken.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,7 +47,7 @@ impl Config {
     pub fn load(path: &Path, installation: &str) -> Self {
         match read_text(path) {
             Ok(text) => Self::parse(&text, path, installation),
-            Err(cause) => Self::unreadable(path, installation, cause),
+            Err(cause) => Self::unreadable(path, installation, cause.to_string()),
         }
     }
 
@@ -54,7 +55,7 @@ impl Config {
     pub fn load_and_keep(path: &Path, installation: &str) -> (Self, Option<LastValid>) {
         let text = match read_text(path) {
             Ok(text) => text,
-            Err(cause) => return (Self::unreadable(path, installation, cause), None),
+            Err(cause) => return (Self::unreadable(path, installation, cause.to_string()), None),
         };
         let config = Self::parse(&text, path, installation);
         let slack = &config.slack;
@@ -140,7 +141,7 @@ impl Config {
 }
 
 /// An empty file is what a failed `render > file` leaves, so it does not count as a file with no settings.
-fn read_text(path: &Path) -> Result<String, String> {
+fn read_text(path: &Path) -> Result<String, Invalid> {
     let text = read_file(path, LIMIT_MIB)?;
     if documents::<IgnoredAny>("", &text).is_ok_and(|found| found.is_empty()) {
         return Err("it is empty, or holds only comments; restore it, or write `{}` to go by annotations alone".into());

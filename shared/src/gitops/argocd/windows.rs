@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::application::Application;
 use super::rules::glob_matches;
 use crate::gitops::ruling::Outlook;
-use crate::model::Time;
 use crate::model::fields::Fields;
 use crate::model::time::parse_duration;
+use crate::model::{Invalid, Time};
 use crate::schedule::{Spans, Zone, gaps, merge};
 
 /// Enough for a window that opens every ten minutes.
@@ -59,7 +59,7 @@ impl Project {
         let Some(outlook) = outlook else { return depends() };
         let closures = match Closures::of(&windows, &outlook.period) {
             Ok(closures) => closures,
-            Err(cause) => return Syncing::Unknown(cause),
+            Err(cause) => return Syncing::Unknown(cause.to_string()),
         };
         let whole_period = [outlook.period.clone()];
         let sleeps = if outlook.sleeps.is_empty() {
@@ -109,7 +109,7 @@ struct Closures {
 
 impl Closures {
     /// A sync needs every `deny` window to be shut and, if there are `allow` windows, one of those to be open.
-    fn of(windows: &[&Value], period: &Range<Time>) -> Result<Self, String> {
+    fn of(windows: &[&Value], period: &Range<Time>) -> Result<Self, Invalid> {
         let mut automatic = Vec::new();
         let mut manual = Vec::new();
         let mut allowed = Vec::new();
@@ -140,12 +140,12 @@ impl Closures {
 }
 
 /// When one window is active. Openings that add nothing to the one before are passed over.
-fn openings(window: &Value, period: &Range<Time>) -> Result<Spans, String> {
+fn openings(window: &Value, period: &Range<Time>) -> Result<Spans, Invalid> {
     let schedule = window.text("/schedule");
     let unreadable = |cause: String| format!("the window `{schedule}` cannot be read ({cause})");
     let parser = CronParser::builder().sloppy_ranges(true).build();
     let cron = parser.parse(schedule).map_err(|error| unreadable(error.to_string()))?;
-    let length = parse_duration(window.text("/duration")).map_err(unreadable)?;
+    let length = parse_duration(window.text("/duration")).map_err(|cause| unreadable(cause.to_string()))?;
     // Argo CD takes a zone that it does not know for UTC.
     let zone: Zone = window.text("/timeZone").parse().unwrap_or(Zone::UTC);
     let mut spans = Vec::new();
@@ -168,5 +168,5 @@ fn openings(window: &Value, period: &Range<Time>) -> Result<Spans, String> {
         // In the hour that the clocks repeat, a local time can map to an instant that is already past.
         time = (start + length).max(time + chrono::TimeDelta::minutes(1));
     }
-    Err(format!("the window `{schedule}` opens too often to follow"))
+    Err(format!("the window `{schedule}` opens too often to follow").into())
 }

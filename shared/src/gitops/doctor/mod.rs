@@ -11,17 +11,18 @@ pub(crate) mod tests;
 
 use std::collections::{HashMap, HashSet};
 
-pub(crate) use examination::Examination;
-use findings::place;
-pub use findings::{Finding, Report, Severity};
-pub use manifests::Destination;
 use serde_json::Value;
 
 use super::{GitOps, Outlook};
 use crate::gitops;
 use crate::model::fields::Fields;
-use crate::model::{Ref, Skip, Workload};
+use crate::model::{Invalid, Ref, Skip, Workload};
 use crate::planner::WorkloadIndex;
+use findings::place;
+
+pub(crate) use examination::Examination;
+pub use findings::{Finding, Report, Severity};
+pub use manifests::Destination;
 
 /// Gives each workload of a namespace its verdict, and makes the other findings.
 pub fn examine(examination: &Examination<'_>) -> Report {
@@ -111,8 +112,8 @@ fn waiting_sync(workload: &Workload, gitops: &GitOps) -> Option<Finding> {
 }
 
 /// Reads `1.30`, `v1.30.2` or `v1.30.2-eks-1`.
-pub fn kube_minor(version: &str) -> Result<u32, String> {
+pub fn kube_minor(version: &str) -> Result<u32, Invalid> {
     let rest = version.trim().trim_start_matches(['v', 'V']).strip_prefix("1.");
     let minor = rest.and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
-    minor.ok_or_else(|| format!("`{version}` is not a Kubernetes version like 1.30"))
+    minor.ok_or_else(|| format!("`{version}` is not a Kubernetes version like 1.30").into())
 }

@@ -12,7 +12,7 @@ use crate::model::fields::Fields;
 use crate::model::kind::presets::every_preset;
 use crate::model::kind::{CRON_JOB, DEPLOYMENT, KEDA_PAUSED_REPLICAS, SCALED_OBJECT};
 use crate::model::namespace::exclusion;
-use crate::model::{Kind, Labels, Ref};
+use crate::model::{Invalid, Kind, Labels, Ref};
 use crate::schedule::Window;
 
 const NO_EQUIVALENT: [&str; 2] = ["grace-period", "deployment-time-annotation"];
@@ -171,7 +171,7 @@ struct Translator<'a> {
     reader: Reader<'a>,
     kinds: BTreeSet<String>,
     /// By the annotations of a workload and its namespace, which thousands may share.
-    known_hours: HashMap<[Labels; 2], Result<Hours, String>>,
+    known_hours: HashMap<[Labels; 2], Result<Hours, Invalid>>,
     found: Findings,
 }
 
@@ -187,7 +187,7 @@ impl Translator<'_> {
         }
     }
 
-    fn size(&self, workload: &Labels, namespace: &Labels) -> Result<u32, String> {
+    fn size(&self, workload: &Labels, namespace: &Labels) -> Result<u32, Invalid> {
         let annotated = [workload, namespace]
             .into_iter()
             .find_map(|level| level.get(self.size_key()));
@@ -197,10 +197,10 @@ impl Translator<'_> {
             .unwrap_or("0");
         text.trim()
             .parse()
-            .map_err(|_| format!("its sleep size `{text}` is not a whole number"))
+            .map_err(|_| format!("its sleep size `{text}` is not a whole number").into())
     }
 
-    fn hours(&mut self, workload: &Labels, namespace: &Labels) -> Result<Hours, String> {
+    fn hours(&mut self, workload: &Labels, namespace: &Labels) -> Result<Hours, Invalid> {
         let key = [workload, namespace].map(|level| {
             let mut level = level.clone();
             level.retain(|key, _| is_about_hours(key));

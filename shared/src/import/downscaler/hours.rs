@@ -12,7 +12,7 @@ use super::settings::Settings;
 use crate::config::instant;
 use crate::import::translation::{Dated, Hours};
 use crate::import::week::Week;
-use crate::model::{Labels, Time};
+use crate::model::{Invalid, Labels, Time};
 use crate::schedule::window::{DAY, day};
 use crate::schedule::{Window, Zone};
 
@@ -73,7 +73,7 @@ pub(crate) struct Reader<'a> {
 
 impl Reader<'_> {
     /// `workload` and `namespace` are their annotations, without the prefix.
-    pub(crate) fn hours(&self, workload: &Labels, namespace: &Labels) -> Result<Hours, String> {
+    pub(crate) fn hours(&self, workload: &Labels, namespace: &Labels) -> Result<Hours, Invalid> {
         let levels = [workload, namespace, &self.settings.flags, &self.settings.env];
         let lookup = |key: &str, group: &[&str]| match self.dialect {
             Dialect::Python if FORCES.contains(&key) => namespace.get(key),
@@ -98,7 +98,7 @@ impl Reader<'_> {
                     from: always().start,
                     to,
                 }),
-                Err(cause) if self.dialect == Dialect::Go => return Err(format!("in {EXCLUDE_UNTIL}, {cause}")),
+                Err(cause) if self.dialect == Dialect::Go => return Err(format!("in {EXCLUDE_UNTIL}, {cause}").into()),
                 _ => {}
             }
         }
@@ -106,10 +106,10 @@ impl Reader<'_> {
     }
 
     /// Between two ends of dated spans, the same ones apply throughout.
-    fn with_exceptions(&self, all: &[Option<Spans>; 6]) -> Result<Hours, String> {
+    fn with_exceptions(&self, all: &[Option<Spans>; 6]) -> Result<Hours, Invalid> {
         let as_of = |time: Option<Time>| {
             let weeks = self.combine(all.each_ref().map(|spans| spans.as_ref().map(|it| it.as_of(time))))?;
-            Ok::<_, String>(Hours::weekly(&weeks))
+            Ok::<_, Invalid>(Hours::weekly(&weeks))
         };
         let edges: BTreeSet<Time> = all
             .iter()
@@ -140,7 +140,7 @@ impl Reader<'_> {
     }
 
     /// `all` are in the order of `HOURS` and `FORCES`.
-    fn combine(&self, all: [Option<Awake>; 6]) -> Result<Awake, String> {
+    fn combine(&self, all: [Option<Awake>; 6]) -> Result<Awake, Invalid> {
         let mut zones: Vec<&String> = all
             .iter()
             .flatten()
@@ -197,7 +197,7 @@ impl Reader<'_> {
         Ok([(zones.first().map_or("UTC".into(), ToString::to_string), awake)].into())
     }
 
-    fn spans(&self, key: &str, text: &str) -> Result<Spans, String> {
+    fn spans(&self, key: &str, text: &str) -> Result<Spans, Invalid> {
         let mut spans = Spans::default();
         for item in text.split(',').map(str::trim) {
             if let Some(span) = dated(item) {
@@ -222,7 +222,7 @@ impl Reader<'_> {
         Ok(spans)
     }
 
-    fn weekly(&self, item: &str) -> Result<(String, Week), String> {
+    fn weekly(&self, item: &str) -> Result<(String, Week), Invalid> {
         const MALFORMED: &str = "is not a weekly span like Mon-Fri 08:00-20:00 Europe/Berlin";
         let words: Vec<&str> = item.split_whitespace().collect();
         let position = words.iter().position(|word| word.contains(':')).ok_or(MALFORMED)?;

@@ -10,7 +10,7 @@ use crate::model::fields::{Fields, scalar};
 use crate::model::kind::field_kind::safe_path;
 use crate::model::kind::presets::every_preset;
 use crate::model::kind::{CRON_JOB, DEPLOYMENT, STATEFUL_SET};
-use crate::model::{Kind, Ref, Switch};
+use crate::model::{Invalid, Kind, Ref, Switch};
 
 /// The first target that a workload is in decides: its sleep size, or `None` to leave it running.
 pub(crate) type Selection = Vec<(Target, Option<u32>)>;
@@ -43,7 +43,7 @@ fn sizes(spec: &Value, place: &str, found: &mut Findings) -> BTreeMap<String, u3
 }
 
 /// Makes the kind one that sleeps, if the patch sets a single field that ClusterNap may set.
-fn size_after(patch: &Value, name: &str, found: &mut Findings) -> Result<u32, String> {
+fn size_after(patch: &Value, name: &str, found: &mut Findings) -> Result<u32, Invalid> {
     let operations: Value = documents("", patch.text("/patch"))
         .map_err(|_| "is not YAML")?
         .pop()
@@ -57,12 +57,12 @@ fn size_after(patch: &Value, name: &str, found: &mut Findings) -> Result<u32, St
         let size = off.as_u64().and_then(|size| u32::try_from(size).ok());
         return match (&kind.switch, size) {
             _ if pointer != kind.switch.pointer() => {
-                Err(format!("sets {pointer}, and ClusterNap sets {}", kind.switch.pointer()))
+                Err(format!("sets {pointer}, and ClusterNap sets {}", kind.switch.pointer()).into())
             }
             (Switch::Scale { .. }, Some(size)) => Ok(size),
             (Switch::Suspend, _) if *off == true => Ok(0),
             (Switch::Annotation { off: own, .. }, _) if scalar(off).as_ref() == Some(own) => Ok(0),
-            _ => Err(format!("sets {off}, which ClusterNap does not")),
+            _ => Err(format!("sets {off}, which ClusterNap does not").into()),
         };
     }
     for (preset, kind) in every_preset().filter(|(_, kind)| kind.group == group && kind.name == name) {
@@ -72,7 +72,7 @@ fn size_after(patch: &Value, name: &str, found: &mut Findings) -> Result<u32, St
             return Ok(0);
         }
     }
-    safe_path(pointer).map_err(|cause| format!("is refused: {cause}"))?;
+    safe_path(pointer).map_err(|cause| cause.within("is refused"))?;
     if scalar(off).is_none() || !group.contains('.') {
         return Err("does not set a number, a boolean or a string in a custom resource".into());
     }

@@ -9,6 +9,7 @@ use super::selection::{Selection, selection};
 use super::state::sleepers;
 use crate::import::translation::{Fate, Findings, Hours, Target, Tool, Translation};
 use crate::import::week::{MINUTES, Week};
+use crate::model::Invalid;
 use crate::model::fields::{Fields, scalar};
 use crate::model::kind::SCALED_OBJECT;
 use crate::schedule::window::DAY;
@@ -53,7 +54,7 @@ pub(crate) fn translate(objects: &[Value], found: &mut Findings) {
     }
 }
 
-fn read(object: &Value, place: &str, found: &mut Findings) -> Result<SleepInfo, String> {
+fn read(object: &Value, place: &str, found: &mut Findings) -> Result<SleepInfo, Invalid> {
     if object.namespace().is_empty() {
         return Err("its manifest names no namespace; pass --namespace".into());
     }
@@ -77,7 +78,7 @@ fn read(object: &Value, place: &str, found: &mut Findings) -> Result<SleepInfo, 
 }
 
 /// Both times share `weekdays`. The three fields are tried apart, which takes a hundred tries and not ten thousand.
-fn firings(spec: &Value, key: &str) -> Result<Option<Week>, String> {
+fn firings(spec: &Value, key: &str) -> Result<Option<Week>, Invalid> {
     let weekdays = scalar(&spec["weekdays"]).ok_or("`weekdays` is missing")?;
     let Some(text) = scalar(&spec[key]) else {
         return Ok(None);
@@ -102,7 +103,7 @@ fn firings(spec: &Value, key: &str) -> Result<Option<Week>, String> {
 
 /// Each SleepInfo sleeps and wakes in turn. One that finds a workload off already takes no note of it, so only the one
 /// that put it to sleep wakes it.
-fn hours(infos: &[&SleepInfo]) -> Result<Hours, String> {
+fn hours(infos: &[&SleepInfo]) -> Result<Hours, Invalid> {
     let zones: BTreeSet<&String> = infos.iter().map(|info| &info.zone).collect();
     let (Some(zone), 1) = (zones.first(), zones.len()) else {
         return Err("SleepInfos in different time zones select the same workloads".into());
@@ -133,7 +134,7 @@ fn hours(infos: &[&SleepInfo]) -> Result<Hours, String> {
 type Group<'a> = (Target, Vec<(&'a SleepInfo, u32)>);
 
 /// In an order in which the first that a workload is in is the right one.
-fn groups(infos: &[SleepInfo]) -> Result<Vec<Group<'_>>, String> {
+fn groups(infos: &[SleepInfo]) -> Result<Vec<Group<'_>>, Invalid> {
     let mut groups: Vec<Group<'_>> = vec![Default::default()];
     for info in infos {
         let mut finer = Vec::new();
@@ -153,14 +154,15 @@ fn groups(infos: &[SleepInfo]) -> Result<Vec<Group<'_>>, String> {
         if finer.len() > MOST_GROUPS && infos.len() > 1 {
             return Err(format!(
                 "the SleepInfos of its namespace split the workloads into more than {MOST_GROUPS} groups"
-            ));
+            )
+            .into());
         }
         groups = finer;
     }
     Ok(groups)
 }
 
-fn combine(infos: &[SleepInfo], found: &mut Findings) -> Result<Translation, String> {
+fn combine(infos: &[SleepInfo], found: &mut Findings) -> Result<Translation, Invalid> {
     let mut rules: Vec<(Target, Fate)> = Vec::new();
     for (target, selected_by) in groups(infos)? {
         if rules

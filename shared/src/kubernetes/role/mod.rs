@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::config::traffic::Source;
 use crate::model::kind::field_kind::DAEMON_SET;
 use crate::model::namespace::is_valid_name;
-use crate::model::{Kind, Switch};
+use crate::model::{Invalid, Kind, Switch};
 
 const TEMPLATE: &str = include_str!("cluster.yaml.in");
 const PROMETHEUS: &str = include_str!("../../../../infra/prometheus-access.yaml");
@@ -16,7 +16,7 @@ const GROUP: &str = "{apiGroup: rbac.authorization.k8s.io, kind: Group, name: cl
 const TEMPLATE_COUNTER: [&str; 3] = ["metadata", "annotations", "deprecated.daemonset.template.generation"];
 
 /// `service_account` is `NAMESPACE/NAME`, and gets the roles beside the group. `cluster` narrows whose Prometheus counts.
-pub fn manifest(config: &Config, cluster: Option<&str>, service_account: Option<&str>) -> Result<String, String> {
+pub fn manifest(config: &Config, cluster: Option<&str>, service_account: Option<&str>) -> Result<String, Invalid> {
     let kinds: Vec<Arc<Kind>> = config.all_kinds().collect();
     let patched: Vec<&Kind> = kinds
         .iter()
@@ -47,9 +47,7 @@ pub fn manifest(config: &Config, cluster: Option<&str>, service_account: Option<
             GROUP,
             &format!("{GROUP}, {{kind: ServiceAccount, namespace: \"{namespace}\", name: \"{name}\"}}"),
         )),
-        _ => Err(format!(
-            "`{account}` is not a ServiceAccount, such as clusternap/clusternap"
-        )),
+        _ => Err(format!("`{account}` is not a ServiceAccount, such as clusternap/clusternap").into()),
     }
 }
 

@@ -141,6 +141,13 @@ impl Command {
         Self { name, ..self }
     }
 
+    /// Marks the holder as a Slack member. If Slack gave no name, the ID stands in for it.
+    pub fn by_slack_member(self, name: &str) -> Self {
+        let named = self.named(name);
+        let name = named.name.or(Some(named.by.clone()));
+        Self { name, ..named }
+    }
+
     /// Who gave it.
     pub fn actor(&self) -> Actor {
         Actor::of(&self.by, self.name.as_ref())

@@ -5,6 +5,7 @@ use std::fmt;
 use wildmatch::WildMatch;
 
 use super::selector::Selector;
+use crate::model::Invalid;
 use crate::model::asset::Unit;
 use crate::model::namespace::Namespace;
 use crate::model::text::shorten;
@@ -27,13 +28,13 @@ fn fits(glob: &str, text: &str) -> bool {
 }
 
 impl Pattern {
-    fn parse(text: &str) -> Result<Self, String> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         let (cluster, name) = match text.split_once('/') {
             Some((cluster, name)) => (Some(cluster.to_string()), name.to_lowercase()),
             None => (None, text.to_lowercase()),
         };
         if !Unit::is_valid_name(&name.replace(['*', '?'], "x")) {
-            return Err(format!("`{}` is not a namespace's name", shorten(&name, 100)));
+            return Err(format!("`{}` is not a namespace's name", shorten(&name, 100)).into());
         }
         Ok(Self { cluster, name })
     }
@@ -73,7 +74,7 @@ pub struct Selection {
 
 impl Selection {
     /// Parses the names and globs of a command, and its label selector.
-    pub fn parse<'a>(names: impl IntoIterator<Item = &'a str>, labels: Option<&str>) -> Result<Self, String> {
+    pub fn parse<'a>(names: impl IntoIterator<Item = &'a str>, labels: Option<&str>) -> Result<Self, Invalid> {
         let labels = match labels.map(str::trim) {
             // A script's unset variable must not select everything.
             Some("") => return Err("the label selector is empty".into()),
@@ -145,15 +146,12 @@ impl Selection {
     }
 
     /// Fails when an exact name is in several clusters. Only a glob may reach across them.
-    pub fn check_for_ambiguity(&self, found: &[(&str, &str)]) -> Result<(), String> {
+    pub fn check_for_ambiguity(&self, found: &[(&str, &str)]) -> Result<(), Invalid> {
         for pattern in self.patterns.iter().filter(|pattern| pattern.is_exact()) {
             let places = found.iter().filter(|(cluster, name)| pattern.matches(cluster, name));
             let choices: Vec<String> = places.map(|(cluster, name)| format!("{cluster}/{name}")).collect();
             if choices.len() > 1 {
-                return Err(format!(
-                    "{pattern} is in several clusters; write {}",
-                    choices.join(" or ")
-                ));
+                return Err(format!("{pattern} is in several clusters; write {}", choices.join(" or ")).into());
             }
         }
         Ok(())
@@ -191,7 +189,13 @@ mod tests {
         let found = [("dev", "shop"), ("qa", "shop")];
         let selection = Selection::parse(["shop", "pr-*"], None).unwrap();
         assert_eq!(selection.misses(&found), ["no managed namespace matches pr-*"]);
-        assert!(selection.check_for_ambiguity(&found).unwrap_err().contains("qa/shop"));
+        assert!(
+            selection
+                .check_for_ambiguity(&found)
+                .unwrap_err()
+                .to_string()
+                .contains("qa/shop")
+        );
         assert_eq!(
             Selection::parse(["sh*"], None).unwrap().check_for_ambiguity(&found),
             Ok(())

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::model::Labels;
 use crate::model::fields::Fields;
+use crate::model::{Invalid, Labels};
 
 static TERM: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     Regex::new(
@@ -69,9 +69,9 @@ impl Selector {
 }
 
 impl FromStr for Selector {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         let pattern = TERM.as_ref().map_err(ToString::to_string)?;
         let mut rest = text.trim();
         let mut terms = Vec::new();

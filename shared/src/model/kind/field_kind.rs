@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::model::Invalid;
 use crate::model::fields::{Fields, scalar};
 
 pub(crate) const DAEMON_SET: &str = "DaemonSet";
@@ -64,7 +65,7 @@ pub struct Sign {
 }
 
 impl Sign {
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
         match (&self.field, &self.condition) {
             (Some(field), None) if field.starts_with('/') && scalar(&self.is).is_some() => Ok(()),
             (None, Some(_)) => Ok(()),
@@ -89,7 +90,7 @@ impl Sign {
 }
 
 /// Reads a JSON pointer, unless the right to write there would be the right to run code.
-pub(crate) fn safe_path(pointer: &str) -> Result<Vec<String>, String> {
+pub(crate) fn safe_path(pointer: &str) -> Result<Vec<String>, Invalid> {
     let keys = pointer
         .trim()
         .strip_prefix('/')
@@ -106,14 +107,14 @@ pub(crate) fn safe_path(pointer: &str) -> Result<Vec<String>, String> {
         _ => false,
     };
     if !is_in_reach || !path.iter().all(is_plain) {
-        return Err(format!(
-            "`{pointer}` must be one field under /spec, or one annotation with ~1 for its slash"
-        ));
+        return Err(
+            format!("`{pointer}` must be one field under /spec, or one annotation with ~1 for its slash").into(),
+        );
     }
     if path.iter().any(|key| key == "-" || key.parse::<usize>().is_ok()) {
-        return Err(format!(
-            "`{pointer}` is inside a list, and ClusterNap can set only a field that has a name"
-        ));
+        return Err(
+            format!("`{pointer}` is inside a list, and ClusterNap can set only a field that has a name").into(),
+        );
     }
     let chooses_code = |key: &&String| {
         let key = key.to_lowercase();
@@ -122,7 +123,8 @@ pub(crate) fn safe_path(pointer: &str) -> Result<Vec<String>, String> {
     match path.iter().find(chooses_code) {
         Some(key) => Err(format!(
             "`{pointer}` could choose what code runs, by its `{key}`; ClusterNap's role may never do that"
-        )),
+        )
+        .into()),
         None => Ok(path),
     }
 }

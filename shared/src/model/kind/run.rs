@@ -14,8 +14,8 @@ pub(crate) struct RunKind {
     pub group: &'static str,
     pub version: &'static str,
     pub plural: &'static str,
-    /// Narrows a list to the objects that may be running.
-    pub query: &'static str,
+    /// A label selector that leaves out most of those that have ended.
+    pub labels: Option<&'static str>,
     /// Whether an object has ended, or waits for a person.
     is_at_rest: fn(&Value) -> bool,
 }
@@ -26,7 +26,7 @@ pub(crate) const BACKUP: RunKind = RunKind {
     group: "postgresql.cnpg.io",
     version: "v1",
     plural: "backups",
-    query: "",
+    labels: None,
     is_at_rest: |backup| !["", "pending", "started", "running", "finalizing"].contains(&backup.text("/status/phase")),
 };
 
@@ -36,7 +36,7 @@ pub(crate) const RUN_KINDS: [RunKind; 4] = [
         group: "batch",
         version: "v1",
         plural: "jobs",
-        query: "",
+        labels: None,
         is_at_rest: |job| {
             ["Complete", "Failed"]
                 .iter()
@@ -48,7 +48,7 @@ pub(crate) const RUN_KINDS: [RunKind; 4] = [
         group: "argoproj.io",
         version: "v1alpha1",
         plural: "workflows",
-        query: "?labelSelector=workflows.argoproj.io%2Fcompleted%21%3Dtrue",
+        labels: Some("workflows.argoproj.io/completed!=true"),
         is_at_rest: |workflow| ["Succeeded", "Failed", "Error"].contains(&workflow.text("/status/phase")),
     },
     RunKind {
@@ -56,7 +56,7 @@ pub(crate) const RUN_KINDS: [RunKind; 4] = [
         group: "tekton.dev",
         version: "v1",
         plural: "pipelineruns",
-        query: "",
+        labels: None,
         is_at_rest: |run| {
             ["True", "False"].contains(&run.condition("Succeeded").text("/status"))
                 || run.text("/spec/status") == "PipelineRunPending"

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
 
+use crate::model::Invalid;
 use crate::model::text::shorten;
 
 /// An instant, in UTC.
@@ -71,7 +72,7 @@ impl Clock {
 }
 
 /// Reads `90m`, `2h`, `1h 30m`, `1.5 hours` or `7d`, in any letter case.
-pub fn parse_duration(text: &str) -> Result<TimeDelta, String> {
+pub fn parse_duration(text: &str) -> Result<TimeDelta, Invalid> {
     let quoted = || shorten(text, 100);
     let parsed = humantime::parse_duration(&text.trim().to_lowercase()).map_err(|_| {
         format!(
@@ -82,7 +83,7 @@ pub fn parse_duration(text: &str) -> Result<TimeDelta, String> {
     TimeDelta::from_std(parsed)
         .ok()
         .filter(|duration| *duration <= LONGEST)
-        .ok_or_else(|| format!("`{}` is longer than the limit of {} days", quoted(), LONGEST.num_days()))
+        .ok_or_else(|| format!("`{}` is longer than the limit of {} days", quoted(), LONGEST.num_days()).into())
 }
 
 /// Prints whole seconds in a form that `parse_duration` reads: `1d 2h 30m`.
@@ -142,7 +143,7 @@ mod tests {
             ("-1h", "not a duration"),
             ("400d", "limit of 366 days"),
         ] {
-            assert!(parse_duration(text).unwrap_err().contains(cause), "{text}");
+            assert!(parse_duration(text).unwrap_err().to_string().contains(cause), "{text}");
         }
     }
 }

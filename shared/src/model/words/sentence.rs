@@ -163,6 +163,7 @@ mod tests {
         let text = " (ticket SUP123456 of U024BE7LH, Mon 4 Jan 08:00 UTC) ";
         for (actor, shown) in [
             (Actor::of("U024BE7LH", Some(&"Writer".into())), "Writer"),
+            (Actor::of("U0NONAME", Some(&"U0NONAME".into())), "a Slack member"),
             (Actor::of("SRE2027Q1", None), "SRE2027Q1"),
             (Actor::of("USA2027Q1", None), "USA2027Q1"),
             (Actor::of("oidc:0123456789abcdef", None), "someone who signed in"),

@@ -16,7 +16,7 @@ use crate::model::asset::{Asset, AssetKind, DRY_RUN_TAG, Status, Unit};
 use crate::model::observed::Observed;
 use crate::model::status::State;
 use crate::model::time::format_duration;
-use crate::model::{Sentence, Time};
+use crate::model::{Invalid, Sentence, Time};
 use crate::record::{AutomaticHold, Awaited, Record, Stage, Waits};
 use crate::sentence;
 pub(crate) use surroundings::{AssetRead, AssetReads, Surroundings};
@@ -35,7 +35,7 @@ pub(crate) struct AssetInput<'a> {
     pub asset: Option<&'a Asset>,
     pub record: &'a Record,
     /// Or what is wrong with its tag.
-    pub users: Result<Users, String>,
+    pub users: Result<Users, Invalid>,
     pub is_for_whole_cluster: bool,
     /// Why this installation may only wake it.
     pub restraint: Option<String>,

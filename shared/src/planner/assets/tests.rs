@@ -143,6 +143,7 @@ fn a_database_stops_only_when_all_its_namespaces_sleep_for_long_enough() {
     assert!(
         Users::parse("shop", AssetKind::DbInstance, "dev", true)
             .unwrap_err()
+            .to_string()
             .contains("as in dev/shop")
     );
     assert_eq!(

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::Time;
 use crate::model::asset::{AssetKind, USERS_TAG};
 use crate::model::namespace::is_valid_name;
 use crate::model::status::State;
 use crate::model::text::{did_you_mean, shorten};
+use crate::model::{Invalid, Time};
 use crate::planner::goal::intent::Goal;
 use crate::planner::groups::Groups;
 use crate::planner::input::plan_input::PlanInput;
@@ -85,7 +85,7 @@ pub(crate) fn is_for(tag: &str, cluster: &str) -> bool {
 
 impl Users {
     /// `has_peers` when the installation has other clusters, which may have namespaces of the same names.
-    pub(crate) fn parse(tag: &str, kind: AssetKind, cluster: &str, has_peers: bool) -> Result<Self, String> {
+    pub(crate) fn parse(tag: &str, kind: AssetKind, cluster: &str, has_peers: bool) -> Result<Self, Invalid> {
         let mut names = Vec::new();
         for (named, name) in words(tag) {
             match named {
@@ -93,32 +93,32 @@ impl Users {
                     return Err(format!(
                         "`{}` in its tag {USERS_TAG} is not a namespace's name",
                         shorten(&name, 100)
-                    ));
+                    )
+                    .into());
                 }
                 Some(other) if !other.eq_ignore_ascii_case(cluster) => {
                     return Err(format!(
                         "its tag {USERS_TAG} also names the cluster {other}, and it can follow only one"
-                    ));
+                    )
+                    .into());
                 }
                 None if has_peers && kind.is_database() => {
-                    return Err(format!(
-                        "its tag {USERS_TAG} must say which cluster it means, as in {cluster}/{name}"
-                    ));
+                    return Err(
+                        format!("its tag {USERS_TAG} must say which cluster it means, as in {cluster}/{name}").into(),
+                    );
                 }
                 _ => names.push(name),
             }
         }
         match names.as_slice() {
-            [] => Err(format!(
-                "its tag {USERS_TAG} is empty; name its namespaces, or write `all`"
-            )),
+            [] => Err(format!("its tag {USERS_TAG} is empty; name its namespaces, or write `all`").into()),
             [only] if only == "all" => Ok(Self::All),
             _ => Ok(Self::Named(names)),
         }
     }
 
     /// For an installation that only wakes the asset, and may have another name for its cluster.
-    pub(crate) fn parse_for_any_cluster(tag: &str) -> Result<Self, String> {
+    pub(crate) fn parse_for_any_cluster(tag: &str) -> Result<Self, Invalid> {
         let names: Vec<String> = words(tag).map(|(_, name)| name).collect();
         Self::parse(&names.join(" "), AssetKind::NodeGroup, "", false)
     }
@@ -131,12 +131,12 @@ impl Users {
     }
 
     /// A name that is not there may be a slip for one that is awake.
-    pub(super) fn among<'a>(&self, namespaces: &'a BTreeMap<&str, User>) -> Result<Vec<(&'a str, &'a User)>, String> {
+    pub(super) fn among<'a>(&self, namespaces: &'a BTreeMap<&str, User>) -> Result<Vec<(&'a str, &'a User)>, Invalid> {
         if let Self::Named(names) = self
             && let Some(name) = names.iter().find(|name| !namespaces.contains_key(name.as_str()))
         {
             let hint = did_you_mean(name, namespaces.keys().copied());
-            return Err(format!("its tag {USERS_TAG} names {name}, which does not exist{hint}"));
+            return Err(format!("its tag {USERS_TAG} names {name}, which does not exist{hint}").into());
         }
         Ok(namespaces
             .iter()

@@ -222,7 +222,7 @@ impl Snapshot {
     pub(crate) fn workloads_of_asset(&self) -> Option<Workloads> {
         let Unit::Asset(kind) = self.unit else { return None };
         let mut seen = Workloads {
-            backends: Some(Ok(vec![])),
+            backends: Observed::Known(vec![]),
             has_minimums: true,
             ..Workloads::default()
         };

@@ -9,6 +9,7 @@ use super::sync_overwrite;
 use super::transition::{Aim, Step};
 use crate::model::event::{Original, Revert};
 use crate::model::kind::Traits;
+use crate::model::observed::Observed;
 use crate::model::status::{Reason, State};
 use crate::model::text::{count, some_of};
 use crate::model::{Cause, EventKind, Ref, Skip, Time, Workload};
@@ -41,9 +42,9 @@ pub(crate) fn obstacle(seen: &Workloads) -> Option<Obstacle> {
         return Some(Obstacle::TooManyWorkloads(seen.workloads.len()));
     }
     match &seen.backends {
-        None => Some(Obstacle::GuardsNotRead),
-        Some(Err(cause)) => Some(Obstacle::GuardsFailed(cause.clone())),
-        Some(Ok(_)) => {
+        Observed::NotRead => Some(Obstacle::GuardsNotRead),
+        Observed::Failed(cause) => Some(Obstacle::GuardsFailed(cause.clone())),
+        Observed::Known(_) => {
             let (_, cause) = seen
                 .unreadable
                 .iter()
@@ -65,7 +66,7 @@ pub(crate) fn begin(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
     draft.sleep.enter(State::Asleep, draft.now);
 
     draft.sleep.unread = seen.unreadable.keys().cloned().collect();
-    draft.sleep.backends = seen.backends.clone().and_then(Result::ok).unwrap_or_default();
+    draft.sleep.backends = seen.backends.known().cloned().unwrap_or_default();
     enrol(draft, |_| true);
     draft.begin_pricing();
     if seen.unreadable.is_empty() {
@@ -183,7 +184,7 @@ fn look_after(draft: &mut Draft<'_>, until: Option<Time>) {
     installations::claim(&mut draft.sleep, draft.input);
     if let Some(obstacle) = obstacle(draft.seen) {
         // The safety checks are read whenever something is due to be turned off. Without them, nothing was.
-        if draft.seen.backends.is_some() {
+        if !draft.seen.backends.is_unread() {
             draft.blocked = Some(obstacle.to_string());
         }
         return watch(draft, until, Writes::NothingMoreOff);

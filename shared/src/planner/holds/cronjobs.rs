@@ -15,7 +15,7 @@ use crate::model::observed::Observed;
 use crate::model::status::State;
 use crate::model::status::problem::Problem;
 use crate::model::time::{format_duration, parse_duration};
-use crate::model::{Ref, Time, Workload};
+use crate::model::{Invalid, Ref, Time, Workload};
 use crate::planner::goal::group::Group;
 use crate::planner::goal::intent::{Goal, Intent};
 use crate::planner::groups::Groups;
@@ -40,7 +40,7 @@ pub(crate) struct CronWake {
     pub length: TimeDelta,
 }
 
-fn length(workload: &Workload) -> Result<TimeDelta, String> {
+fn length(workload: &Workload) -> Result<TimeDelta, Invalid> {
     workload
         .annotations
         .get(WAKE_FOR)
@@ -49,7 +49,7 @@ fn length(workload: &Workload) -> Result<TimeDelta, String> {
 
 impl CronWake {
     /// `None` when the namespace is not to wake for this workload.
-    pub(crate) fn of(workload: &Workload) -> Option<Result<Self, String>> {
+    pub(crate) fn of(workload: &Workload) -> Option<Result<Self, Invalid>> {
         if !workload.wakes_its_namespace() || workload.is_off() {
             return None;
         }

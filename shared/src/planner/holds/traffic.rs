@@ -9,6 +9,7 @@ use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use crate::config::traffic::{Metric, WINDOW};
+use crate::model::Invalid;
 use crate::model::fields::Fields;
 use crate::model::text::shorten;
 
@@ -94,16 +95,16 @@ pub(crate) struct Requests {
 
 impl Requests {
     /// `answer` is the body of a reply from `/api/v1/query`.
-    pub(crate) fn read(metric: &Metric, answer: &Value) -> Result<Self, String> {
+    pub(crate) fn read(metric: &Metric, answer: &Value) -> Result<Self, Invalid> {
         if answer["status"] != "success" || answer["data"]["resultType"] != "vector" {
             let cause = answer
                 .optional("/error")
                 .unwrap_or("the answer is not that of Prometheus".into());
-            return Err(shorten(&cause, 300));
+            return Err(shorten(&cause, 300).into());
         }
         // Thanos and Mimir say so when a part of their data was out of reach.
         if let Some(warning) = answer.texts("/warnings").first() {
-            return Err(format!("the answer may be incomplete: {}", shorten(warning, 300)));
+            return Err(format!("the answer may be incomplete: {}", shorten(warning, 300)).into());
         }
         let is_by_service = matches!(metric, Metric::Traefik { .. });
         let label = if is_by_service { "service" } else { "namespace" };
@@ -131,9 +132,9 @@ impl Requests {
             *known = age.min(*known);
         }
         match sign_of_life(metric) {
-            Some(series) if !is_alive => Err(format!(
-                "it has no series {series}, so it does not scrape the ingress controller"
-            )),
+            Some(series) if !is_alive => {
+                Err(format!("it has no series {series}, so it does not scrape the ingress controller").into())
+            }
             _ => Ok(requests),
         }
     }
@@ -239,7 +240,10 @@ mod tests {
             (&own, json!({}), "not that of Prometheus"),
             (&own, partial, "a store is down"),
         ] {
-            assert!(Requests::read(metric, &answer).unwrap_err().contains(cause), "{cause}");
+            assert!(
+                Requests::read(metric, &answer).unwrap_err().to_string().contains(cause),
+                "{cause}"
+            );
         }
         assert_eq!(Requests::read(&own, &answer(&[])), Ok(Requests::default()));
     }

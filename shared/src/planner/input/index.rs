@@ -45,11 +45,7 @@ impl<'a> WorkloadIndex<'a> {
                 .iter()
                 .filter_map(|workload| Some((workload.target.as_ref()?, workload)))
                 .collect(),
-            backends: seen
-                .backends
-                .as_ref()
-                .and_then(|read| read.as_deref().ok())
-                .unwrap_or_default(),
+            backends: seen.backends.known().map_or(&[], Vec::as_slice),
             infrastructure: seen.workloads.iter().find_map(infrastructure),
         }
     }

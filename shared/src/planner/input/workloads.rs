@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::gitops::GitOps;
 use crate::model::Workload;
+use crate::model::observed::Observed;
 use crate::record::{Backend, Entry};
 
 /// The workloads of one namespace as they were read, with the reads that failed.
@@ -13,8 +14,8 @@ pub struct Workloads {
     pub workloads: Vec<Workload>,
     /// Kinds that could not be listed, and why. They are unknown, not empty.
     pub unreadable: BTreeMap<String, String>,
-    /// `None` when they were not needed.
-    pub(crate) backends: Option<Result<Vec<Backend>, String>>,
+    /// The Services that the API server calls. They are read only before something is turned off.
+    pub(crate) backends: Observed<Vec<Backend>>,
     /// Read only when there is a scale-back-up to explain, or a sync may overlap a wake.
     pub gitops: Option<Arc<GitOps>>,
     /// The ScheduledBackups have been given the Backups that they have under way.

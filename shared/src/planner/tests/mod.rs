@@ -12,6 +12,7 @@ use super::input::plan_input::PlanInput;
 use super::*;
 use crate::config::{Policy, Scope};
 use crate::gitops::GitOps;
+use crate::model::observed::Observed;
 use crate::model::status::State;
 use crate::model::time::at;
 use crate::model::{EventKind, Kind, Time, Workload};
@@ -62,7 +63,7 @@ fn decide(record: &Record, scope: Scope, pause: &Pause, now: Time, workloads: Ve
         now,
         &Workloads {
             workloads,
-            backends: Some(Ok(vec![])),
+            backends: Observed::Known(vec![]),
             ..Workloads::default()
         },
     )
@@ -230,7 +231,7 @@ fn what_could_not_be_listed_at_bedtime_sleeps_once_it_can() {
     let unreadable = [("Deployment".into(), "503".into())].into();
     let unlisted = Workloads {
         unreadable,
-        backends: Some(Ok(vec![])),
+        backends: Observed::Known(vec![]),
         ..Workloads::default()
     };
     let begun = decide_on(&waking, office(), &Pause::default(), at(NIGHT), &unlisted).record;

@@ -99,7 +99,7 @@ impl Shop {
                     reads = Reads::of(snapshot.complete(listed, now), reading);
                 }
                 Read::Runs => reads.runs = Observed::Known(vec![]),
-                Read::Backends => reads.seen.backends = Some(Ok(vec![])),
+                Read::Backends => reads.seen.backends = Observed::Known(vec![]),
                 Read::Minimums => reads.seen.has_minimums = true,
                 other => panic!("{other:?}"),
             }

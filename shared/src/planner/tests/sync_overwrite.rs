@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::manifest::objects;
+use crate::model::observed::Observed;
 
 /// What the Application shows of its latest sync. The numbers are when it began, in seconds after the wake.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +53,7 @@ fn look_beside(record: &mut Record, gitops: GitOps, now: Time, workload: Workloa
     let gitops = Some(Arc::new(gitops));
     let seen = Workloads {
         workloads: vec![workload],
-        backends: Some(Ok(vec![])),
+        backends: Observed::Known(vec![]),
         gitops,
         ..Workloads::default()
     };

@@ -183,7 +183,11 @@ fn outcome(pass: &Pass<'_>, last: Round, refusals: Refusals, changes: Changes) -
         snapshot.cluster_state.taken_at = pass.now();
     }
     let is_asleep = |sleep: &Sleep| sleep.phase == State::Asleep && sleep.deferral.is_none();
-    let frees_its_dependencies = snapshot.links.holds_until_asleep && snapshot.record().sleeps().all(is_asleep);
+    // The links were worked out before any command was applied, so a command may have outdated them.
+    let has_applied_a_command = refusals.iter().any(Option::is_none);
+    let links = &snapshot.links;
+    let may_hold_others = links.holds_until_asleep || (has_applied_a_command && !links.dependencies.is_empty());
+    let frees_its_dependencies = may_hold_others && snapshot.record().sleeps().all(is_asleep);
     let remainder = match end {
         End::Finished if waiting || frees_its_dependencies => Remainder::AnotherLook,
         End::Finished => Remainder::Nothing,

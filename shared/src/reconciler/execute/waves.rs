@@ -131,7 +131,11 @@ async fn read_ahead(reader: &Reader<'_>, snapshots: &[Snapshot]) {
     };
     let needs_runs = needs::runs(&snapshot.groups(pass.now()));
     let jobs = OptionFuture::from(needs_runs.then(|| reader.running_jobs(snapshot)));
-    futures::join!(reader.callees(snapshot.cluster_state.moment), reader.hpas(), jobs);
+    futures::join!(
+        reader.webhook_services(snapshot.cluster_state.moment),
+        reader.hpas(),
+        jobs
+    );
 }
 
 async fn execute_each(

@@ -35,10 +35,10 @@ impl Reader<'_> {
             }
             Read::Deployers => reads.seen.gitops = Some(self.gitops(since).await),
             Read::Backups => cronjobs::note_backups(&mut reads.seen, &self.running_backups(snapshot).await),
-            Read::LastRequest => reads.last_request = self.last_request(snapshot).await.into(),
+            Read::LastRequest => reads.last_request = self.last_request(snapshot).await,
             Read::Runs => reads.runs = self.running_jobs(snapshot).await,
             Read::Pods => reads.pods = self.pods_left(snapshot).await,
-            Read::Backends => reads.seen.backends = Some(self.backends(snapshot).await),
+            Read::Backends => reads.seen.backends = self.backends(snapshot).await,
             Read::Minimums => self.note_minimums(snapshot, &mut reads.seen).await,
         }
     }

@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::fresh::Fresh;
 use crate::gitops::GitOps;
+use crate::kubernetes::prometheus::TrafficError;
 use crate::kubernetes::{ApiError, ApiGroups, WebhookServices};
 use crate::model::fields::split_api_version;
 use crate::model::kind::run::{self, RUN_KINDS, RunKind};
@@ -52,7 +53,7 @@ pub(crate) struct Reader<'a> {
     dependents: Vec<String>,
     groups: OnceCell<Result<ApiGroups, ApiError>>,
     kinds: OnceCell<Kinds>,
-    callees: Fresh<Result<WebhookServices, ApiError>>,
+    webhook_services: Fresh<Result<WebhookServices, ApiError>>,
     runs: Fresh<Result<HashMap<String, Vec<Ref>>, ApiError>>,
     pods: Fresh<Result<HashMap<String, Vec<LivePod>>, ApiError>>,
     gitops: Fresh<GitOps>,
@@ -61,7 +62,7 @@ pub(crate) struct Reader<'a> {
     exposures: OnceCell<Result<HashMap<String, Exposure>, ApiError>>,
     /// The `idleAfter` of each namespace whose requests are wanted.
     idle_lengths: BTreeSet<TimeDelta>,
-    requests: Fresh<Result<(Time, Requests), String>>,
+    requests: Fresh<Result<(Time, Requests), TrafficError>>,
 }
 
 impl<'a> Reader<'a> {
@@ -84,7 +85,7 @@ impl<'a> Reader<'a> {
                 .collect(),
             groups: OnceCell::new(),
             kinds: OnceCell::new(),
-            callees: Fresh::default(),
+            webhook_services: Fresh::default(),
             runs: Fresh::default(),
             pods: Fresh::default(),
             gitops: Fresh::default(),
@@ -135,7 +136,7 @@ impl<'a> Reader<'a> {
             }
             match self.pass.api.custom_kind(listed).await {
                 Ok(found) => kinds.served.extend(found.map(Arc::new)),
-                Err(cause) => drop(kinds.unknown.insert(name, cause)),
+                Err(error) => drop(kinds.unknown.insert(name, error.to_string())),
             }
         }
         for listed in &self.pass.env.config.field_kinds {
@@ -307,22 +308,17 @@ impl<'a> Reader<'a> {
         listing
     }
 
-    pub(crate) async fn callees(&self, since: Moment) -> Arc<Result<WebhookServices, ApiError>> {
-        self.callees
-            .get(since, async { self.pass.api.callees().boxed().await })
+    pub(crate) async fn webhook_services(&self, since: Moment) -> Arc<Result<WebhookServices, ApiError>> {
+        self.webhook_services
+            .get(since, async { self.pass.api.webhook_services().boxed().await })
             .await
     }
 
     /// The safety checks of one namespace.
-    pub(crate) async fn backends(&self, snapshot: &Snapshot) -> Result<Vec<Backend>, String> {
-        match &*self.callees(snapshot.cluster_state.moment).await {
-            Ok(callees) => self
-                .pass
-                .api
-                .backends(callees, snapshot.name())
-                .await
-                .map_err(|error| error.to_string()),
-            Err(error) => Err(error.to_string()),
+    pub(crate) async fn backends(&self, snapshot: &Snapshot) -> Observed<Vec<Backend>> {
+        match &*self.webhook_services(snapshot.cluster_state.moment).await {
+            Ok(webhook_services) => self.pass.api.backends(webhook_services, snapshot.name()).await.into(),
+            Err(error) => Observed::Failed(error.to_string()),
         }
     }
 
@@ -435,10 +431,10 @@ impl<'a> Reader<'a> {
     }
 
     /// When the namespace last had a request, if that was lately. With no query configured, it has had none.
-    pub(crate) async fn last_request(&self, snapshot: &Snapshot) -> Result<Option<Time>, String> {
+    pub(crate) async fn last_request(&self, snapshot: &Snapshot) -> Observed<Option<Time>> {
         let Pass { env, cluster, api, .. } = self.pass;
         let (Some(traffic), Some(length)) = (env.config.traffic_of(cluster), snapshot.policy.idle_after) else {
-            return Ok(None);
+            return Observed::Known(None);
         };
         let ask = async |lengths: &BTreeSet<TimeDelta>| {
             let query = traffic::query(&traffic.metric, lengths.iter().copied());
@@ -448,11 +444,8 @@ impl<'a> Reader<'a> {
                 .query(api, &traffic.source, &query)
                 .boxed()
                 .await;
-            let requests = answer.and_then(|answer| Requests::read(&traffic.metric, &answer));
-            Ok((
-                self.pass.now(),
-                requests.map_err(|cause| format!("Prometheus at {:?}: {cause}", traffic.source))?,
-            ))
+            let requests = Requests::read(&traffic.metric, &answer?)?;
+            Ok((self.pass.now(), requests))
         };
         // A namespace may have become due since the pass began.
         let answer = if self.idle_lengths.contains(&length) {
@@ -462,13 +455,16 @@ impl<'a> Reader<'a> {
         } else {
             Arc::new(ask(&BTreeSet::from([length])).await)
         };
-        let (asked_at, requests) = answer.as_ref().as_ref()?;
+        let (asked_at, requests) = match &*answer {
+            Ok(answer) => answer,
+            Err(error) => return Observed::Failed(format!("Prometheus at {:?}: {error}", traffic.source)),
+        };
         let mut backends = None;
         if requests.needs_backends() {
             backends = self.exposure(snapshot).await.ok().map(|exposure| exposure.backends);
         }
         let age = requests.age_of_last(snapshot.name(), length, backends.as_ref());
-        Ok(age.and_then(|age| asked_at.checked_sub_signed(age)))
+        Observed::Known(age.and_then(|age| asked_at.checked_sub_signed(age)))
     }
 
     pub(crate) async fn pause(&self, since: Moment) -> Result<Stored<Pause>, ApiError> {

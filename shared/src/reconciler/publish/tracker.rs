@@ -65,7 +65,13 @@ impl Tracker<'_> {
             },
         };
         if let Some(dispatch) = self.env.dispatch {
-            report.warn(dispatch.send(Invocation::Deliver(delivery)).await.err());
+            report.warn(
+                dispatch
+                    .send(Invocation::Deliver(delivery))
+                    .await
+                    .err()
+                    .map(|error| error.to_string()),
+            );
         }
     }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::gitops::ARGOCD_PROJECTS;
 use crate::gitops::doctor::{self, Examination, Finding, Report, Severity};
 use crate::model::Workload;
+use crate::model::observed::Observed;
 use crate::planner::{ClusterState, Snapshot, Workloads};
 use crate::reconciler::observe::reader::Reader;
 
@@ -98,7 +99,7 @@ pub(crate) async fn read_surroundings(reader: &Reader<'_>, snapshots: &[Snapshot
         ));
     }
     if let Some(snapshot) = snapshots.iter().find(|snapshot| snapshot.policy.idle_after.is_some())
-        && let Err(cause) = reader.last_request(snapshot).await
+        && let Observed::Failed(cause) = reader.last_request(snapshot).await
     {
         findings.push(read_failed(
             reader,

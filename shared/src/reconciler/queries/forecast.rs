@@ -67,7 +67,7 @@ pub(crate) async fn foresee(pass: &Pass<'_>, mut snapshots: Vec<Snapshot>, trial
 async fn subject<'a>(reader: &Reader<'_>, snapshot: &'a Snapshot, Reads { mut seen, .. }: Reads) -> Subject<'a> {
     let mut advice = Vec::new();
     if !seen.workloads.is_empty() {
-        seen.backends = Some(reader.backends(snapshot).await);
+        seen.backends = reader.backends(snapshot).await;
         advice = examine_namespace(reader, snapshot, &seen, &Default::default())
             .await
             .workloads;
@@ -87,7 +87,7 @@ fn failed_reads(seen: &Workloads) -> Vec<String> {
         .unreadable
         .iter()
         .map(|(kind, cause)| format!("cannot list {kind} objects: {cause}"));
-    let guards = seen.backends.iter().filter_map(|read| read.as_ref().err());
+    let guards = seen.backends.failure().into_iter();
     unlisted
         .chain(guards.map(|cause| format!("cannot read a safety check: {cause}")))
         .collect()

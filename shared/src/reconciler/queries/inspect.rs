@@ -9,6 +9,7 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use super::doctor::{examine_access, examine_namespace, read_surroundings};
+use super::error::QueryError;
 use super::forecast::foresee;
 use super::inventory::{Inventory, take_inventory};
 use super::nodes::{quotes_for, take_census};
@@ -78,7 +79,7 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    async fn observe_managed(&self, pass: &Pass<'_>) -> Result<ClusterView, String> {
+    async fn observe_managed(&self, pass: &Pass<'_>) -> Result<ClusterView, QueryError> {
         let mut view = observe_all(pass).await?;
         view.snapshots
             .retain(|it| it.is_shown() && self.selection.matches(&pass.cluster.name, &it.namespace));
@@ -95,7 +96,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// The names of the namespaces that take commands.
-    pub async fn managed(&self, cluster: &'a Cluster) -> Result<Vec<String>, String> {
+    pub async fn managed(&self, cluster: &'a Cluster) -> Result<Vec<String>, QueryError> {
         Ok(self
             .namespaces(cluster)
             .await?
@@ -105,17 +106,17 @@ impl<'a> Inspector<'a> {
     }
 
     /// The managed namespaces of a cluster.
-    pub async fn namespaces(&self, cluster: &'a Cluster) -> Result<Vec<Namespace>, String> {
+    pub async fn namespaces(&self, cluster: &'a Cluster) -> Result<Vec<Namespace>, QueryError> {
         let view = self.observe_managed(&self.pass(cluster)).await?;
         Ok(view.snapshots.into_iter().map(|snapshot| snapshot.namespace).collect())
     }
 
     /// When a namespace is to be awake, as far as that is known today. Its CronJobs are followed through `range`.
-    pub async fn week(&self, cluster: &'a Cluster, name: &str, range: Range<Time>) -> Result<Week, String> {
+    pub async fn week(&self, cluster: &'a Cluster, name: &str, range: Range<Time>) -> Result<Week, QueryError> {
         let pass = self.pass(cluster);
         let mut snapshots = observe_all(&pass).await?.snapshots;
         let position = snapshots.iter().position(|it| it.name() == name);
-        let own = snapshots.swap_remove(position.ok_or_else(|| format!("no managed namespace is named {name}"))?);
+        let own = snapshots.swap_remove(position.ok_or_else(|| QueryError::NoSuchNamespace(name.into()))?);
         let dependents = own.links.dependents.clone();
         snapshots.retain(|it| dependents.contains_key(it.name()));
         snapshots.insert(0, own);
@@ -130,9 +131,9 @@ impl<'a> Inspector<'a> {
                 .iter()
                 .find(|(kind, _)| Traits::of(kind).runs == Runs::Jobs)
             {
-                return Err(format!(
-                    "cannot list the {kind} objects of {}: {cause}",
-                    snapshot.name()
+                return Err(QueryError::Unlisted(
+                    format!("the {kind} objects of {}", snapshot.name()),
+                    cause.clone(),
                 ));
             }
             weeks.insert(
@@ -149,7 +150,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// With who paused the cluster, if anyone has.
-    pub async fn status(&self, cluster: &'a Cluster) -> Result<(Vec<NamespaceStatus>, Option<String>), String> {
+    pub async fn status(&self, cluster: &'a Cluster) -> Result<(Vec<NamespaceStatus>, Option<String>), QueryError> {
         let pass = self.pass(cluster);
         let ClusterView {
             snapshots,
@@ -178,7 +179,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// What a run would do at that time, or now.
-    pub async fn preview(&self, cluster: &'a Cluster, at: Option<Time>) -> Result<Vec<Preview>, String> {
+    pub async fn preview(&self, cluster: &'a Cluster, at: Option<Time>) -> Result<Vec<Preview>, QueryError> {
         let pass = Pass {
             preview_at: Some(at.map_or(When::Now, When::At)),
             ..self.pass(cluster)
@@ -195,30 +196,30 @@ impl<'a> Inspector<'a> {
     }
 
     /// The cluster's part of a forecast. With a `trial`, every namespace that could sleep has that schedule.
-    pub async fn outlook(&self, cluster: &'a Cluster, trial: Option<&Timetable>) -> Result<Outlook, String> {
+    pub async fn outlook(&self, cluster: &'a Cluster, trial: Option<&Timetable>) -> Result<Outlook, QueryError> {
         let pass = self.pass(cluster);
-        let view = observe_unmanaged_too(&pass).await.map_err(|error| error.to_string())?;
+        let view = observe_unmanaged_too(&pass).await?;
         match view.cluster_state.namespace_list_error.clone() {
-            Some(cause) => Err(cause),
+            Some(cause) => Err(QueryError::Namespaces(cause)),
             None => Ok(foresee(&pass, view.snapshots, trial).await),
         }
     }
 
     /// The nodes that are up now, and what holds each.
-    pub async fn node_report(&self, cluster: &'a Cluster) -> Result<NodeReport, String> {
+    pub async fn node_report(&self, cluster: &'a Cluster) -> Result<NodeReport, QueryError> {
         let pass = self.pass(cluster);
         let snapshots = observe_all(&pass).await?.snapshots;
         let asleep = snapshots
             .iter()
             .filter(|it| it.record().sleep.phase == State::Asleep && it.is_namespace())
             .count();
-        let nodes = pass.api.nodes().await.map_err(|error| error.to_string())?;
+        let nodes = pass.api.nodes().await?;
         let quotes = quotes_for(&pass, &nodes, &[], &Default::default()).await;
         take_census(&Reader::new(&pass, &[]), nodes, &quotes, asleep).await
     }
 
     /// Examines the managed namespaces of a live cluster.
-    pub async fn doctor(&self, cluster: &'a Cluster) -> Result<doctor::Report, String> {
+    pub async fn doctor(&self, cluster: &'a Cluster) -> Result<doctor::Report, QueryError> {
         let pass = self.pass(cluster);
         let ClusterView {
             snapshots,
@@ -233,9 +234,9 @@ impl<'a> Inspector<'a> {
         for (snapshot, inventory) in snapshots
             .iter()
             .zip(&mut inventories)
-            .filter(|(_, it)| it.seen.backends.is_none())
+            .filter(|(_, it)| it.seen.backends.is_unread())
         {
-            inventory.seen.to_mut().backends = Some(reader.backends(snapshot).await);
+            inventory.seen.to_mut().backends = reader.backends(snapshot).await;
         }
         let workloads: Vec<&Workload> = inventories
             .iter()
@@ -295,10 +296,10 @@ impl<'a> Inspector<'a> {
     }
 }
 
-async fn observe_all(pass: &Pass<'_>) -> Result<ClusterView, String> {
-    let view = observe(pass, None, &[]).await.map_err(|error| error.to_string())?;
+async fn observe_all(pass: &Pass<'_>) -> Result<ClusterView, QueryError> {
+    let view = observe(pass, None, &[]).await?;
     match view.cluster_state.namespace_list_error.clone() {
-        Some(cause) => Err(cause),
+        Some(cause) => Err(QueryError::Namespaces(cause)),
         None => Ok(view),
     }
 }

@@ -71,7 +71,7 @@ impl Inventory<'_> {
                 cause: cause.clone(),
             });
         }
-        if let Some(Err(cause)) = &self.seen.backends {
+        if let Observed::Failed(cause) = &self.seen.backends {
             problems.push(Problem::SleepBlocked(
                 planner::Obstacle::GuardsFailed(cause.clone()).to_string(),
             ));
@@ -110,8 +110,8 @@ pub(crate) async fn take_inventory<'a>(
         };
         // A sleeping namespace's record has its backends. One that waits for Jobs is looked at every tick, and can do
         // without them until its sleep begins.
-        if seen.backends.is_none() && !is_asleep(snapshot) && snapshot.record().sleep.deferral.is_none() {
-            seen.to_mut().backends = Some(reader.backends(snapshot).await);
+        if seen.backends.is_unread() && !is_asleep(snapshot) && snapshot.record().sleep.deferral.is_none() {
+            seen.to_mut().backends = reader.backends(snapshot).await;
         }
         let pods = match &mut pods {
             _ if !is_asleep(snapshot) => Observed::NotRead,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 
+use super::error::QueryError;
 use crate::model::asset::Server;
 use crate::model::node::{Node, Offer, Quote, Quotes};
 use crate::reconciler::observe::reader::Reader;
@@ -48,7 +49,7 @@ pub(crate) async fn quotes_for(pass: &Pass<'_>, nodes: &[Node], servers: &[&Serv
             Quote {
                 asked: now,
                 price,
-                failure: answer.err(),
+                failure: answer.err().map(|error| error.to_string()),
             },
         )
     };
@@ -60,7 +61,7 @@ pub(crate) async fn quotes_for(pass: &Pass<'_>, nodes: &[Node], servers: &[&Serv
 }
 
 /// Fails only when the pods cannot be read. The rest needs rights that an older role lacks.
-async fn read_scene(reader: &Reader<'_>, nodes: Vec<Node>) -> Result<NodeInventory, String> {
+async fn read_scene(reader: &Reader<'_>, nodes: Vec<Node>) -> Result<NodeInventory, QueryError> {
     let api = &reader.pass.api;
     let pools = async { api.pools(reader.groups().await.map_err(Clone::clone)?).await };
     let (pods, budgets, pools, autoscaled) =
@@ -75,7 +76,7 @@ async fn read_scene(reader: &Reader<'_>, nodes: Vec<Node>) -> Result<NodeInvento
     }
     Ok(NodeInventory {
         nodes,
-        pods: pods.map_err(|error| format!("cannot list the pods: {error}"))?,
+        pods: pods.map_err(|error| QueryError::Unlisted("the pods".into(), error.to_string()))?,
         budgets: budgets.unwrap_or_default(),
         pools: pools.unwrap_or_default(),
         autoscaled: autoscaled.unwrap_or_default(),
@@ -89,7 +90,7 @@ pub(crate) async fn take_census(
     nodes: Vec<Node>,
     quotes: &Quotes,
     asleep: usize,
-) -> Result<NodeReport, String> {
+) -> Result<NodeReport, QueryError> {
     let pass = reader.pass;
     let mut scene = if nodes.is_empty() {
         NodeInventory::default()

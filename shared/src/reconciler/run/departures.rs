@@ -10,7 +10,7 @@ use super::discover::ClusterFinder;
 use super::passes::{Limits, Run};
 use super::report::RunReport;
 use crate::config::{Cluster, Config, Endpoint};
-use crate::kubernetes::kubeconfig;
+use crate::kubernetes::{ApiError, kubeconfig};
 use crate::ledger::{KnownCluster, Ledger};
 use crate::model::text::fingerprint;
 use crate::planner::Purpose;
@@ -57,7 +57,7 @@ impl Roster {
     fn takes(&self, config: &Config, cluster: &Cluster) -> bool {
         let is_fixed = match &cluster.endpoint {
             Endpoint::Eks(_) | Endpoint::Pinned(_) => true,
-            Endpoint::Kubeconfig(file) => kubeconfig::pin(file) == Ok(None),
+            Endpoint::Kubeconfig(file) => matches!(kubeconfig::pin(file), Ok(None)),
         };
         is_fixed
             && config.error.is_none()
@@ -261,9 +261,9 @@ impl Visit<'_> {
 }
 
 /// The UID of `kube-system`, which is what tells one cluster from another.
-async fn identity(env: Environment<'_>, cluster: &Cluster) -> Result<Option<String>, String> {
+async fn identity(env: Environment<'_>, cluster: &Cluster) -> Result<Option<String>, ApiError> {
     let namespace = env.connector.api(cluster).namespace("kube-system").await;
-    Ok(namespace.map_err(|error| error.to_string())?.map(|it| it.uid))
+    Ok(namespace?.map(|it| it.uid))
 }
 
 /// Whether no run of this installation is needed there any more. A sleep of another counts until its wake time, since

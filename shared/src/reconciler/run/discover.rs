@@ -2,10 +2,12 @@
 
 use futures::{StreamExt, stream};
 
+use crate::aws::AwsError;
 use crate::commands::dispatch::Invocation;
 use crate::config::{Cluster, Discovery, Endpoint};
+use crate::ledger::LedgerError;
 use crate::model::status::Heartbeat;
-use crate::model::{ReconcileRequest, Trigger};
+use crate::model::{Invalid, ReconcileRequest, Trigger};
 use crate::reconciler::pass::Environment;
 
 const DESCRIBES_AT_ONCE: usize = 8;
@@ -15,16 +17,27 @@ pub struct ClusterFinder<'a> {
     env: Environment<'a>,
 }
 
+/// Why a cluster was not found.
+#[derive(Debug, thiserror::Error)]
+pub enum FindError {
+    /// The file does not list it, and it is not found by tag.
+    #[error(transparent)]
+    Unknown(Invalid),
+    /// It may have a tag that the file looks for, but EKS did not say.
+    #[error(transparent)]
+    Aws(AwsError),
+}
+
 impl<'a> ClusterFinder<'a> {
     pub(crate) fn new(env: Environment<'a>) -> Self {
         Self { env }
     }
 
     /// A configured cluster, or one found by tag.
-    pub async fn find(&self, name: &str) -> Result<Cluster, String> {
+    pub async fn find(&self, name: &str) -> Result<Cluster, FindError> {
         let mut failure = match self.env.config.cluster(name) {
             Ok(cluster) => return Ok(cluster.clone()),
-            Err(unknown) => unknown,
+            Err(unknown) => FindError::Unknown(unknown),
         };
         let mut retired = None;
         let mut is_in_doubt = false;
@@ -36,7 +49,7 @@ impl<'a> ClusterFinder<'a> {
                 Ok(Some(cluster)) if !cluster.retired => return Ok(cluster),
                 Ok(untagged) => retired = retired.or(untagged),
                 Err(cause) => {
-                    failure = cause;
+                    failure = FindError::Aws(cause);
                     is_in_doubt = true;
                 }
             }
@@ -49,7 +62,7 @@ impl<'a> ClusterFinder<'a> {
         }
     }
 
-    async fn describe(&self, discovery: &Discovery, eks_name: &str) -> Result<Option<Cluster>, String> {
+    async fn describe(&self, discovery: &Discovery, eks_name: &str) -> Result<Option<Cluster>, AwsError> {
         let is_tagged = self
             .env
             .connector
@@ -70,8 +83,8 @@ impl<'a> ClusterFinder<'a> {
     pub async fn discover(&self) -> (Vec<Cluster>, Vec<String>) {
         let mut clusters: Vec<Cluster> = Vec::new();
         let mut failures = Vec::new();
-        let heartbeats = self.heartbeats().await.unwrap_or_else(|cause| {
-            failures.push(cause);
+        let heartbeats = self.heartbeats().await.unwrap_or_else(|error| {
+            failures.push(format!("clusters that have lost their tag are missed: {error}"));
             vec![]
         });
         // One that has lost its tag is still visited until it is awake.
@@ -87,7 +100,7 @@ impl<'a> ClusterFinder<'a> {
                     Ok(Some(cluster)) if is_wanted(&cluster) => cluster,
                     Ok(_) => continue,
                     Err(cause) => {
-                        failures.push(cause);
+                        failures.push(cause.to_string());
                         continue;
                     }
                 };
@@ -105,17 +118,14 @@ impl<'a> ClusterFinder<'a> {
         (clusters, failures)
     }
 
-    async fn heartbeats(&self) -> Result<Vec<Heartbeat>, String> {
+    async fn heartbeats(&self) -> Result<Vec<Heartbeat>, LedgerError> {
         match self.env.ledger {
-            Some(ledger) if !self.env.config.discover.is_empty() => ledger
-                .heartbeats()
-                .await
-                .map_err(|error| format!("clusters that have lost their tag are missed: {error}")),
+            Some(ledger) if !self.env.config.discover.is_empty() => ledger.heartbeats().await,
             _ => Ok(vec![]),
         }
     }
 
-    async fn describe_all(&self, discovery: &Discovery) -> Vec<Result<Option<Cluster>, String>> {
+    async fn describe_all(&self, discovery: &Discovery) -> Vec<Result<Option<Cluster>, AwsError>> {
         let names = match self.env.connector.eks.list(discovery, self.env.clock.now()).await {
             Ok(names) => names,
             Err(cause) => return vec![Err(cause)],
@@ -124,24 +134,19 @@ impl<'a> ClusterFinder<'a> {
         stream::iter(descriptions).buffered(DESCRIBES_AT_ONCE).collect().await
     }
 
-    /// Gives each discovered cluster a tick of its own.
-    pub(crate) async fn fan_out(&self) -> Result<(), String> {
+    /// Gives each discovered cluster a tick of its own. Returns what went wrong.
+    pub(crate) async fn fan_out(&self) -> Vec<String> {
         let (clusters, mut failures) = self.discover().await;
-        let dispatch = self
-            .env
-            .dispatch
-            .ok_or("there is nothing to hand the discovered clusters to")?;
+        let Some(dispatch) = self.env.dispatch else {
+            return vec!["there is nothing to hand the discovered clusters to".into()];
+        };
         for cluster in clusters {
             let tick = Invocation::Reconcile(ReconcileRequest {
                 cluster: cluster.name,
                 task: Trigger::Tick,
             });
-            failures.extend(dispatch.send(tick).await.err());
+            failures.extend(dispatch.send(tick).await.err().map(|error| error.to_string()));
         }
-        if failures.is_empty() {
-            Ok(())
-        } else {
-            Err(failures.join("; "))
-        }
+        failures
     }
 }

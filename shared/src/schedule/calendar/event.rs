@@ -6,6 +6,7 @@ use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 use icalendar::parser::Component;
 
 use super::repeats::Search;
+use crate::model::Invalid;
 use crate::schedule::zone::Zone;
 
 /// One occurrence of a calendar's event, in local time.
@@ -42,13 +43,13 @@ fn values<'a>(part: &'a Component<'_>, name: &'a str) -> impl Iterator<Item = &'
         .filter(|value| !value.is_empty())
 }
 
-fn duration(text: &str) -> Result<TimeDelta, String> {
+fn duration(text: &str) -> Result<TimeDelta, Invalid> {
     let length = text
         .parse::<jiff::Span>()
         .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
     match length {
         Ok(length) if length.as_hours().abs() < 24 * 366 * 10_000 => Ok(TimeDelta::seconds(length.as_secs())),
-        _ => Err(format!("`{text}` is not a duration like P1D")),
+        _ => Err(format!("`{text}` is not a duration like P1D").into()),
     }
 }
 
@@ -123,7 +124,7 @@ impl<'a> Event<'a> {
     }
 
     /// A time with a TZID is taken as it is written, since a holiday is the same date everywhere.
-    fn local(&self, text: &str) -> Result<NaiveDateTime, String> {
+    fn local(&self, text: &str) -> Result<NaiveDateTime, Invalid> {
         let upper = text.trim().to_uppercase();
         let bare = upper.trim_end_matches('Z');
         let parsed = match bare.len() {
@@ -145,7 +146,7 @@ impl<'a> Event<'a> {
     }
 
     /// `None` for an event with no start, which a message such as an invitation may have.
-    pub(crate) fn first(&self) -> Result<Option<Occurrence>, String> {
+    pub(crate) fn first(&self) -> Result<Option<Occurrence>, Invalid> {
         let Some(text) = self.value("DTSTART") else {
             return values(self.calendar, "METHOD")
                 .next()
@@ -177,7 +178,7 @@ impl<'a> Event<'a> {
     }
 
     /// An RDATE is a start, or a period with an end or a length of its own.
-    fn extra(&self, text: &str, first: Occurrence) -> Result<Occurrence, String> {
+    fn extra(&self, text: &str, first: Occurrence) -> Result<Occurrence, Invalid> {
         let Some((start, end)) = text.split_once('/') else {
             return Ok(Occurrence {
                 start: self.local(text)?,
@@ -193,7 +194,7 @@ impl<'a> Event<'a> {
         Ok(Occurrence { start, length })
     }
 
-    pub(crate) fn occurrences(&self, search: &mut Search) -> Result<Vec<Occurrence>, String> {
+    pub(crate) fn occurrences(&self, search: &mut Search) -> Result<Vec<Occurrence>, Invalid> {
         let Some(first) = self.first()? else { return Ok(vec![]) };
         let listed = |name: &'a str| {
             values(self.own, name)

@@ -8,11 +8,12 @@ mod tests;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chrono::{NaiveDate, TimeDelta};
-use event::{Event, Occurrence};
 use icalendar::parser::{self, Component};
-use repeats::Search;
 
 use super::zone::Zone;
+use crate::model::Invalid;
+use event::{Event, Occurrence};
+use repeats::Search;
 
 const MOST_DAYS: u64 = 500_000;
 /// A calendar holds events, which hold alarms. The parser recurses once for each level.
@@ -73,12 +74,12 @@ struct Budget {
 
 impl Calendar {
     /// Parses a calendar, and takes its days in UTC.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
         Self::parse_in(text, &Zone::UTC)
     }
 
     /// `zone` is where the days are meant.
-    pub(crate) fn parse_in(text: &str, zone: &Zone) -> Result<Self, String> {
+    pub(crate) fn parse_in(text: &str, zone: &Zone) -> Result<Self, Invalid> {
         let lines = text
             .split(['\r', '\n'])
             .map(str::trim_end)
@@ -117,7 +118,7 @@ impl Calendar {
         Ok(calendar)
     }
 
-    fn add(&mut self, event: &Event<'_>, changes: Option<&Changes>, budget: &mut Budget) -> Result<(), String> {
+    fn add(&mut self, event: &Event<'_>, changes: Option<&Changes>, budget: &mut Budget) -> Result<(), Invalid> {
         if event.is_cancelled() {
             return Ok(());
         }

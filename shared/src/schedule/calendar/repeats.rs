@@ -3,6 +3,8 @@
 use chrono::{NaiveDate, NaiveTime, TimeZone};
 use rrule::{Frequency, RRule, Tz, Unvalidated};
 
+use crate::model::Invalid;
+
 /// Repeats are worked out this far.
 const HORIZON: NaiveDate = match NaiveDate::from_ymd_opt(2100, 1, 1) {
     Some(date) => date,
@@ -23,8 +25,8 @@ impl Search {
         &mut self,
         rule: &str,
         first: NaiveDate,
-        last_day: impl Fn(&str) -> Result<NaiveDate, String>,
-    ) -> Result<Vec<NaiveDate>, String> {
+        last_day: impl Fn(&str) -> Result<NaiveDate, Invalid>,
+    ) -> Result<Vec<NaiveDate>, Invalid> {
         let unreadable = |error: rrule::RRuleError| format!("cannot read its RRULE: {error}");
         let midnight = |day: NaiveDate| Tz::UTC.from_utc_datetime(&day.and_time(NaiveTime::MIN));
         let upper = rule.to_uppercase();

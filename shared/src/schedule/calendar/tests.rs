@@ -1,6 +1,7 @@
 use super::*;
+use crate::model::Invalid;
 
-fn calendar(events: &[&str]) -> Result<Calendar, String> {
+fn calendar(events: &[&str]) -> Result<Calendar, Invalid> {
     let events: String = events
         .iter()
         .map(|event| format!("BEGIN:VEVENT\n{event}\nEND:VEVENT\n"))
@@ -97,12 +98,13 @@ fn what_would_crash_or_hang_the_parser_is_refused() {
     );
     for rule in ["FREQ=SECONDLY;BYSETPOS=2;BYSECOND=1", "FREQ=HOURLY", &each_second] {
         let refusal = calendar(&[&format!("DTSTART:20270101\nRRULE:{rule}")]).unwrap_err();
-        assert!(refusal.contains("more than once a day"), "{refusal}");
+        assert!(refusal.to_string().contains("more than once a day"), "{refusal}");
     }
     let never = "DTSTART:20270101\nRRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30";
     assert!(
         calendar(&[never; 1000])
             .unwrap_err()
+            .to_string()
             .contains("limit on repeating events")
     );
 }
@@ -112,11 +114,13 @@ fn a_broken_calendar_is_never_an_empty_one() {
     assert!(
         calendar(&["SUMMARY:May Day\nDTSTART:2027-05-01"])
             .unwrap_err()
+            .to_string()
             .contains("event `May Day`")
     );
     assert!(
         calendar(&["DTSTART:00010101\nDTEND:99990101"])
             .unwrap_err()
+            .to_string()
             .contains("limit")
     );
     for text in [

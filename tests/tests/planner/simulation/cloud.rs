@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use clusternap_core::aws::Cloud;
+use clusternap_core::aws::{AwsError, Cloud};
 use clusternap_core::config::endpoint::Eks;
 use clusternap_core::model::Time;
 use clusternap_core::model::asset::{Asset, AssetKind, Change, Sizes, Status};
@@ -177,14 +177,14 @@ impl World {
 }
 
 impl Api {
-    async fn read(&self, look: impl FnOnce(&Account) -> Asset) -> Result<Vec<Asset>, String> {
+    async fn read(&self, look: impl FnOnce(&Account) -> Asset) -> Result<Vec<Asset>, AwsError> {
         let fault = fault_of_a(&mut lock(&self.0), http::Method::GET, "aws");
         sleep(Duration::from_millis(50)).await;
         let asset = look(&lock(&self.0).aws().account);
         match fault {
             Fault::None => {}
             Fault::SlowRequest(delay) | Fault::SlowReply(delay) | Fault::Late(delay) => sleep(delay).await,
-            Fault::Refuse(_) | Fault::LoseReply | Fault::Held => return Err("injected".into()),
+            Fault::Refuse(_) | Fault::LoseReply | Fault::Held => return Err(AwsError::Unanswered("injected".into())),
         }
         Ok(vec![asset])
     }
@@ -192,7 +192,7 @@ impl Api {
 
 #[async_trait]
 impl Cloud for Api {
-    async fn node_groups(&self, _: &Eks, _: Time) -> Result<Vec<Asset>, String> {
+    async fn node_groups(&self, _: &Eks, _: Time) -> Result<Vec<Asset>, AwsError> {
         self.read(|account| {
             let group = &account.groups[0];
             let status = if group.status(account.now) == "ACTIVE" {
@@ -211,15 +211,15 @@ impl Cloud for Api {
         .await
     }
 
-    async fn node_group(&self, eks: &Eks, _: &str, now: Time) -> Result<Option<Asset>, String> {
+    async fn node_group(&self, eks: &Eks, _: &str, now: Time) -> Result<Option<Asset>, AwsError> {
         Ok(self.node_groups(eks, now).await?.pop())
     }
 
-    async fn price(&self, _: Option<&Eks>, _: &Offer, _: Time) -> Result<Option<f64>, String> {
+    async fn price(&self, _: Option<&Eks>, _: &Offer, _: Time) -> Result<Option<f64>, AwsError> {
         Ok(None)
     }
 
-    async fn databases(&self, _: &Eks, _: Time) -> Result<Vec<Asset>, String> {
+    async fn databases(&self, _: &Eks, _: Time) -> Result<Vec<Asset>, AwsError> {
         self.read(|account| {
             let database = &account.databases[0];
             let status = match database.shown_status(account.now) {
