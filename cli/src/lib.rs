@@ -84,8 +84,8 @@ async fn run(cli: Cli) -> CommandResult {
         Subcommand::Sleep(target) => commands::sleep::sleep(&session, &target).await,
         Subcommand::Resume(target) => commands::resume::resume(&session, &target).await,
         Subcommand::Pause { wake, length } => {
-            let order = CommandKind::pause(wake, length.map(|length| session.clock.now() + length));
-            commands::pause::set_pause(&session, order).await
+            let kind = CommandKind::pause(wake, length.map(|length| session.clock.now() + length));
+            commands::pause::set_pause(&session, kind).await
         }
         Subcommand::Unpause => commands::pause::set_pause(&session, CommandKind::Unpause).await,
         Subcommand::Release => commands::pause::set_pause(&session, CommandKind::Release).await,

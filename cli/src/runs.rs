@@ -39,10 +39,10 @@ pub(crate) fn user() -> String {
 pub(crate) async fn run(
     reconciler: &mut Reconciler,
     clusters: &[Cluster],
-    task: &Trigger,
+    trigger: &Trigger,
     limits: Limits,
 ) -> Vec<RunReport> {
-    let work: Vec<(&Cluster, Trigger)> = clusters.iter().map(|cluster| (cluster, task.clone())).collect();
+    let work: Vec<(&Cluster, Trigger)> = clusters.iter().map(|cluster| (cluster, trigger.clone())).collect();
     run_each(reconciler, &work, limits).await
 }
 
@@ -53,7 +53,11 @@ pub(crate) async fn run_each(
 ) -> Vec<RunReport> {
     let (bar, progress) = output::progress_bar();
     reconciler.progress = Some(progress);
-    let reports = join_all(work.iter().map(|(cluster, task)| reconciler.run(cluster, task, limits))).await;
+    let reports = join_all(
+        work.iter()
+            .map(|(cluster, trigger)| reconciler.run(cluster, trigger, limits)),
+    )
+    .await;
     bar.finish_and_clear();
     reports
 }
@@ -65,7 +69,7 @@ struct Json<'a> {
     namespaces: &'a [&'a Summary],
 }
 
-pub(crate) fn show(session: &Session, task: &Trigger, reports: &[RunReport]) {
+pub(crate) fn show(session: &Session, trigger: &Trigger, reports: &[RunReport]) {
     let namespaces: Vec<&Summary> = reports.iter().flat_map(RunReport::summaries).collect();
     if session.is_json() {
         output::json(&Json {
@@ -73,7 +77,7 @@ pub(crate) fn show(session: &Session, task: &Trigger, reports: &[RunReport]) {
             namespaces: &namespaces,
         });
     } else {
-        describe(task, reports, &namespaces);
+        describe(trigger, reports, &namespaces);
     }
     for RunReport {
         cluster,
@@ -96,7 +100,7 @@ pub(crate) fn show(session: &Session, task: &Trigger, reports: &[RunReport]) {
     summaries::report_problems(namespaces.into_iter());
 }
 
-fn describe(task: &Trigger, reports: &[RunReport], namespaces: &[&Summary]) {
+fn describe(trigger: &Trigger, reports: &[RunReport], namespaces: &[&Summary]) {
     summaries::namespace_table(namespaces.iter().copied());
     for RunReport {
         cluster,
@@ -107,7 +111,7 @@ fn describe(task: &Trigger, reports: &[RunReport], namespaces: &[&Summary]) {
     } in reports
     {
         // A command has a line of its own for what it did.
-        let is_worth_saying = *task == Trigger::Tick || turned_off + turned_on > 0;
+        let is_worth_saying = *trigger == Trigger::Tick || turned_off + turned_on > 0;
         if error.is_none() && is_worth_saying {
             let turned_off = count(*turned_off, "workload");
             output::line(output::plain(format!(

@@ -20,7 +20,7 @@ use crate::{output, runs, selection};
 /// How `give` makes each namespace's command.
 pub(crate) struct Wish<'a> {
     /// From a namespace's name and the zone of its schedule.
-    pub order: &'a dyn Fn(String, &Zone) -> Result<CommandKind, Invalid>,
+    pub kind: &'a dyn Fn(String, &Zone) -> Result<CommandKind, Invalid>,
     /// Otherwise the namespace need not be read first, and the zone is UTC.
     pub needs_zone: bool,
     pub reason: Option<&'a str>,
@@ -28,9 +28,9 @@ pub(crate) struct Wish<'a> {
 }
 
 impl<'a> Wish<'a> {
-    pub(crate) fn of(order: &'a dyn Fn(String, &Zone) -> Result<CommandKind, Invalid>) -> Self {
+    pub(crate) fn of(kind: &'a dyn Fn(String, &Zone) -> Result<CommandKind, Invalid>) -> Self {
         Self {
-            order,
+            kind,
             needs_zone: false,
             reason: None,
             limits: runs::usual_limits(),
@@ -84,8 +84,8 @@ pub(crate) async fn give(session: &Session, target: &Target, wish: Wish<'_>) -> 
         let mut commands = Vec::new();
         for namespace in namespaces {
             let zone = session.config.policy(&cluster.name, namespace).zone();
-            let order = (wish.order)(namespace.name.clone(), &zone).map_err(CommandError::usage)?;
-            commands.push(Command::new(order, &holder, now).because(wish.reason));
+            let kind = (wish.kind)(namespace.name.clone(), &zone).map_err(CommandError::usage)?;
+            commands.push(Command::new(kind, &holder, now).because(wish.reason));
         }
         work.push((cluster, Trigger::Commands(commands)));
     }
@@ -119,8 +119,8 @@ async fn ask_first(
     work: &[(&Cluster, Trigger)],
 ) -> Result<(), CommandError> {
     let mut lines = Vec::new();
-    for (cluster, task) in work {
-        let Trigger::Commands(commands) = task else { continue };
+    for (cluster, trigger) in work {
+        let Trigger::Commands(commands) = trigger else { continue };
         if commands.iter().all(Command::is_wake) {
             continue;
         }
@@ -131,8 +131,8 @@ async fn ask_first(
             .await
             .map_err(CommandError::failed)?;
         for summary in statuses.iter().map(|status| &status.summary) {
-            let own = commands.iter().filter(|it| it.order.namespace() == Some(&summary.name));
-            let ended = own.flat_map(|it| summary.ends_for_others(&it.order, &it.by));
+            let own = commands.iter().filter(|it| it.kind.namespace() == Some(&summary.name));
+            let ended = own.flat_map(|it| summary.ends_for_others(&it.kind, &it.by));
             lines.extend(ended.map(|what| format!("In {}, this ends {}.", summary.name, with_names(&what, summary))));
         }
     }

@@ -6,10 +6,10 @@ use clusternap_core::model::{Command, CommandKind, Trigger};
 use crate::session::{CommandResult, Session};
 use crate::{output, runs};
 
-pub(crate) async fn set_pause(session: &Session, order: CommandKind) -> CommandResult {
+pub(crate) async fn set_pause(session: &Session, kind: CommandKind) -> CommandResult {
     let mut reconciler = session.reconciler();
     let (clusters, is_complete) = session.clusters(&reconciler, None).await?;
-    let done = match order {
+    let done = match kind {
         CommandKind::Unpause => "Unpaused: the schedules apply again.".into(),
         CommandKind::Release => {
             "Released: everything is awake, the records are gone, and ClusterNap stays paused until `unpause`.".into()
@@ -19,9 +19,9 @@ pub(crate) async fn set_pause(session: &Session, order: CommandKind) -> CommandR
         }
         _ => "Paused: no new sleeps until `unpause`.".into(),
     };
-    let task = Trigger::Command(Command::new(order, &runs::user(), session.clock.now()));
-    let reports = runs::run(&mut reconciler, &clusters, &task, runs::usual_limits()).await;
-    runs::show(session, &task, &reports);
+    let trigger = Trigger::Command(Command::new(kind, &runs::user(), session.clock.now()));
+    let reports = runs::run(&mut reconciler, &clusters, &trigger, runs::usual_limits()).await;
+    runs::show(session, &trigger, &reports);
     // A namespace's own problem does not mean that the command failed.
     let is_done = is_complete && reports.iter().all(|report| report.error.is_none());
     if is_done && !session.is_json() {

@@ -17,7 +17,7 @@ pub(crate) async fn wake(session: &Session, args: &WakeArgs) -> CommandResult {
     } else {
         runs::usual_limits()
     };
-    let order = |namespace: String, zone: &Zone| {
+    let kind = |namespace: String, zone: &Zone| {
         let now = session.clock.now();
         let until = match &args.until {
             Some(text) => end_of_hold(text, zone, now)?,
@@ -26,7 +26,7 @@ pub(crate) async fn wake(session: &Session, args: &WakeArgs) -> CommandResult {
         Ok(CommandKind::Wake { namespace, until })
     };
     let wish = Wish {
-        order: &order,
+        kind: &kind,
         needs_zone: args.until.is_some(),
         reason: args.reason.as_deref(),
         limits,

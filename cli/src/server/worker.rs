@@ -158,7 +158,7 @@ impl Worker {
                     .only
                     .as_ref()
                     .is_some_and(|only| *only != job.cluster) => {}
-            Invocation::Reconcile(job) if job.task == Trigger::Tick => self.start_tick(job),
+            Invocation::Reconcile(job) if job.trigger == Trigger::Tick => self.start_tick(job),
             Invocation::Reconcile(job) => {
                 let limits = Limits::for_job(&job, JOB_TIME);
                 self.spawn(job, limits);
@@ -185,7 +185,7 @@ impl Worker {
         let run = async move {
             let report = Box::pin(reconciler.handle(&job, limits)).await;
             report.log();
-            if matches!(job.task, Trigger::Tick | Trigger::Discover) {
+            if matches!(job.trigger, Trigger::Tick | Trigger::Discover) {
                 monitor.note_tick(&report);
             }
         };

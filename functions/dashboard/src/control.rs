@@ -32,7 +32,7 @@ const PENDING_FOR: TimeDelta = TimeDelta::minutes(5);
 fn progress(view: &View<'_>, summary: &Summary, requests: &[TrackedCommand]) -> Option<(&'static str, Markup)> {
     let TrackedCommand { command, progress } = requests
         .iter()
-        .rfind(|it| it.command.order.namespace() == Some(&summary.name))?;
+        .rfind(|it| it.command.kind.namespace() == Some(&summary.name))?;
     let age = view.now - command.issued;
     let is_news = age < SHOWN_FOR && command.by == view.visitor.holder() && !(command.is_wake() && summary.ready);
     match progress {
@@ -127,7 +127,7 @@ pub(crate) struct Press {
 }
 
 impl Press {
-    fn order(&self, site: &Site, place: &Place) -> Result<CommandKind, Invalid> {
+    fn kind(&self, site: &Site, place: &Place) -> Result<CommandKind, Invalid> {
         let now = site.intake.clock.now();
         let namespace = place.namespace.clone();
         let length = match self.length.as_str() {
@@ -164,16 +164,17 @@ pub(crate) async fn press(
 ) -> Result<Response, ErrorPage> {
     visitor.check_csrf(&press.csrf)?;
     let (place, summary) = locate(&site, &path).await?;
-    let order = press
-        .order(&site, &place)
+    let kind = press
+        .kind(&site, &place)
         .map_err(|cause| ErrorPage(StatusCode::BAD_REQUEST, cause.to_string()))?;
-    let ended = summary.ends_for_others(&order, visitor.holder());
+    let ended = summary.ends_for_others(&kind, visitor.holder());
     if !ended.is_empty() && press.ends != agreed_to(&ended) {
-        authorize(&site, &visitor, &place, &order).await?;
-        let view = View::new(&site, &visitor).await?;
+        authorize(&site, &visitor, &place, &kind).await?;
+        let mut view = View::new(&site, &visitor).await?;
+        view.learn_names(&ended).await;
         return Ok((StatusCode::CONFLICT, question(&view, &summary, &press.verb, &ended)).into_response());
     }
-    give(&site, &visitor, &place, order).await?;
+    give(&site, &visitor, &place, kind).await?;
     Ok(Redirect::to(&link_to(&summary)).into_response())
 }
 
@@ -199,25 +200,25 @@ fn question(view: &View<'_>, summary: &Summary, verb: &str, ended: &[Sentence]) 
     notice("Are you sure?", content)
 }
 
-async fn authorize(site: &Site, visitor: &Visitor, place: &Place, order: &CommandKind) -> Result<(), ErrorPage> {
+async fn authorize(site: &Site, visitor: &Visitor, place: &Place, kind: &CommandKind) -> Result<(), ErrorPage> {
     let allowed = match &visitor.identity {
-        Some(person) => site.intake.authorize_person(person, Some(place), order).await,
+        Some(person) => site.intake.authorize_person(person, Some(place), kind).await,
         // The token belongs to whoever runs ClusterNap and writes the lists. Only the limits on everyone bind them.
-        None => site.intake.requirement(Some(place), order).map(drop),
+        None => site.intake.requirement(Some(place), kind).map(drop),
     };
     let Err(denial) = allowed else { return Ok(()) };
     let cause = denial.sentence();
     let mut view = View::new(site, visitor).await?;
-    view.learn_names(&cause).await;
+    view.learn_names(std::slice::from_ref(&cause)).await;
     Err(ErrorPage(
         StatusCode::FORBIDDEN,
         format!("Sorry, {}.", view.plain(&cause)),
     ))
 }
 
-pub(crate) async fn give(site: &Site, visitor: &Visitor, place: &Place, order: CommandKind) -> Result<(), ErrorPage> {
-    authorize(site, visitor, place, &order).await?;
-    let command = Command::new(order, visitor.holder(), site.intake.clock.now()).named(&visitor.name);
+pub(crate) async fn give(site: &Site, visitor: &Visitor, place: &Place, kind: CommandKind) -> Result<(), ErrorPage> {
+    authorize(site, visitor, place, &kind).await?;
+    let command = Command::new(kind, visitor.holder(), site.intake.clock.now()).named(&visitor.name);
     site.intake
         .submit(&place.cluster, command)
         .await

@@ -58,8 +58,8 @@ impl<'a> Offers<'a> {
         }
     }
 
-    fn may(&self, place: &Place, order: &CommandKind) -> bool {
-        let Ok(needed) = self.view.site.intake.requirement(Some(place), order) else {
+    fn may(&self, place: &Place, kind: &CommandKind) -> bool {
+        let Ok(needed) = self.view.site.intake.requirement(Some(place), kind) else {
             return false;
         };
         let has_group = |list: &[String]| self.may_be_in_any_group && list.iter().any(|id| id.starts_with('S'));

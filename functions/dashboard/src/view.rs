@@ -43,8 +43,8 @@ impl<'a> View<'a> {
         })
     }
 
-    /// Asks Slack for the names of the members and groups in a sentence, where the ledger lacks them.
-    pub(crate) async fn learn_names(&mut self, sentence: &Sentence) {
+    /// Asks Slack for the names of the members and groups in these sentences, where the ledger lacks them.
+    pub(crate) async fn learn_names(&mut self, sentences: &[Sentence]) {
         let slack = &self.site.intake.slack;
         let look_up = async |part: &Part| match part {
             Part::Actor(Actor::SlackMember(member))
@@ -59,7 +59,8 @@ impl<'a> View<'a> {
             }
             _ => None,
         };
-        let found = timeout(SLACK_TIMEOUT, join_all(sentence.parts().iter().map(look_up))).await;
+        let parts = sentences.iter().flat_map(Sentence::parts);
+        let found = timeout(SLACK_TIMEOUT, join_all(parts.map(look_up))).await;
         self.names.extend(found.unwrap_or_default().into_iter().flatten());
     }
 

@@ -34,7 +34,7 @@ pub async fn handle(reconciler: &Reconciler, job: &ReconcileRequest, deadline: T
     // A file that names no cluster must still raise the alarm for no ticks.
     let counts_as_a_tick = !config.has_no_clusters();
     report.log();
-    if matches!(job.task, Trigger::Tick | Trigger::Discover) {
+    if matches!(job.trigger, Trigger::Tick | Trigger::Discover) {
         emit(reconciler, &report, counts_as_a_tick);
     }
     for report in departed {
@@ -54,8 +54,8 @@ pub async fn handle(reconciler: &Reconciler, job: &ReconcileRequest, deadline: T
 /// One job of each tick does, because the scheduler cannot read the ledger.
 fn visits_departed_clusters(config: &Config, job: &ReconcileRequest) -> bool {
     match config.clusters.first() {
-        Some(first) if config.discover.is_empty() => job.task == Trigger::Tick && job.cluster == first.name,
-        _ => job.task == Trigger::Discover,
+        Some(first) if config.discover.is_empty() => job.trigger == Trigger::Tick && job.cluster == first.name,
+        _ => job.trigger == Trigger::Discover,
     }
 }
 

@@ -12,12 +12,12 @@ use futures::future::join_all;
 pub async fn tick(config: &Config, dispatch: &dyn Dispatch) -> Result<usize, lambda_runtime::Error> {
     let listed = config.clusters.iter().map(|cluster| ReconcileRequest {
         cluster: cluster.name.clone(),
-        task: Trigger::Tick,
+        trigger: Trigger::Tick,
     });
     // With no cluster listed, this job is also the one that visits those which the ledger remembers.
     let discovery = (!config.discover.is_empty() || config.clusters.is_empty()).then(|| ReconcileRequest {
         cluster: String::new(),
-        task: Trigger::Discover,
+        trigger: Trigger::Discover,
     });
     let results = join_all(
         listed

@@ -8,8 +8,8 @@ use clusternap_core::savings::{Grouping, Period};
 
 use crate::blocks::{Message, code, say, when};
 use crate::buttons::Button;
+use crate::commands::Caller;
 use crate::failure::Failure;
-use crate::orders::Caller;
 use crate::slash::{End, Slash, selection};
 use crate::{messages, reports};
 
@@ -136,7 +136,7 @@ async fn sleep_or_resume(
     confirmed: Option<&str>,
 ) -> Result<Message, Failure> {
     let is_sleep = matches!(slash, Slash::Sleep(_));
-    let order = |namespace: String| {
+    let kind = |namespace: String| {
         if is_sleep {
             CommandKind::Sleep { namespace }
         } else {
@@ -144,13 +144,13 @@ async fn sleep_or_resume(
         }
     };
     let places = find(intake, namespaces).await?;
-    let orders: Vec<(&Place, CommandKind)> = places
+    let requested: Vec<(&Place, CommandKind)> = places
         .iter()
-        .map(|place| (place, order(place.namespace.clone())))
+        .map(|place| (place, kind(place.namespace.clone())))
         .collect();
 
     let mut ended = Vec::new();
-    for (place, order) in &orders {
+    for (place, kind) in &requested {
         let Some(summary) = &place.summary else {
             ended.extend(
                 is_sleep.then(|| format!("In {}, any hold, since those cannot be looked up just now", code(place))),
@@ -158,12 +158,12 @@ async fn sleep_or_resume(
             continue;
         };
 
-        let each = summary.ends_for_others(order, &caller.user);
+        let each = summary.ends_for_others(kind, &caller.user);
         ended.extend(each.iter().map(|what| format!("In {}, {}", code(place), say(what))));
     }
     let ends = fingerprint(ended.concat());
     if !ended.is_empty() && confirmed != Some(&ends) {
-        caller.authorize(intake, &orders).await?;
+        caller.authorize(intake, &requested).await?;
         let label = if is_sleep { "Sleep anyway" } else { "Resume anyway" };
         let button = Button::confirm(&ends, &shorten(&slash.to_string(), LONGEST_COMMAND));
         return Ok(Message::new("Nothing has changed yet. That would end:")
@@ -171,7 +171,7 @@ async fn sleep_or_resume(
             .buttons([(label.into(), button)]));
     }
 
-    caller.give(intake, orders, None).await?;
+    caller.give(intake, requested, None).await?;
     let places = some_of(places.iter().map(code));
     Ok(acknowledge(&if is_sleep {
         format!("Putting {places} to sleep")

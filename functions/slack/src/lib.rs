@@ -3,11 +3,11 @@
 mod answers;
 mod blocks;
 mod buttons;
+mod commands;
 mod delivery;
 mod failure;
 mod messages;
 mod notifier;
-mod orders;
 mod replies;
 mod reports;
 mod signature;
@@ -36,9 +36,9 @@ use tokio::time::{Instant, timeout_at};
 use answers::Question;
 use blocks::Message;
 use buttons::Button;
+use commands::Caller;
 pub use delivery::deliver;
 pub use notifier::Notifier;
-use orders::Caller;
 
 /// Slack waits three seconds. What is not answered in the first part of them is handed on in the rest.
 const TIME_TO_ANSWER: Duration = Duration::from_millis(1700);

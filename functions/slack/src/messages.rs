@@ -85,7 +85,7 @@ pub(crate) fn scaled_back_up(notice: &Notice, batch: &Batch, history: &[Event], 
             EventKind::Metered { spans, .. } => {
                 lost += spans
                     .iter()
-                    .filter(|span| matches!(span.tally, UsageKind::Lost(_)) && span.to <= *sleep)
+                    .filter(|span| matches!(span.kind, UsageKind::Lost(_)) && span.to <= *sleep)
                     .map(|span| span.usage * hours(span.to - span.from))
                     .sum();
             }

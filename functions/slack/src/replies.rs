@@ -12,7 +12,7 @@ use clusternap_core::model::{Notice, Topic, notice};
 
 use crate::answers::{self, Question};
 use crate::blocks::{Message, escape, say};
-use crate::orders::Caller;
+use crate::commands::Caller;
 
 /// How long the first outcomes of a command wait for the other clusters', and by when the rest are sent.
 const FIRST_PART_AFTER: TimeDelta = TimeDelta::minutes(1);

@@ -283,7 +283,7 @@ fn latest_wakes<'a>(
 ) -> BTreeMap<&'a str, &'a Progress> {
     let is_wanted = |command: &Command| {
         let is_ours = only.map_or(matches!(command.actor(), Actor::Ci(_)), |holder| command.by == holder);
-        is_ours && command.is_wake() && command.order.namespace() == Some(namespace)
+        is_ours && command.is_wake() && command.kind.namespace() == Some(namespace)
     };
     let wanted = requests.iter().filter(|request| is_wanted(&request.command));
     wanted

@@ -46,7 +46,7 @@ impl Debounce {
                 },
             ),
         ];
-        for (edge, task) in looks {
+        for (edge, trigger) in looks {
             let name = format!("hint/{cluster}/{edge}");
             let owner = new_id();
             if self.held().get(&name).is_some_and(|until| now < *until) {
@@ -65,7 +65,7 @@ impl Debounce {
                 .dispatch
                 .send(Invocation::Reconcile(ReconcileRequest {
                     cluster: cluster.into(),
-                    task,
+                    trigger,
                 }))
                 .await;
             if sent.is_err() {

@@ -304,12 +304,12 @@ impl CommandIntake {
     }
 
     /// Fails when one command would hold too many namespaces that no `access.wake` list covers.
-    pub fn check_breadth(&self, orders: &[(&Place, CommandKind)]) -> Result<(), Denial> {
-        let is_open_wake = |(place, order): &&(&Place, CommandKind)| {
-            let is_open = self.requirement(Some(place), order).is_ok_and(|it| it.lists.is_empty());
-            is_open && matches!(order, CommandKind::Wake { .. })
+    pub fn check_breadth(&self, requested: &[(&Place, CommandKind)]) -> Result<(), Denial> {
+        let is_open_wake = |(place, kind): &&(&Place, CommandKind)| {
+            let is_open = self.requirement(Some(place), kind).is_ok_and(|it| it.lists.is_empty());
+            is_open && matches!(kind, CommandKind::Wake { .. })
         };
-        let open = orders.iter().filter(is_open_wake).count();
+        let open = requested.iter().filter(is_open_wake).count();
         if open > MOST_OPEN_WAKES {
             return Err(Denial::TooMany(open, MOST_OPEN_WAKES));
         }
@@ -318,30 +318,30 @@ impl CommandIntake {
 
     /// The outcome follows in the ledger, and at the command's `reply_to`.
     pub async fn submit(&self, cluster: &str, command: Command) -> Result<(), DispatchError> {
-        self.submit_task(cluster, Trigger::Command(command)).await
+        self.submit_trigger(cluster, Trigger::Command(command)).await
     }
 
     /// The same for a trigger with any number of commands.
-    pub async fn submit_task(&self, cluster: &str, task: Trigger) -> Result<(), DispatchError> {
-        self.put_requests(cluster, &task, &Progress::Pending).await;
+    pub async fn submit_trigger(&self, cluster: &str, trigger: Trigger) -> Result<(), DispatchError> {
+        self.put_requests(cluster, &trigger, &Progress::Pending).await;
         let job = ReconcileRequest {
             cluster: cluster.into(),
-            task: task.clone(),
+            trigger: trigger.clone(),
         };
         let sent = self.dispatch.send(Invocation::Reconcile(job)).await;
         if let Err(cause) = &sent {
-            self.put_requests(cluster, &task, &Progress::Failed(cause.to_string().into()))
+            self.put_requests(cluster, &trigger, &Progress::Failed(cause.to_string().into()))
                 .await;
         }
         sent
     }
 
-    async fn put_requests(&self, cluster: &str, task: &Trigger, progress: &Progress) {
+    async fn put_requests(&self, cluster: &str, trigger: &Trigger, progress: &Progress) {
         let request = |command: &Command| TrackedCommand {
             command: command.clone(),
             progress: progress.clone(),
         };
-        let requests: Vec<TrackedCommand> = task.commands().iter().map(request).collect();
+        let requests: Vec<TrackedCommand> = trigger.commands().iter().map(request).collect();
         if_prompt(futures::future::try_join_all(
             requests.iter().map(|it| self.ledger.put_request(cluster, it)),
         ))

@@ -35,12 +35,12 @@ impl Identity {
 
 impl CommandIntake {
     /// `user` is a Slack user's ID. `place` is `None` for a command to every cluster.
-    pub async fn authorize(&self, user: &str, place: Option<&Place>, order: &CommandKind) -> Result<(), Denial> {
+    pub async fn authorize(&self, user: &str, place: Option<&Place>, kind: &CommandKind) -> Result<(), Denial> {
         let identity = Identity {
             id: user.into(),
             ..Identity::default()
         };
-        self.authorize_person(&identity, place, order).await
+        self.authorize_person(&identity, place, kind).await
     }
 
     /// Checks a command against every access list that applies to it. The error is for the person to read.
@@ -48,9 +48,9 @@ impl CommandIntake {
         &self,
         person: &Identity,
         place: Option<&Place>,
-        order: &CommandKind,
+        kind: &CommandKind,
     ) -> Result<(), Denial> {
-        let Requirement { key, lists } = self.requirement(place, order)?;
+        let Requirement { key, lists } = self.requirement(place, kind)?;
         if lists.iter().any(|list| list.is_empty()) {
             return Err(match &self.config.error {
                 Some(error) => Denial::ListsUnknown(error.to_string()),
@@ -69,9 +69,9 @@ impl CommandIntake {
     }
 
     /// Fails when nobody may give the order.
-    pub fn requirement(&self, place: Option<&Place>, order: &CommandKind) -> Result<Requirement<'_>, Denial> {
+    pub fn requirement(&self, place: Option<&Place>, kind: &CommandKind) -> Result<Requirement<'_>, Denial> {
         if let Some(error) = &self.config.error
-            && !matches!(order, CommandKind::Wake { .. })
+            && !matches!(kind, CommandKind::Wake { .. })
         {
             return Err(Denial::OnlyWakes(error.to_string()));
         }
@@ -80,7 +80,7 @@ impl CommandIntake {
             .map(|summary| &summary.metadata);
         self.config.requirement(
             place.map_or("", |place| &place.cluster),
-            order,
+            kind,
             metadata,
             self.clock.now(),
         )

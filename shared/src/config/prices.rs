@@ -65,19 +65,6 @@ pub struct Pricing {
 }
 
 impl Pricing {
-    /// These rates for everything, whatever the nodes cost.
-    pub fn flat(rates: &Prices) -> Self {
-        let shared = Tariff {
-            rates: rates.clone(),
-            has_own_rates: true,
-            ..Tariff::default()
-        };
-        Self {
-            shared,
-            ..Self::default()
-        }
-    }
-
     /// The prices that apply to this cluster.
     pub fn of(&self, cluster: &str) -> &Tariff {
         self.clusters.get(cluster).unwrap_or(&self.shared)

@@ -56,21 +56,21 @@ impl Config {
     pub fn requirement(
         &self,
         cluster: &str,
-        order: &CommandKind,
+        kind: &CommandKind,
         metadata: Option<&Namespace>,
         now: Time,
     ) -> Result<Requirement<'_>, Denial> {
-        let rules = order
+        let rules = kind
             .namespace()
             .map(|name| self.narrowing(cluster, name, metadata))
             .unwrap_or_default();
-        if let CommandKind::Wake { namespace, until } = order {
+        if let CommandKind::Wake { namespace, until } = kind {
             let most = self.max_wake(cluster, namespace, metadata);
             if *until - now > most {
                 return Err(Denial::TooLong(namespace.clone(), most));
             }
         }
-        Ok(match order {
+        Ok(match kind {
             CommandKind::Wake { .. } | CommandKind::Resume { .. } | CommandKind::EndHold { .. } => Requirement {
                 key: "access.wake",
                 lists: rules
@@ -123,7 +123,7 @@ mod tests {
             ("{pause: [U0OPS], sleep: [U0TEAM]}", "U0TEAM", [true, true, false]),
         ] {
             let config = Config::parse(&format!("access: {access}\n{rule}"), "file".as_ref(), "local");
-            let orders = [
+            let kinds = [
                 CommandKind::Sleep {
                     namespace: "shop".into(),
                 },
@@ -132,13 +132,13 @@ mod tests {
                 },
                 CommandKind::Pause { wake: false },
             ];
-            let may = orders.map(|order| {
+            let may = kinds.map(|kind| {
                 let namespace = Namespace {
-                    name: order.namespace().unwrap_or_default().into(),
+                    name: kind.namespace().unwrap_or_default().into(),
                     ..Namespace::default()
                 };
                 let needed = config
-                    .requirement("dev", &order, Some(&namespace), Time::UNIX_EPOCH)
+                    .requirement("dev", &kind, Some(&namespace), Time::UNIX_EPOCH)
                     .unwrap();
                 needed.lists.iter().all(|list| list.contains(&user.into()))
             });

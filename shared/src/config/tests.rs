@@ -228,9 +228,9 @@ fn rules_narrow_access_and_never_widen_it() {
     };
     let narrowed = namespace("team-a", &[("env", "dev")], &[]);
     let open = namespace("team-a", &[], &[]);
-    let lists = |order: CommandKind, metadata: Option<&Namespace>| {
+    let lists = |kind: CommandKind, metadata: Option<&Namespace>| {
         config
-            .requirement("dev", &order, metadata, now)
+            .requirement("dev", &kind, metadata, now)
             .map(|it| it.lists.concat().join(" "))
             .map_err(|denial| denial.to_string())
     };

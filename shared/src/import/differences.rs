@@ -63,7 +63,7 @@ pub(crate) fn differences(objects: &[Value], found: &Findings, text: &str) -> Ve
         }
     }
     let mut notes = Vec::new();
-    for (name, (mut seen, hpas)) in namespaces {
+    for (name, (mut listing, hpas)) in namespaces {
         let Some(translation) = found.namespaces.get(name) else {
             continue;
         };
@@ -74,12 +74,12 @@ pub(crate) fn differences(objects: &[Value], found: &Findings, text: &str) -> Ve
                 ..Namespace::default()
             },
         );
-        link(&mut seen.workloads);
-        sleep_settings::apply(&mut seen.workloads, &policy, &Record::default());
-        sleep_settings::note_autoscalers(&mut seen, &Observed::Known(hpas));
-        let index = WorkloadIndex::new(&seen);
+        link(&mut listing.workloads);
+        sleep_settings::apply(&mut listing.workloads, &policy, &Record::default());
+        sleep_settings::note_autoscalers(&mut listing, &Observed::Known(hpas));
+        let index = WorkloadIndex::new(&listing);
         let has_hours = |it: &&Workload| it.settings.schedule.is_some() || !translation.hours.never_sleeps();
-        for workload in seen.workloads.iter().filter(has_hours) {
+        for workload in listing.workloads.iter().filter(has_hours) {
             let difference = match (index.skip(workload), &policy.scope) {
                 (Some(skip), _) if is_no_difference(&skip, translation.tool) => continue,
                 (_, Scope::Excluded(why)) => format!("it will stay awake: {why}"),

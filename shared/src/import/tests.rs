@@ -95,21 +95,23 @@ fn monday(text: &str) -> String {
             ..Namespace::default()
         },
     );
-    let mut seen = Workloads::default();
+    let mut listing = Workloads::default();
     for object in objects("", text).unwrap().iter().filter(|it| !is_controller(it)) {
         let kind = config.all_kinds().find(|kind| object.is(&kind.group, kind.api_kind()));
-        seen.workloads.extend(kind.map(|kind| Workload::parse(&kind, object)));
+        listing
+            .workloads
+            .extend(kind.map(|kind| Workload::parse(&kind, object)));
     }
-    link(&mut seen.workloads);
-    sleep_settings::apply(&mut seen.workloads, &policy, &Record::default());
-    let index = WorkloadIndex::new(&seen);
+    link(&mut listing.workloads);
+    sleep_settings::apply(&mut listing.workloads, &policy, &Record::default());
+    let index = WorkloadIndex::new(&listing);
     let describe = |workload: &Workload| {
-        let shifts = crate::config::workloads::own_schedules(&policy.workloads);
+        let own_hours = crate::config::workloads::own_schedules(&policy.workloads);
         let timetable = workload
             .settings
             .schedule
             .as_deref()
-            .map_or(policy.timetable(), |name| Some(shifts[name]));
+            .map_or(policy.timetable(), |name| Some(own_hours[name]));
         let sleeps = timetable
             .filter(|_| !index.is_excluded(index.scaler(workload).unwrap_or(workload)))
             .map(|it| it.asleep(at("2027-01-04T00:00")..at("2027-01-05T00:00")));
@@ -122,7 +124,7 @@ fn monday(text: &str) -> String {
             .map(|size| format!(" to {size}"));
         format!("{}:{}", workload.id.name, spans.chain(size).collect::<String>())
     };
-    seen.workloads.iter().map(describe).collect::<Vec<_>>().join(", ")
+    listing.workloads.iter().map(describe).collect::<Vec<_>>().join(", ")
 }
 
 #[test]

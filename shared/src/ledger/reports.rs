@@ -49,7 +49,7 @@ impl Overview {
 
     /// By cluster, for whole days among those that were read.
     pub fn report(&self, range: Range<Time>, pricing: &Pricing) -> Report {
-        let mut reckoning = ReportBuilder::new(range.clone(), &Grouping::Cluster, pricing);
+        let mut builder = ReportBuilder::new(range.clone(), &Grouping::Cluster, pricing);
         for part in self
             .parts
             .iter()
@@ -59,14 +59,14 @@ impl Overview {
                 totals: part.totals.clone(),
                 ..Default::default()
             };
-            reckoning.add(Shares {
+            builder.add(Shares {
                 cluster: part.cluster.clone(),
                 day: part.day,
                 rate: part.rate.clone(),
                 each: vec![share],
             });
         }
-        reckoning.finish(&self.levels)
+        builder.finish(&self.levels)
     }
 }
 
@@ -226,17 +226,17 @@ impl Ledger {
             .max()
             .unwrap_or(range.end);
 
-        let mut reckoning = ReportBuilder::new(range.clone(), by, pricing);
+        let mut builder = ReportBuilder::new(range.clone(), by, pricing);
         for mut open in open_intervals(&statuses, &heartbeats) {
             if !range.contains(&latest) {
                 open.intervals.no_requests.clear();
             }
-            reckoning.add_intervals(&open);
+            builder.add_intervals(&open);
         }
         drop(statuses);
         let sources = Sources::choose(&heartbeats, &totals, &range);
         let ((), levels, mut still_up) = futures::try_join!(
-            self.add_closed(&mut reckoning, sources),
+            self.add_closed(&mut builder, sources),
             self.levels(&heartbeats, &range),
             self.node_reports(&range, latest + TimeDelta::minutes(5))
         )?;
@@ -246,7 +246,7 @@ impl Ledger {
         let mut report = Report {
             nodes,
             still_up,
-            ..reckoning.finish(&levels)
+            ..builder.finish(&levels)
         };
         let failure = |it: &Heartbeat| pricing::failure(&it.cluster, &it.node_watch.as_ref()?.quotes);
         report
@@ -255,7 +255,7 @@ impl Ledger {
         Ok(report)
     }
 
-    async fn add_closed(&self, reckoning: &mut ReportBuilder<'_>, sources: Sources) -> Result<(), LedgerError> {
+    async fn add_closed(&self, builder: &mut ReportBuilder<'_>, sources: Sources) -> Result<(), LedgerError> {
         let read_sums = async |(day, clusters): (NaiveDate, BTreeSet<String>)| {
             let rows: Vec<Vec<Shares>> = self.within(SUMS, &day_range(day)).await?;
             Ok::<_, LedgerError>(
@@ -267,7 +267,7 @@ impl Ledger {
         let reads: Vec<_> = sources.sums.into_iter().map(read_sums).collect();
         let mut days = stream::iter(reads).buffered(READS_AT_ONCE);
         while let Some(sums) = days.try_next().await? {
-            sums.for_each(|sums| reckoning.add(sums));
+            sums.for_each(|sums| builder.add(sums));
         }
 
         let reads: Vec<_> = sources
@@ -277,7 +277,7 @@ impl Ledger {
             .collect();
         let mut stretches = stream::iter(reads).buffered(READS_AT_ONCE);
         while let Some(intervals) = stretches.try_next().await? {
-            intervals.iter().for_each(|each| reckoning.add_intervals(each));
+            intervals.iter().for_each(|each| builder.add_intervals(each));
         }
         Ok(())
     }

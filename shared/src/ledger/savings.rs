@@ -65,7 +65,7 @@ impl Ledger {
         let EventKind::Metered { spans, no_requests } = &event.what else {
             return Ok(vec![]);
         };
-        let terms = &event.terms;
+        let pricing = &event.pricing;
         let mut days = by_day(spans);
         if !no_requests.is_empty() {
             days.entry(event.at.date_naive()).or_default();
@@ -74,11 +74,14 @@ impl Ledger {
             let intervals = Intervals {
                 cluster: cluster.into(),
                 namespace: namespace.name.clone(),
-                labels: terms.as_ref().map_or(&namespace.labels, |terms| &terms.labels).clone(),
+                labels: pricing
+                    .as_ref()
+                    .map_or(&namespace.labels, |pricing| &pricing.labels)
+                    .clone(),
                 spans,
                 no_requests: no_requests.clone(),
             };
-            let rate = terms.as_ref().and_then(|terms| terms.rate.clone());
+            let rate = pricing.as_ref().and_then(|pricing| pricing.rate.clone());
             let key = format!("{day}/{}/{}", namespace.name, event.id);
             self.write(&format!("intervals/{cluster}"), key, &Rated { intervals, rate }, None)
                 .await?;

@@ -141,7 +141,7 @@ async fn a_saving_that_is_written_twice_counts_once_and_on_the_days_that_it_span
     };
     ledger.put_heartbeat(&heartbeat).await.unwrap();
     let span = Span {
-        tally: UsageKind::Saved,
+        kind: UsageKind::Saved,
         from: at("2027-01-04T20:00"),
         to: at("2027-01-05T08:00"),
         usage: Resources {

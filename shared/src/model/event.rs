@@ -30,7 +30,8 @@ pub enum UsageKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Span {
     /// What the span counts as.
-    pub tally: UsageKind,
+    #[serde(rename = "tally")]
+    pub kind: UsageKind,
     /// When it began.
     pub from: Time,
     /// When it ended.
@@ -43,7 +44,8 @@ pub struct Span {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Meter {
     /// What the span counts as.
-    pub tally: UsageKind,
+    #[serde(rename = "tally")]
+    pub kind: UsageKind,
     /// When it began.
     pub since: Time,
     /// The cores, memory and GPUs that it is about.
@@ -54,7 +56,7 @@ impl Meter {
     /// The span from its beginning up to `to`.
     pub fn until(&self, to: Time) -> Span {
         Span {
-            tally: self.tally.clone(),
+            kind: self.kind.clone(),
             from: self.since,
             to: to.max(self.since),
             usage: self.usage,
@@ -178,9 +180,9 @@ pub struct Event {
     pub at: Time,
     /// What happened.
     pub what: EventKind,
-    /// For metered spans.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub terms: Option<Box<PricingBasis>>,
+    /// What metered spans are priced by.
+    #[serde(rename = "terms", default, skip_serializing_if = "Option::is_none")]
+    pub pricing: Option<Box<PricingBasis>>,
 }
 
 impl Event {
@@ -190,7 +192,7 @@ impl Event {
             id: super::text::fingerprint(serde_json::json!([at, what]).to_string()),
             at,
             what,
-            terms: None,
+            pricing: None,
         }
     }
 

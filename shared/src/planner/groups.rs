@@ -71,15 +71,15 @@ impl<'a> Groups<'a> {
     /// The workloads as one group sees them, with those of the other groups marked as not its own.
     ///
     /// A workload whose rule has changed is woken by the group that has it off, and only then joins its new group.
-    pub(crate) fn view<'s>(&self, group: &Group<'_>, seen: &'s Workloads) -> Cow<'s, Workloads> {
+    pub(crate) fn view<'s>(&self, group: &Group<'_>, listing: &'s Workloads) -> Cow<'s, Workloads> {
         if self.each.len() == 1 {
-            return Cow::Borrowed(seen);
+            return Cow::Borrowed(listing);
         }
         let claims = claims(self.record);
         // Another installation, or a broken file, knows nothing of the rules that the sleep went by.
         let knows_the_rules =
             group.sleep.installation == self.input.installation && self.input.policy.timetable().is_some();
-        let mut view = seen.clone();
+        let mut view = listing.clone();
         for workload in &mut view.workloads {
             let is_ruled_in = workload.settings.schedule.as_deref() == group.schedule;
             let belongs = match claims.get(&workload.id) {
@@ -100,24 +100,24 @@ impl<'a> Groups<'a> {
     }
 
     /// The highest tier that another group is stopping. So an app in one group stops before a database in another.
-    pub(crate) fn later_tier(&self, group: &Group<'_>, seen: &Workloads, pods: &Observed<PodsLeft>) -> Option<i32> {
+    pub(crate) fn later_tier(&self, group: &Group<'_>, listing: &Workloads, pods: &Observed<PodsLeft>) -> Option<i32> {
         let highest = |(other, intent): &(Group<'_>, Intent)| {
             if intent.wakes() {
                 None
             } else if intent.begins_sleep(&other.sleep) {
-                stop_order::highest_tier_to_stop(&self.view(other, seen))
+                stop_order::highest_tier_to_stop(&self.view(other, listing))
             } else {
-                stop_order::highest_tier_up(&other.sleep, &WorkloadIndex::new(seen), pods, self.input.now)
+                stop_order::highest_tier_up(&other.sleep, &WorkloadIndex::new(listing), pods, self.input.now)
             }
         };
         self.others(group).filter_map(highest).max()
     }
 
     /// The first tier that another group is waking. So a database in one group starts before an app in another.
-    pub(crate) fn earlier_tier(&self, group: &Group<'_>, seen: &Workloads) -> Option<i32> {
+    pub(crate) fn earlier_tier(&self, group: &Group<'_>, listing: &Workloads) -> Option<i32> {
         let waking = self.others(group).filter(|(_, intent)| intent.wakes());
         waking
-            .filter_map(|(other, _)| first_tier_to_come(other.sleep.entries.iter(), &WorkloadIndex::new(seen)))
+            .filter_map(|(other, _)| first_tier_to_come(other.sleep.entries.iter(), &WorkloadIndex::new(listing)))
             .min()
     }
 }
@@ -169,9 +169,9 @@ pub(crate) fn group_of<'a>(record: &'a Record) -> impl Fn(&'a Workload) -> Optio
 }
 
 /// Notes which of the rule's schedules for single workloads no workload has. Those of another file stay as they are.
-pub(crate) fn note_unused_hours(record: &mut Record, policy: &Policy, seen: &Workloads) {
+pub(crate) fn note_unused_hours(record: &mut Record, policy: &Policy, listing: &Workloads) {
     for name in workloads::own_schedules(&policy.workloads).into_keys() {
-        if seen
+        if listing
             .workloads
             .iter()
             .any(|it| it.settings.schedule.as_deref() == Some(name))

@@ -37,8 +37,8 @@ pub(crate) fn workloads(groups: &Groups<'_>) -> Reading {
 }
 
 /// Whether a sync may have overlapped a wake, so that the deployers must be read before the workloads.
-pub(crate) fn deployers(record: &Record, seen: &Workloads) -> bool {
-    record.sleeps().any(|sleep| needs_deployers(sleep, seen))
+pub(crate) fn deployers(record: &Record, listing: &Workloads) -> bool {
+    record.sleeps().any(|sleep| needs_deployers(sleep, listing))
 }
 
 /// Whether any group's plan depends on the Jobs and other runs that are under way.
@@ -50,19 +50,19 @@ pub(crate) fn runs(groups: &Groups<'_>) -> bool {
 }
 
 /// Whether the plan is about to turn something off, which it does only after the safety checks.
-pub(super) fn guards(groups: &Groups<'_>, seen: &Workloads, conditions: &SleepConditions<'_>) -> bool {
+pub(super) fn guards(groups: &Groups<'_>, listing: &Workloads, conditions: &SleepConditions<'_>) -> bool {
     groups.each.iter().any(|(group, intent)| {
-        let seen = groups.view(group, seen);
-        let is_deferred = deferral::defer(group, &groups.input, intent, &seen, &conditions.jobs).is_some();
+        let listing = groups.view(group, listing);
+        let is_deferred = deferral::defer(group, &groups.input, intent, &listing, &conditions.jobs).is_some();
         let sleeps_again = conditions.is_told_to_sleep && !intent.wakes();
-        !is_deferred && (sleeps_again || has_a_write_due(group, intent, &seen, conditions, groups.input.now))
+        !is_deferred && (sleeps_again || has_a_write_due(group, intent, &listing, conditions, groups.input.now))
     })
 }
 
 fn has_a_write_due(
     group: &Group<'_>,
     intent: &Intent,
-    seen: &Workloads,
+    listing: &Workloads,
     conditions: &SleepConditions<'_>,
     now: Time,
 ) -> bool {
@@ -76,7 +76,7 @@ fn has_a_write_due(
     if intent.goal == Goal::DryRun || intent.begins_sleep(sleep) {
         return true;
     }
-    let index = WorkloadIndex::new(seen);
+    let index = WorkloadIndex::new(listing);
     let order = StopOrder {
         awaits_runs: deferral::for_databases(group, &conditions.jobs).is_some(),
         ..StopOrder::of(sleep, &index, conditions.pods, now)
@@ -92,7 +92,7 @@ fn has_a_write_due(
             _ => false,
         }
     };
-    sleep.unread.iter().any(|kind| !seen.unreadable.contains_key(kind)) || sleep.entries.iter().any(is_due)
+    sleep.unread.iter().any(|kind| !listing.unreadable.contains_key(kind)) || sleep.entries.iter().any(is_due)
 }
 
 /// Whether something that was off runs again, so that the GitOps objects are worth reading.

@@ -50,7 +50,7 @@ pub(crate) fn plan(snapshot: &Snapshot, edit: Edit<'_>, reads: &Reads, now: Time
     let plan = plan_with(snapshot.why_it_takes_no_sleep())?;
     // A `sleep` that cannot be carried out must leave no trace, or a later tick would carry it out.
     if commands::has_accepted_a_sleep(given, &plan.refusals)
-        && let Some(cause) = commands::why_plan_fails_to_sleep(&plan, &reads.seen)
+        && let Some(cause) = commands::why_plan_fails_to_sleep(&plan, &reads.listing)
     {
         return plan_with(Some(&cause));
     }
@@ -65,23 +65,23 @@ fn plan_record(
     reads: &Reads,
     input: &PlanInput<'_>,
 ) -> Result<Plan, Read> {
-    let seen = &reads.seen;
+    let listing = &reads.listing;
     // A command may have woken the namespace since the snapshot was taken.
     activity::note_what_is_known(&mut record, input, snapshot.namespace.created);
     let doubt = refresh_holds(&mut record, reads, input)?;
 
     let groups = Groups::of(&record, input);
-    let has_read_deployers = seen.gitops.is_some();
+    let has_read_deployers = listing.gitops.is_some();
     let sleeping = || groups.each.iter().filter(|(_, intent)| !intent.wakes());
     Read::WorkloadsAfterDeployers
-        .ask_if(reads.reading > Reading::Nothing && !has_read_deployers && needs::deployers(&record, seen))?;
+        .ask_if(reads.reading > Reading::Nothing && !has_read_deployers && needs::deployers(&record, listing))?;
     let needs_runs = needs::runs(&groups);
     Read::Runs.ask_if(needs_runs && reads.runs.is_unread())?;
     Read::Pods
         .ask_if(reads.pods.is_unread() && sleeping().next().is_some() && stop_order::needs_pods(&record, input.now))?;
     let conditions = SleepConditions {
         jobs: if needs_runs {
-            cronjobs::without_timed_jobs(reads.runs.clone(), seen)
+            cronjobs::without_timed_jobs(reads.runs.clone(), listing)
         } else {
             Observed::NotRead
         },
@@ -90,11 +90,11 @@ fn plan_record(
         pods: &reads.pods,
         dependents: snapshot.links.dependents.keys().cloned().collect(),
     };
-    if needs::guards(&groups, seen, &conditions) {
-        Read::Backends.ask_if(seen.backends.is_unread())?;
-        Read::Minimums.ask_if(!seen.has_minimums)?;
+    if needs::guards(&groups, listing, &conditions) {
+        Read::Backends.ask_if(listing.backends.is_unread())?;
+        Read::Minimums.ask_if(!listing.has_minimums)?;
     }
-    let has_scale_back_up = sleeping().any(|(group, _)| needs::has_scale_back_up(&group.sleep, &seen.workloads));
+    let has_scale_back_up = sleeping().any(|(group, _)| needs::has_scale_back_up(&group.sleep, &listing.workloads));
     Read::Deployers.ask_if(has_scale_back_up && !has_read_deployers)?;
 
     let mut next = record.clone();
@@ -103,31 +103,31 @@ fn plan_record(
         .iter()
         .any(|(_, intent)| matches!(intent.goal, Goal::Awake { .. }));
     assets::note_awaited(&mut next.waits, &snapshot.assets_down, is_to_wake, input.now);
-    if reads.reading == Reading::Everything && seen.unreadable.is_empty() && input.policy.scope.may_sleep() {
-        note_unused_hours(&mut next, input.policy, seen);
+    if reads.reading == Reading::Everything && listing.unreadable.is_empty() && input.policy.scope.may_sleep() {
+        note_unused_hours(&mut next, input.policy, listing);
     }
-    Ok(plan_groups(next, &groups, seen, &conditions))
+    Ok(plan_groups(next, &groups, listing, &conditions))
 }
 
 /// Brings the holds for CronJobs, deploys and requests up to date. Each is looked for only when it could change what
 /// should be true. Returns why the namespace is not known to be idle, if that is in doubt.
 fn refresh_holds(record: &mut Record, reads: &Reads, input: &PlanInput<'_>) -> Result<Option<String>, Read> {
-    let seen = &reads.seen;
+    let listing = &reads.listing;
     let groups = Groups::of(record, input);
     let reading = needs::workloads(&groups);
     Read::Workloads(reading).ask_if(reads.reading < reading)?;
     let runs_are_due = cronjobs::is_due(&groups);
 
-    strays::take_in(record, seen, input.now);
-    if runs_are_due && cronjobs::is_in_use(record, seen) {
-        Read::Backups.ask_if(!seen.has_backups && cronjobs::needs_backups(record, seen, input.now))?;
-        cronjobs::note_runs(record, input, seen);
+    strays::take_in(record, listing, input.now);
+    if runs_are_due && cronjobs::is_in_use(record, listing) {
+        Read::Backups.ask_if(!listing.has_backups && cronjobs::needs_backups(record, listing, input.now))?;
+        cronjobs::note_runs(record, input, listing);
     }
     if input.policy.idle_after.is_none() {
         return Ok(None);
     }
     if activity::is_due(input, &intent(record, input)) {
-        activity::note_deploys(record, input, seen);
+        activity::note_deploys(record, input, listing);
     }
     if !activity::needs_requests(record, input, &intent(record, input)) {
         return Ok(None);
@@ -137,5 +137,5 @@ fn refresh_holds(record: &mut Record, reads: &Reads, input: &PlanInput<'_>) -> R
         activity::note_request(record, input, at);
     }
     let is_still_due = activity::is_due(input, &intent(record, input));
-    Ok(activity::doubt(seen, &reads.last_request).filter(|_| is_still_due))
+    Ok(activity::doubt(listing, &reads.last_request).filter(|_| is_still_due))
 }

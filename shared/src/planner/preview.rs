@@ -33,7 +33,7 @@ pub struct Change {
 /// ended and a wake that a sync has undone all show in `status` at once.
 pub(crate) fn record_as_seen(snapshot: &Snapshot, reads: &Reads, now: Time) -> Result<Record, Read> {
     let record = snapshot.record();
-    let seen = &reads.seen;
+    let listing = &reads.listing;
     if !record.has_a_group(State::Asleep) {
         if record.all_entries().next().is_none() || record.must_restore() {
             return Ok(record.clone());
@@ -45,15 +45,19 @@ pub(crate) fn record_as_seen(snapshot: &Snapshot, reads: &Reads, now: Time) -> R
             planned
         });
     }
-    Read::Deployers
-        .ask_if(seen.gitops.is_none() && record.sleeps().any(|sleep| has_scale_back_up(sleep, &seen.workloads)))?;
+    Read::Deployers.ask_if(
+        listing.gitops.is_none()
+            && record
+                .sleeps()
+                .any(|sleep| has_scale_back_up(sleep, &listing.workloads)),
+    )?;
     let mut groups = Groups::of(record, &snapshot.input(now));
     for (group, intent) in &mut groups.each {
         intent.goal = Goal::Stay {
             until: group.sleep.wake_at,
         };
     }
-    let mut shown = plan_groups(record.clone(), &groups, seen, &SleepConditions::default()).record;
+    let mut shown = plan_groups(record.clone(), &groups, listing, &SleepConditions::default()).record;
     // A group that is awake or waking is shown as it is stored.
     for (schedule, sleep) in record.groups().filter(|(_, sleep)| sleep.phase != State::Asleep) {
         match schedule {
@@ -65,7 +69,7 @@ pub(crate) fn record_as_seen(snapshot: &Snapshot, reads: &Reads, now: Time) -> R
 }
 
 /// The writes of a plan, and those of the later tiers, which follow within minutes.
-pub(crate) fn changes(plan: &Plan, seen: &Workloads) -> Vec<Change> {
+pub(crate) fn changes(plan: &Plan, listing: &Workloads) -> Vec<Change> {
     let mut changes = Vec::new();
     let mut add = |id: &Ref, action: &'static str, value: &Value| {
         changes.push(Change {
@@ -81,7 +85,7 @@ pub(crate) fn changes(plan: &Plan, seen: &Workloads) -> Vec<Change> {
             Verb::Disown => {}
         }
     }
-    let index = WorkloadIndex::new(seen);
+    let index = WorkloadIndex::new(listing);
     for sleep in plan.record.sleeps() {
         for entry in &sleep.entries {
             match (sleep.phase, entry.stage, index.get(&entry.id)) {

@@ -14,8 +14,8 @@ const GIVE_UP_AFTER: TimeDelta = TimeDelta::minutes(25);
 
 /// For a command that is in the record. `summary` is its namespace's, if that is still managed.
 pub(crate) fn progress_of_applied(command: &Command, cluster: &str, summary: Option<&Summary>, now: Time) -> Progress {
-    let Some(name) = command.order.namespace() else {
-        return Progress::Done(match command.order {
+    let Some(name) = command.kind.namespace() else {
+        return Progress::Done(match command.kind {
             CommandKind::Unpause => sentence![cluster, " follows its schedules again"],
             CommandKind::PauseUntil { until, .. } => sentence![cluster, " is paused until ", until, ": no new sleeps"],
             _ => sentence![cluster, " is paused: no new sleeps"],
@@ -28,7 +28,7 @@ pub(crate) fn progress_of_applied(command: &Command, cluster: &str, summary: Opt
     let until = Sentence::until(summary.next.map(|next| next.at));
     let why = summary.reason.sentence();
     match summary.state {
-        _ if matches!(command.order, CommandKind::EndHold { .. }) => {
+        _ if matches!(command.kind, CommandKind::EndHold { .. }) => {
             Progress::Done(sentence!["the hold on ", place, " has ended"])
         }
         State::Asleep if !command.is_wake() => {

@@ -45,15 +45,15 @@ impl Default for SleepConditions<'_> {
 pub(super) fn plan_groups(
     record: Record,
     groups: &Groups<'_>,
-    seen: &Workloads,
+    listing: &Workloads,
     conditions: &SleepConditions<'_>,
 ) -> Plan {
     let mut plan = Plan::unchanged(record);
     for (group, intent) in &groups.each {
-        let view = groups.view(group, seen);
+        let view = groups.view(group, listing);
         let mut draft = Draft::new(&mut plan, group, &groups.input, &view);
-        draft.earlier_tier = groups.earlier_tier(group, seen);
-        draft.later_tier = groups.later_tier(group, seen, conditions.pods);
+        draft.earlier_tier = groups.earlier_tier(group, listing);
+        draft.later_tier = groups.later_tier(group, listing, conditions.pods);
         draft.pods = conditions.pods;
         plan_group(&mut draft, intent, conditions);
         draft.add_to(&mut plan);
@@ -116,12 +116,12 @@ fn plan_group(draft: &mut Draft<'_>, intent: &Intent, conditions: &SleepConditio
 fn begin_or_wait(draft: &mut Draft<'_>, intent: &Intent, until: Option<Time>, conditions: &SleepConditions<'_>) {
     let group = draft.group;
     let jobs = &conditions.jobs;
-    if let Some(deferral) = deferral::defer(group, draft.input, intent, draft.seen, jobs) {
+    if let Some(deferral) = deferral::defer(group, draft.input, intent, draft.listing, jobs) {
         draft.sleep.deferral = Some(deferral);
         if let Observed::Failed(cause) = jobs {
             draft.blocked = Some(format!("its sleep waits, because its Jobs cannot be listed: {cause}"));
         }
-    } else if let Some(obstacle) = sleep::obstacle(draft.seen) {
+    } else if let Some(obstacle) = sleep::obstacle(draft.listing) {
         // The wait for Jobs must not start again once the obstacle has gone.
         draft.sleep.deferral.clone_from(&group.sleep.deferral);
         draft.blocked = Some(obstacle.to_string());

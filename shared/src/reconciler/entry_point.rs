@@ -10,7 +10,7 @@ use super::adopt::Adopter;
 use super::pass::{Environment, ProgressCallback};
 use super::publish::tracker::{Tracker, why_too_late};
 use super::queries::inspect::Inspector;
-use super::run::departures::{Roster, see_off};
+use super::run::departures::{Roster, wake_departed};
 use super::run::discover::ClusterFinder;
 use super::run::inbox::Inboxes;
 use super::run::passes::{Limits, Run};
@@ -104,14 +104,14 @@ impl Reconciler {
 
     /// A job from another function, which names its cluster.
     pub async fn handle(&self, job: &ReconcileRequest, limits: Limits) -> RunReport {
-        if job.task == Trigger::Discover {
+        if job.trigger == Trigger::Discover {
             let failures = self.finder().fan_out().boxed().await;
             return RunReport {
                 error: (!failures.is_empty()).then(|| failures.join("; ")),
                 ..RunReport::of(&job.cluster)
             };
         }
-        if let Some(command) = job.task.commands().first()
+        if let Some(command) = job.trigger.commands().first()
             && let Some(cause) = why_too_late(command, self.clock.now())
         {
             return self.turn_down(job, cause).boxed().await;
@@ -120,21 +120,21 @@ impl Reconciler {
             Ok(cluster) => cluster,
             Err(cause) => return self.turn_down(job, cause.to_string()).boxed().await,
         };
-        if let Trigger::Command(command) = &job.task
-            && let Some(namespace) = command.order.namespace()
+        if let Trigger::Command(command) = &job.trigger
+            && let Some(namespace) = command.kind.namespace()
         {
             return self.run_merged(&cluster, namespace, command, limits).await;
         }
-        self.run(&cluster, &job.task, limits).await
+        self.run(&cluster, &job.trigger, limits).await
     }
 
     /// Works out what should be true now, and makes it so.
-    pub async fn run(&self, cluster: &Cluster, task: &Trigger, limits: Limits) -> RunReport {
+    pub async fn run(&self, cluster: &Cluster, trigger: &Trigger, limits: Limits) -> RunReport {
         let mut run = Run {
-            commands: task.commands(),
+            commands: trigger.commands(),
             ..Run::of_cluster(self.env(), cluster, Purpose::Tick, limits)
         };
-        match task {
+        match trigger {
             Trigger::Tick | Trigger::Discover => {}
             Trigger::Hint { namespaces, not_before } => {
                 sleep(self.clock.until(*not_before).min(LONGEST_HINT_DELAY)).await;
@@ -142,19 +142,19 @@ impl Reconciler {
                 run.only = (!namespaces.is_empty()).then(|| namespaces.clone());
             }
             Trigger::Command(command) => {
-                run.purpose = if command.order == CommandKind::Release {
+                run.purpose = if command.kind == CommandKind::Release {
                     Purpose::Release
                 } else {
                     Purpose::Command
                 };
-                run.only = command.order.namespace().map(|namespace| vec![namespace.into()]);
+                run.only = command.kind.namespace().map(|namespace| vec![namespace.into()]);
             }
             Trigger::Commands(commands) => {
                 run.purpose = Purpose::Command;
                 run.only = Some(
                     commands
                         .iter()
-                        .filter_map(|it| it.order.namespace().map(String::from))
+                        .filter_map(|it| it.kind.namespace().map(String::from))
                         .collect(),
                 );
             }
@@ -176,12 +176,12 @@ impl Reconciler {
 
     /// One tick of each cluster that has left the file, which wakes it. It goes with every tick of the others.
     pub async fn tick_departed(&self, roster: &Roster, limits: Limits) -> Vec<RunReport> {
-        see_off(self.env(), roster, Purpose::Tick, limits).boxed().await
+        wake_departed(self.env(), roster, Purpose::Tick, limits).boxed().await
     }
 
     /// `leave`, for each cluster that has left the file.
     pub async fn leave_departed(&self, roster: &Roster, limits: Limits) -> Vec<RunReport> {
-        see_off(self.env(), roster, Purpose::Leave, limits).boxed().await
+        wake_departed(self.env(), roster, Purpose::Leave, limits).boxed().await
     }
 
     /// Ends the pause that `helm uninstall` left, if there is one. A process that starts after it is a new install.
@@ -237,9 +237,9 @@ impl Reconciler {
         };
         let tracker = Tracker {
             env: self.env(),
-            is_tick: job.task == Trigger::Tick,
+            is_tick: job.trigger == Trigger::Tick,
         };
-        let commands = job.task.commands();
+        let commands = job.trigger.commands();
         tracker
             .follow_up(
                 commands,

@@ -33,7 +33,7 @@ impl Holds {
     ) -> Result<Option<Deed>, Refusal> {
         let by = command.by.clone();
         let issued = command.issued;
-        let did = match &command.order {
+        let did = match &command.kind {
             CommandKind::Wake { until, .. } => {
                 let reason = command.reason.as_deref();
 

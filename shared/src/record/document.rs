@@ -272,7 +272,7 @@ impl Record {
             other => other,
         };
         self.note_event(Event {
-            terms: event.terms,
+            pricing: event.pricing,
             ..Event::new(event.at, what)
         });
     }

@@ -54,7 +54,7 @@ impl Pause {
 
     /// The state after `command`, if that changes it.
     pub fn after(&self, command: &Command) -> Option<Self> {
-        let (paused, wake, until) = match command.order {
+        let (paused, wake, until) = match command.kind {
             CommandKind::Pause { wake } => (true, wake, None),
             CommandKind::PauseUntil { wake, until } => (true, wake, Some(until)),
             CommandKind::Release => (true, true, None),

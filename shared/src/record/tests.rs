@@ -17,7 +17,7 @@ fn after(commands: &[(&str, &str, i64)]) -> Record {
     let mut record = Record::new("shop", "u", "acme");
     for (verb, by, issued) in commands {
         let namespace = "shop".into();
-        let order = match *verb {
+        let kind = match *verb {
             "wake" => CommandKind::Wake {
                 namespace,
                 until: minute(issued + 120),
@@ -26,7 +26,7 @@ fn after(commands: &[(&str, &str, i64)]) -> Record {
             _ => CommandKind::Resume { namespace },
         };
         record
-            .apply_command(&Command::new(order, by, minute(*issued)), Some(&office), minute(10))
+            .apply_command(&Command::new(kind, by, minute(*issued)), Some(&office), minute(10))
             .unwrap();
     }
     record
@@ -245,6 +245,7 @@ fn records_with_optional_fields_open_whole() {
         include_str!("../../fixtures/record-v1-asset.json"),
         include_str!("../../fixtures/record-v2-deploy.json"),
         include_str!("../../fixtures/record-v2-stop-order.json"),
+        include_str!("../../fixtures/record-v2-dependencies.json"),
     ] {
         let record: Record = decode(text).unwrap();
         assert_eq!(serde_json::json!(record), text.parse::<serde_json::Value>().unwrap());

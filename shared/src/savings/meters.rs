@@ -64,10 +64,7 @@ impl Meters {
     pub(crate) fn follow(&mut self, entry: &mut Entry, look: Look) {
         let is_saving = matches!(entry.stage, Stage::Off | Stage::Restoring) && look.pods == Pods::Stopped;
         let is_losing = entry.stage == Stage::LeftRunning && look.is_asleep && look.pods != Pods::Gone;
-        let was_saving = entry
-            .meter
-            .as_ref()
-            .is_some_and(|meter| meter.tally == UsageKind::Saved);
+        let was_saving = entry.meter.as_ref().is_some_and(|meter| meter.kind == UsageKind::Saved);
         if was_saving && !is_saving {
             self.stop(entry, look.last_off);
         } else if !was_saving && !is_losing {
@@ -79,7 +76,7 @@ impl Meters {
         }
         if is_saving && entry.stage == Stage::Off {
             entry.meter = Some(Meter {
-                tally: UsageKind::Saved,
+                kind: UsageKind::Saved,
                 since: look.now,
                 usage: entry.usage,
             });
@@ -122,9 +119,9 @@ impl Meters {
         // With nobody to blame, ClusterNap's own write may never have landed.
         let Some(blame) = &entry.blame else { return };
         let running = pods.count().min(entry.credited());
-        let meter = |tally: UsageKind, count: i64| {
+        let meter = |kind: UsageKind, count: i64| {
             (count > 0).then(|| Meter {
-                tally,
+                kind,
                 since,
                 usage: entry.usage_of(count),
             })
@@ -148,7 +145,7 @@ impl Meters {
     pub(crate) fn stop(&mut self, entry: &mut Entry, until: Time) {
         entry.running = None;
         for meter in [entry.meter.take(), entry.still_off.take()].into_iter().flatten() {
-            if meter.tally == UsageKind::Saved {
+            if meter.kind == UsageKind::Saved {
                 self.no_requests
                     .extend(entry.lacks_requests().then(|| entry.id.clone()));
                 self.add(meter.until(until));
@@ -169,7 +166,7 @@ impl Meters {
         match self
             .spans
             .iter_mut()
-            .find(|it| (&it.tally, it.from, it.to) == (&span.tally, span.from, span.to))
+            .find(|it| (&it.kind, it.from, it.to) == (&span.kind, span.from, span.to))
         {
             Some(same) => same.usage += span.usage,
             None => self.spans.push(span),
@@ -180,7 +177,7 @@ impl Meters {
     pub(crate) fn into_event(self, sleep: &Sleep, now: Time) -> Option<Event> {
         let Self { spans, no_requests, .. } = self;
         (!spans.is_empty() || !no_requests.is_empty()).then(|| Event {
-            terms: sleep.pricing.clone(),
+            pricing: sleep.pricing.clone(),
             ..Event::new(now, EventKind::Metered { spans, no_requests })
         })
     }

@@ -20,11 +20,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use chrono::{NaiveDate, NaiveTime, TimeDelta};
-pub use grouping::Grouping;
-pub use period::Period;
-pub use proof::Proof;
-pub(crate) use reports::ReportBuilder;
-pub use reports::{Line, Report};
 use serde::{Deserialize, Serialize};
 use thousands::Separable;
 
@@ -32,6 +27,11 @@ use crate::config::Prices;
 use crate::model::event::{Span, UsageKind};
 use crate::model::node::rate::Rate;
 use crate::model::{Labels, Ref, Resources, Time};
+pub use grouping::Grouping;
+pub use period::Period;
+pub use proof::Proof;
+pub(crate) use reports::ReportBuilder;
+pub use reports::{Line, Report};
 
 /// How savings are worked out, as it is printed with each report.
 pub const METHOD: &str =
@@ -75,7 +75,7 @@ impl Totals {
         if length <= TimeDelta::zero() {
             return;
         }
-        *match &span.tally {
+        *match &span.kind {
             UsageKind::Saved => &mut self.saved,
             UsageKind::Lost(by) => self.lost.entry(by.clone()).or_default(),
             UsageKind::Projected => &mut self.projected,

@@ -1,12 +1,12 @@
 use super::proof::Step;
 use super::*;
-use crate::config::Pricing;
+use crate::config::{Config, Pricing};
 use crate::model::node::Level;
 use crate::model::time::at;
 
-fn night(namespace: &str, team: Option<&str>, tally: UsageKind) -> Intervals {
+fn night(namespace: &str, team: Option<&str>, kind: UsageKind) -> Intervals {
     let span = Span {
-        tally,
+        kind,
         from: at("2027-01-31T20:00"),
         to: at("2027-02-01T08:00"),
         usage: Resources {
@@ -28,19 +28,18 @@ fn night(namespace: &str, team: Option<&str>, tally: UsageKind) -> Intervals {
     }
 }
 
+fn prices(yaml: &str) -> Pricing {
+    Config::parse(&format!("prices: {yaml}"), "clusternap.yaml".as_ref(), "test").pricing
+}
+
 fn month(intervals: &[Intervals], month: &str, by: &str) -> Report {
-    let prices = Prices {
-        cpu_hour: 1.0,
-        gib_hour: 0.5,
-        gpu_hour: 6.0,
-        currency: "EUR".into(),
-    };
-    let (by, pricing) = (by.parse().unwrap(), Pricing::flat(&prices));
-    let mut reckoning = ReportBuilder::new(Period::parse_month(month).unwrap().0, &by, &pricing);
+    let by = by.parse().unwrap();
+    let pricing = prices("{cpuHour: 1, gibHour: 0.5, gpuHour: 6, currency: EUR}");
+    let mut builder = ReportBuilder::new(Period::parse_month(month).unwrap().0, &by, &pricing);
     for intervals in intervals.iter().cloned() {
-        reckoning.add_intervals(&Rated { intervals, rate: None });
+        builder.add_intervals(&Rated { intervals, rate: None });
     }
-    reckoning.finish(&BTreeMap::new())
+    builder.finish(&BTreeMap::new())
 }
 
 #[test]
@@ -184,10 +183,7 @@ fn nights_are_set_against_the_working_hours_before_them() {
             }
         };
         let steps: Vec<Step> = steps.into_iter().map(step).collect();
-        let pricing = Pricing::flat(&Prices {
-            cpu_hour: 1.0,
-            ..Prices::default()
-        });
+        let pricing = prices("{cpuHour: 1}");
         let proof = proof::account("dev", &steps, &(start..from), &pricing, &mut Default::default()).proof;
         assert_eq!((proof.cost, proof.working_cost), (cost, working_cost), "{story}");
     }

@@ -4,6 +4,13 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
+use clusternap_core::reconciler::{Limits, Reconciler, RunReport};
+use clusternap_tests::aws::{Moto, sdk};
+use clusternap_tests::control_plane::{ControlPlane, kubeconfig};
+use clusternap_tests::process::{Scratch, built, isolated};
+use clusternap_tests::slack::Slack;
+use tokio::sync::OnceCell;
+
 pub use anyhow::Result;
 pub use chrono::TimeDelta;
 pub use clusternap_core::config::Config;
@@ -11,19 +18,13 @@ pub use clusternap_core::ledger::{Ledger, Sqlite};
 pub use clusternap_core::model::fields::Fields;
 pub use clusternap_core::model::status::{State, Summary};
 pub use clusternap_core::model::{Clock, Command, CommandKind, EventKind, Labels, ReconcileRequest, Time, Trigger};
-use clusternap_core::reconciler::{Limits, Reconciler, RunReport};
 pub use clusternap_tests::aws::Stack;
-use clusternap_tests::aws::{Moto, sdk};
-use clusternap_tests::control_plane::{ControlPlane, kubeconfig};
 pub use clusternap_tests::kube::{Kube, path};
 pub use clusternap_tests::manifests::*;
-use clusternap_tests::process::{Scratch, built, isolated};
 pub use clusternap_tests::process::{eventually, lock};
 pub use clusternap_tests::proxy::{Call, Fault, Proxy};
 pub use clusternap_tests::serve::{Serve, answer};
-use clusternap_tests::slack::Slack;
 pub use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
 pub const OFFICE: &str = "Mon-Sun 08:00-20:00 UTC";
 pub const LOCAL: &str = "clusters: [{name: dev, kubeconfig: {path: kubeconfig.yaml}}]\n";
@@ -403,13 +404,13 @@ impl Product {
         self
     }
 
-    pub async fn run(&self, task: &Trigger, follow: u64) -> RunReport {
+    pub async fn run(&self, trigger: &Trigger, follow: u64) -> RunReport {
         let limits = Limits {
             until_ready: true,
             ..Limits::within(Duration::from_secs(240), Duration::from_secs(follow))
         };
         self.reconciler
-            .run(&self.reconciler.config.clusters[0], task, limits)
+            .run(&self.reconciler.config.clusters[0], trigger, limits)
             .await
     }
 
@@ -434,17 +435,17 @@ impl Product {
     }
 
     /// As a job from another function.
-    pub async fn handle(&self, task: &Trigger) -> RunReport {
+    pub async fn handle(&self, trigger: &Trigger) -> RunReport {
         let job = ReconcileRequest {
             cluster: "dev".into(),
-            task: task.clone(),
+            trigger: trigger.clone(),
         };
         self.reconciler
             .handle(&job, Limits::for_job(&job, Duration::from_secs(120)))
             .await
     }
 
-    pub fn sleep_order(&self) -> Trigger {
+    pub fn sleep_request(&self) -> Trigger {
         Trigger::Command(Command::new(
             CommandKind::Sleep {
                 namespace: self.ns.clone(),
@@ -454,7 +455,7 @@ impl Product {
         ))
     }
 
-    pub fn wake_order(&self, minutes: i64) -> Trigger {
+    pub fn wake_request(&self, minutes: i64) -> Trigger {
         Trigger::Command(Command::new(
             CommandKind::Wake {
                 namespace: self.ns.clone(),

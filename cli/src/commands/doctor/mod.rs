@@ -51,7 +51,7 @@ pub(crate) async fn examine(session: &Session, args: &DoctorArgs) -> CommandResu
 
 async fn examine_files(session: &Session, args: &DoctorArgs) -> CommandResult {
     let catalog = Catalog::read(&args.files);
-    let terms = JudgeOptions {
+    let options = JudgeOptions {
         config: &session.config,
         cluster: session.only.as_deref(),
         kube_minor: args.kube_version,
@@ -59,12 +59,12 @@ async fn examine_files(session: &Session, args: &DoctorArgs) -> CommandResult {
         fixes_all: args.all,
     };
     let mut tools = Tools::default();
-    let mut verdicts = repository::judge(&catalog, &mut tools, &terms).await;
+    let mut verdicts = repository::judge(&catalog, &mut tools, &options).await;
 
     // A broken file may hold the very object that a verdict turns on, so beside one nothing is edited.
     let mut repair = None;
     if (args.fix || args.diff) && catalog.errors.is_empty() {
-        let mut found = repository::repair(&catalog, &mut tools, &terms, &verdicts).await;
+        let mut found = repository::repair(&catalog, &mut tools, &options, &verdicts).await;
         if args.fix {
             write(&found)?;
             verdicts = found.verdicts.take().unwrap_or(verdicts);

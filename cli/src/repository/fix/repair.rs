@@ -42,10 +42,10 @@ pub(crate) struct Repair {
 pub(crate) async fn repair(
     catalog: &Catalog,
     tools: &mut Tools,
-    terms: &JudgeOptions<'_>,
+    options: &JudgeOptions<'_>,
     before: &Verdicts,
 ) -> Repair {
-    let mut edits = wanted(catalog, terms, before);
+    let mut edits = wanted(catalog, options, before);
     // Each round that does not end it refuses at least one more edit.
     loop {
         let files = rewrite(&mut edits);
@@ -60,8 +60,8 @@ pub(crate) async fn repair(
             .iter()
             .map(|(file, it)| (file.clone(), it.after.clone()))
             .collect();
-        let after = judge(&catalog.with_edits(&texts), tools, terms).await;
-        if !refuse_failures(&mut edits, terms, before, &after) {
+        let after = judge(&catalog.with_edits(&texts), tools, options).await;
+        if !refuse_failures(&mut edits, options, before, &after) {
             return Repair {
                 edits,
                 files,
@@ -72,7 +72,7 @@ pub(crate) async fn repair(
 }
 
 /// The first fix of each workload, which is the one that keeps its count.
-fn wanted(catalog: &Catalog, terms: &JudgeOptions<'_>, verdicts: &Verdicts) -> Vec<Edit> {
+fn wanted(catalog: &Catalog, options: &JudgeOptions<'_>, verdicts: &Verdicts) -> Vec<Edit> {
     let mut uses: HashMap<&Place, usize> = HashMap::new();
     for place in verdicts
         .workloads
@@ -107,7 +107,7 @@ fn wanted(catalog: &Catalog, terms: &JudgeOptions<'_>, verdicts: &Verdicts) -> V
             .is_some_and(|all| all.len() > 1);
         let refusal = withheld
             .map(|it| it.why.as_str())
-            .or(doubt_that_it_sleeps(terms, judged, has_twins))
+            .or(doubt_that_it_sleeps(options, judged, has_twins))
             .or(objection(catalog, judged, fix))
             .or(is_shared.then_some("other overlays use that manifest too"));
         // One template can make many objects.
@@ -125,14 +125,14 @@ fn wanted(catalog: &Catalog, terms: &JudgeOptions<'_>, verdicts: &Verdicts) -> V
 
 /// A repository usually deploys production too, where a fix has only its side effects. `has_twins` when other
 /// deployers put a workload of the same name in a namespace of the same name, which must be in another cluster.
-fn doubt_that_it_sleeps(terms: &JudgeOptions<'_>, judged: &Judged, has_twins: bool) -> Option<&'static str> {
-    if terms.fixes_all || (judged.is_known_to_sleep && !has_twins) {
+fn doubt_that_it_sleeps(options: &JudgeOptions<'_>, judged: &Judged, has_twins: bool) -> Option<&'static str> {
+    if options.fixes_all || (judged.is_known_to_sleep && !has_twins) {
         None
     } else if judged.is_known_to_sleep {
         Some(
             "the files deploy it to several clusters, and do not show which of them sleep; give only the folder of a cluster that does, or pass --all",
         )
-    } else if terms.config.rules.is_empty() {
+    } else if options.config.rules.is_empty() {
         Some(
             "no configuration says which namespaces sleep; list them under `namespaces` in clusternap.yaml, or pass --all",
         )
@@ -240,8 +240,8 @@ fn rewrite_text(before: String, mut edits: BTreeMap<usize, &mut Edit>) -> Option
 }
 
 /// Returns whether it refused any.
-fn refuse_failures(edits: &mut [Edit], terms: &JudgeOptions<'_>, before: &Verdicts, after: &Verdicts) -> bool {
-    let failures = failures(edits, terms, before, after);
+fn refuse_failures(edits: &mut [Edit], options: &JudgeOptions<'_>, before: &Verdicts, after: &Verdicts) -> bool {
+    let failures = failures(edits, options, before, after);
     let mut made: Vec<&mut Edit> = edits.iter_mut().filter(|edit| edit.refusal.is_none()).collect();
     let is_explained = made.iter().any(|edit| failures.contains_key(&Some(&edit.place)));
     for edit in &mut made {
@@ -254,7 +254,7 @@ fn refuse_failures(edits: &mut [Edit], terms: &JudgeOptions<'_>, before: &Verdic
 /// What is wrong once the edits are made, by the places whose edit could be the cause.
 fn failures<'a>(
     edits: &[Edit],
-    terms: &JudgeOptions<'_>,
+    options: &JudgeOptions<'_>,
     before: &'a Verdicts,
     after: &Verdicts,
 ) -> BTreeMap<Option<&'a Place>, String> {
@@ -286,7 +286,7 @@ fn failures<'a>(
                 );
             }
             None if verdict > was.advice.verdict => blame(was, format!("{id} would become {verdict}")),
-            None if verdict != was.advice.verdict && doubt_that_it_sleeps(terms, was, false).is_some() => {
+            None if verdict != was.advice.verdict && doubt_that_it_sleeps(options, was, false).is_some() => {
                 blame(
                     was,
                     format!("it would also reach {id}, whose namespace is not known to sleep"),

@@ -32,11 +32,11 @@ pub(crate) struct JudgeOptions<'a> {
     pub fixes_all: bool,
 }
 
-pub(crate) async fn judge(catalog: &Catalog, tools: &mut Tools, terms: &JudgeOptions<'_>) -> Verdicts {
+pub(crate) async fn judge(catalog: &Catalog, tools: &mut Tools, options: &JudgeOptions<'_>) -> Verdicts {
     let walk = walk(&mut Sources::new(catalog, tools).await).await;
     let mut judge = Judge {
-        terms,
-        kinds: terms.config.all_kinds().collect(),
+        options,
+        kinds: options.config.all_kinds().collect(),
         surroundings: Surroundings::gather(catalog, &walk),
         patch_doubt: doubts::of_unapplied_patches(&walk.deployments),
         verdicts: Verdicts::default(),
@@ -57,7 +57,7 @@ pub(crate) async fn judge(catalog: &Catalog, tools: &mut Tools, terms: &JudgeOpt
 
 /// Gives verdicts to one deployer's workloads after another, and collects them.
 struct Judge<'a> {
-    terms: &'a JudgeOptions<'a>,
+    options: &'a JudgeOptions<'a>,
     kinds: Vec<Arc<Kind>>,
     surroundings: Surroundings,
     patch_doubt: Option<String>,
@@ -125,7 +125,7 @@ fn marked(manifest: &Manifest, deployer: &Manifest) -> Value {
 impl Judge<'_> {
     fn may_sleep(&self, namespace: &str) -> bool {
         self.surroundings
-            .may_sleep(self.terms.config, self.terms.cluster, namespace)
+            .may_sleep(self.options.config, self.options.cluster, namespace)
     }
 
     fn doubt_about(&self, deployment: &Deployment) -> Option<String> {
@@ -251,11 +251,11 @@ impl Judge<'_> {
     ) -> Vec<Judged> {
         let object_of = |it: &Manifest| deployer.map_or_else(|| it.object(), |deployer| marked(it, deployer));
         let destination = Destination {
-            config: self.terms.config,
-            cluster: self.terms.cluster.unwrap_or_default(),
+            config: self.options.config,
+            cluster: self.options.cluster.unwrap_or_default(),
             namespace: &self.surroundings.namespace(namespace),
-            kube_minor: self.terms.kube_minor,
-            now: self.terms.now,
+            kube_minor: self.options.kube_minor,
+            now: self.options.now,
         };
         let report = destination.examine(manifests.iter().map(|it| object_of(it)), gitops);
         let mut by_id: HashMap<(String, String), VecDeque<&Manifest>> = HashMap::new();
@@ -331,7 +331,7 @@ impl Judge<'_> {
             doubts::make_unknown(&mut judged.advice, doubt);
             judged.withheld = None;
         }
-        let JudgeOptions { config, cluster, .. } = self.terms;
+        let JudgeOptions { config, cluster, .. } = self.options;
         judged.is_known_to_sleep = self
             .surroundings
             .is_known_to_sleep(config, *cluster, &judged.advice.namespace);

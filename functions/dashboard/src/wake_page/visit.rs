@@ -54,7 +54,7 @@ fn address_in(query: &str) -> Option<Url> {
 fn stage(summary: &Summary, requests: &[TrackedCommand], now: Time) -> Stage {
     let wake = requests
         .iter()
-        .rfind(|it| it.command.is_wake() && it.command.order.namespace() == Some(&summary.name));
+        .rfind(|it| it.command.is_wake() && it.command.kind.namespace() == Some(&summary.name));
     match (summary.state, wake.map(|it| (&it.progress, now - it.command.issued))) {
         _ if summary.ready => Stage::Awake,
         (State::Asleep, Some((Progress::Pending, _))) => Stage::Starting,

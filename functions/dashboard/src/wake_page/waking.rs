@@ -129,14 +129,14 @@ pub(crate) async fn press(
     let visit = find(&site, query).await?;
     let place = Place::from(visit.summary.clone());
     let now = site.intake.clock.now();
-    let order = CommandKind::Wake {
+    let kind = CommandKind::Wake {
         namespace: place.namespace.clone(),
         until: now + length(&site, &visit),
     };
     if !visit.policy.wake_on_visit {
         let visitor = visitor?;
         visitor.check_csrf(&press.csrf)?;
-        control::give(&site, &visitor, &place, order).await?;
+        control::give(&site, &visitor, &place, kind).await?;
     } else if !is_from_our_page(&headers) {
         return Err(ErrorPage(
             StatusCode::FORBIDDEN,
@@ -145,7 +145,7 @@ pub(crate) async fn press(
     } else if visit.is_asleep() {
         // Once it is waking, further presses add nothing. So a stranger cannot lengthen a hold, or flood the reconciler.
         site.intake
-            .submit(&place.cluster, Command::new(order, VISITOR, now))
+            .submit(&place.cluster, Command::new(kind, VISITOR, now))
             .await
             .map_err(|cause| {
                 tracing::error!(%cause, "a visitor's wake was not passed on");

@@ -2,14 +2,12 @@
 
 /// The lines of one top-level key.
 pub(crate) fn block(text: &str, key: &str) -> String {
-    let mut lines = text.lines().skip_while(|line| {
-        !line
+    let is_its = |block: &String| {
+        block
             .strip_prefix(key)
             .is_some_and(|rest| rest.trim_start().starts_with(':'))
-    });
-    let head = lines.next();
-    let body = lines.take_while(|line| is_inside_a_block(line));
-    head.into_iter().chain(body).map(|line| format!("{line}\n")).collect()
+    };
+    blocks(text).into_iter().find(is_its).unwrap_or_default()
 }
 
 /// The lines of each top-level key.

@@ -36,12 +36,12 @@ fn wakers(config: &Config, name: &str) -> (String, i64) {
         name: name.into(),
         ..Namespace::default()
     };
-    let order = CommandKind::Wake {
+    let kind = CommandKind::Wake {
         namespace: name.into(),
         until: Time::UNIX_EPOCH + TimeDelta::minutes(1),
     };
     let needed = config
-        .requirement("dev", &order, Some(&namespace), Time::UNIX_EPOCH)
+        .requirement("dev", &kind, Some(&namespace), Time::UNIX_EPOCH)
         .unwrap();
     let mut people = vec!["U0TEAM", "U0OPS", "U0STRANGER"];
     people.retain(|it| needed.lists.iter().all(|list| list.contains(&it.to_string())));

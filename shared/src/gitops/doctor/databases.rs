@@ -26,7 +26,7 @@ fn severity(skip: &Skip, index: &WorkloadIndex<'_>) -> Option<Severity> {
 
 /// One finding for each such workload. For a workload that its owners have excluded, the finding is only a note.
 pub(crate) fn left_without_a_database(examination: &Examination<'_>, index: &WorkloadIndex<'_>) -> Vec<Finding> {
-    let workloads = &examination.seen.workloads;
+    let workloads = &examination.listing.workloads;
     let sleeps = |workload: &&Workload| index.would_sleep(workload) || examination.is_asleep(&workload.id);
     let databases: Vec<&Ref> = workloads
         .iter()

@@ -11,7 +11,7 @@ use crate::schedule::Timetable;
 
 /// One namespace to examine.
 pub struct Examination<'a> {
-    pub seen: &'a Workloads,
+    pub listing: &'a Workloads,
     pub gitops: &'a GitOps,
     pub record: Option<&'a Record>,
     pub(crate) hpas: &'a [Value],
@@ -61,8 +61,8 @@ impl Examination<'_> {
                 ..advice
             };
         }
-        if let Some(seen) = remembered {
-            advice.reason += &format!(" (the manifest is as it was seen on {})", seen.format("%Y-%m-%d"));
+        if let Some(listing) = remembered {
+            advice.reason += &format!(" (the manifest is as it was seen on {})", listing.format("%Y-%m-%d"));
         }
         advice
     }

@@ -37,13 +37,13 @@ impl Destination<'_> {
     /// Examines the manifests of one namespace as if they had been applied there.
     pub fn examine(&self, objects: impl IntoIterator<Item = Value>, gitops: &GitOps) -> Report {
         let kinds: Vec<Arc<Kind>> = self.config.all_kinds().collect();
-        let mut seen = Workloads::default();
+        let mut listing = Workloads::default();
         let mut hpas = Vec::new();
         let mut ignored = Vec::new();
         for object in objects {
             match kinds.iter().find(|kind| object.is(&kind.group, kind.api_kind())) {
                 // A kustomize patch names a workload without being one.
-                Some(kind) if !object.name().is_empty() => seen.workloads.push(Workload::parse(kind, &object)),
+                Some(kind) if !object.name().is_empty() => listing.workloads.push(Workload::parse(kind, &object)),
                 _ if object.is("autoscaling", "HorizontalPodAutoscaler") => hpas.push(object),
                 _ => {
                     let id = Ref::new(object.text("/kind"), object.name());
@@ -52,10 +52,10 @@ impl Destination<'_> {
             }
         }
         let policy = self.config.policy(self.cluster, self.namespace);
-        link(&mut seen.workloads);
-        sleep_settings::apply(&mut seen.workloads, &policy, &Record::default());
-        sleep_settings::note_autoscalers(&mut seen, &Observed::Known(hpas.clone()));
-        for workload in &seen.workloads {
+        link(&mut listing.workloads);
+        sleep_settings::apply(&mut listing.workloads, &policy, &Record::default());
+        sleep_settings::note_autoscalers(&mut listing, &Observed::Known(hpas.clone()));
+        for workload in &listing.workloads {
             let messages = ignored_keys::of_workload(workload, &policy);
             ignored.extend(messages.into_iter().map(|message| ignored_key(message, &workload.id)));
         }
@@ -63,15 +63,15 @@ impl Destination<'_> {
         // A controller keeps its own namespace awake, but manifests that name none may each go to another.
         let mut controllers = Workloads::default();
         if self.namespace.name.is_empty() {
-            (controllers.workloads, seen.workloads) = seen
+            (controllers.workloads, listing.workloads) = listing
                 .workloads
                 .into_iter()
                 .partition(|it| index::infrastructure(it).is_some());
         }
         let mut report = Report::default();
-        for (seen, hpas) in [(&seen, hpas.as_slice()), (&controllers, &[])] {
+        for (listing, hpas) in [(&listing, hpas.as_slice()), (&controllers, &[])] {
             report.extend(examine(&Examination {
-                seen,
+                listing,
                 gitops,
                 record: None,
                 hpas,

@@ -26,7 +26,7 @@ pub use manifests::Destination;
 
 /// Gives each workload of a namespace its verdict, and makes the other findings.
 pub fn examine(examination: &Examination<'_>) -> Report {
-    let index = WorkloadIndex::new(examination.seen);
+    let index = WorkloadIndex::new(examination.listing);
     let outlook = Outlook::new(examination.now, examination.timetable);
     let mut originals: HashMap<&Ref, Value> = HashMap::new();
     for entry in examination.record.iter().flat_map(|record| record.all_entries()) {
@@ -36,7 +36,7 @@ pub fn examine(examination: &Examination<'_>) -> Report {
     let target_of = |hpa: &Value| Ref::parse(hpa.field("/spec/scaleTargetRef"));
     let autoscaled: HashSet<Ref> = examination.hpas.iter().filter_map(target_of).collect();
     let mut report = Report::default();
-    for workload in &examination.seen.workloads {
+    for workload in &examination.listing.workloads {
         let original = originals.get(&workload.id);
         let skip = if original.is_some() { None } else { index.skip(workload) };
         if let Some(skip) = skip.as_ref().filter(|skip| !matches!(skip, Skip::ScaledBy(_))) {

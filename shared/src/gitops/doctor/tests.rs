@@ -225,14 +225,14 @@ fn warnings_for(text: &str) -> Vec<&'static str> {
         namespace: "shop".into(),
         ..Workload::parse(&Kind::named(object.text("/kind")).unwrap(), object)
     };
-    let mut seen = Workloads {
+    let mut listing = Workloads {
         workloads: objects("", text).unwrap().iter().map(parse).collect(),
         ..Workloads::default()
     };
     let policy = Policy::of(Scope::Scheduled(office.clone()));
-    cronjobs::mark_runs_in_sleeps(&mut seen, &policy, &Record::default(), now);
+    cronjobs::mark_runs_in_sleeps(&mut listing, &policy, &Record::default(), now);
     let report = examine(&Examination {
-        seen: &seen,
+        listing: &listing,
         gitops: &GitOps::default(),
         record: None,
         hpas: &[],

@@ -96,7 +96,7 @@ pub struct Command {
     pub by: String,
     /// What it asks for.
     #[serde(flatten)]
-    pub order: CommandKind,
+    pub kind: CommandKind,
     /// Slack's `response_url`. It lets anyone post, so it is never logged or stored in a cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to: Option<String>,
@@ -113,12 +113,12 @@ pub struct Command {
 
 impl Command {
     /// A command with a new ID, in the name of the holder `by`.
-    pub fn new(order: CommandKind, by: &str, issued: Time) -> Self {
+    pub fn new(kind: CommandKind, by: &str, issued: Time) -> Self {
         Self {
             id: new_id(),
             issued,
             by: holder_name(by),
-            order,
+            kind,
             reply_to: None,
             reason: None,
             name: None,
@@ -170,19 +170,19 @@ impl Command {
         let shift = |time: Time| time.checked_add_signed(by).unwrap_or(time);
         let mut shifted = self.clone();
         shifted.issued = shift(self.issued);
-        if let CommandKind::Wake { until, .. } | CommandKind::PauseUntil { until, .. } = &mut shifted.order {
+        if let CommandKind::Wake { until, .. } | CommandKind::PauseUntil { until, .. } = &mut shifted.kind {
             *until = shift(*until);
         }
         shifted
     }
 
     pub(crate) fn is_sleep(&self) -> bool {
-        matches!(self.order, CommandKind::Sleep { .. })
+        matches!(self.kind, CommandKind::Sleep { .. })
     }
 
     /// Whether it places a hold.
     pub fn is_wake(&self) -> bool {
-        matches!(self.order, CommandKind::Wake { .. })
+        matches!(self.kind, CommandKind::Wake { .. })
     }
 }
 
@@ -248,8 +248,8 @@ pub struct ReconcileRequest {
     /// The name of the cluster to run on.
     pub cluster: String,
     /// What to do there.
-    #[serde(default)]
-    pub task: Trigger,
+    #[serde(default, rename = "task")]
+    pub trigger: Trigger,
 }
 
 /// How far a command has got.

@@ -239,8 +239,8 @@ impl Summary {
     }
 
     /// What this command of `by` would end that other people began, in words. They are asked about that first.
-    pub fn ends_for_others(&self, order: &CommandKind, by: &str) -> Vec<Sentence> {
-        match order {
+    pub fn ends_for_others(&self, kind: &CommandKind, by: &str) -> Vec<Sentence> {
+        match kind {
             CommandKind::Sleep { .. } => {
                 let others = self.holds.iter().filter(|hold| !hold.automatic && !hold.by.is(by));
                 others

@@ -57,7 +57,7 @@ fn outcome(asset: &Asset, tag: &str, user: User, inventory: NodeInventory) -> Re
     let decision = decide(&input, &around).unwrap();
     match decision.scope {
         Scope::Excluded(why) => Err(why.to_string()),
-        _ => Ok(decision.hold.and_then(|need| need.from)),
+        _ => Ok(decision.hold.and_then(|hold| hold.from)),
     }
 }
 

@@ -86,11 +86,11 @@ impl Calls {
         Self {
             names: Arc::new(
                 wakes
-                    .filter_map(|command| command.order.namespace())
+                    .filter_map(|command| command.kind.namespace())
                     .map(String::from)
                     .collect(),
             ),
-            is_for_all: commands.iter().any(|command| command.order.wakes_the_cluster()),
+            is_for_all: commands.iter().any(|command| command.kind.wakes_the_cluster()),
         }
     }
 

@@ -60,7 +60,7 @@ pub(crate) fn select(
         let is_told_to_wake = || {
             commands
                 .iter()
-                .any(|command| command.is_wake() && command.order.namespace() == Some(it.name()))
+                .any(|command| command.is_wake() && command.kind.namespace() == Some(it.name()))
         };
         it.cluster_state.namespace_list_error.is_none()
             || is_told_to_wake()
@@ -79,7 +79,7 @@ fn needs_a_record(context: &Context<'_>, snapshot: &Snapshot, commands: &[Comman
         Scope::Unmanaged => !snapshot.record().holds.automatic.is_empty() && !snapshot.cluster_state.pause.paused,
         // With the file broken, there is no telling which namespaces its rules would have matched.
         Scope::Broken(_) | Scope::Excluded(_) if context.config.error.is_some() => {
-            is_annotated || commands.iter().any(|it| it.order.namespace() == Some(snapshot.name()))
+            is_annotated || commands.iter().any(|it| it.kind.namespace() == Some(snapshot.name()))
         }
         Scope::Broken(_) | Scope::Excluded(_) => is_annotated || !snapshot.namespace.is_protected(),
     }
@@ -108,9 +108,7 @@ pub(crate) fn may_work_on(context: &Context<'_>, snapshot: &Snapshot, commands: 
     let record = snapshot.record();
     match context.purpose {
         // After `release`, an installation has yet to put its name back, so this run could not know of it.
-        Purpose::Command
-            if context.config.has_no_file && commands.iter().any(|it| it.order == CommandKind::Unpause) =>
-        {
+        Purpose::Command if context.config.has_no_file && commands.iter().any(|it| it.kind == CommandKind::Unpause) => {
             false
         }
         Purpose::Command | Purpose::Release => true,

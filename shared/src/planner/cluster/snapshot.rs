@@ -221,17 +221,17 @@ impl Snapshot {
     /// The one workload of an asset, which needs no further read. Returns `None` for a namespace.
     pub(crate) fn workloads_of_asset(&self) -> Option<Workloads> {
         let Unit::Asset(kind) = self.unit else { return None };
-        let mut seen = Workloads {
+        let mut listing = Workloads {
             backends: Observed::Known(vec![]),
             has_minimums: true,
             ..Workloads::default()
         };
         match &self.asset {
-            Observed::Known(asset) => seen.workloads.push(asset.as_workload()),
-            Observed::Failed(cause) => drop(seen.unreadable.insert(kind.title().into(), cause.clone())),
+            Observed::Known(asset) => listing.workloads.push(asset.as_workload()),
+            Observed::Failed(cause) => drop(listing.unreadable.insert(kind.title().into(), cause.clone())),
             Observed::NotRead => {}
         }
-        Some(seen)
+        Some(listing)
     }
 
     /// Whether this run's installation began the current or last sleep of any of its groups.
@@ -255,11 +255,17 @@ impl Snapshot {
     }
 
     /// Its status with this record. `met` are the problems that the run itself ran into.
-    pub(crate) fn summary(&self, context: &Context<'_>, record: &Record, seen: &Workloads, met: &[Problem]) -> Summary {
+    pub(crate) fn summary(
+        &self,
+        context: &Context<'_>,
+        record: &Record,
+        listing: &Workloads,
+        met: &[Problem],
+    ) -> Summary {
         let mut problems = Vec::from_iter(self.record_problem());
         problems.extend(met.iter().chain(&self.links.problems).cloned());
         let groups = Groups::of(record, &self.input(context.now));
-        let mut summary = summarize(&context.cluster.name, &self.namespace, &groups, seen, &problems);
+        let mut summary = summarize(&context.cluster.name, &self.namespace, &groups, listing, &problems);
         if let Unit::Asset(kind) = self.unit {
             summary.asset = Some(kind);
             summary.rate = summary.rate.or(self.policy.rate.clone());

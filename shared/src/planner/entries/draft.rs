@@ -25,7 +25,7 @@ pub(crate) struct Draft<'a> {
     pub group: &'a Group<'a>,
     pub input: &'a PlanInput<'a>,
     pub now: Time,
-    pub seen: &'a Workloads,
+    pub listing: &'a Workloads,
     pub index: WorkloadIndex<'a>,
     pub waits: Waits,
     /// The namespace's evidence, which every group adds to.
@@ -46,14 +46,14 @@ pub(crate) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     /// Begins to add a group to `plan`. The draft has the record's evidence until `add_to` gives it back.
-    pub(crate) fn new(plan: &mut Plan, group: &'a Group<'a>, input: &'a PlanInput<'a>, seen: &'a Workloads) -> Self {
+    pub(crate) fn new(plan: &mut Plan, group: &'a Group<'a>, input: &'a PlanInput<'a>, listing: &'a Workloads) -> Self {
         Self {
             sleep: Sleep::clone(&group.sleep),
             group,
             input,
             now: input.now,
-            seen,
-            index: WorkloadIndex::new(seen),
+            listing,
+            index: WorkloadIndex::new(listing),
             waits: plan.record.waits.clone(),
             evidence: std::mem::take(&mut plan.record.evidence),
             blocked: None,

@@ -13,7 +13,7 @@ pub(crate) fn go_on(draft: &mut Draft<'_>) {
     }
     if draft.sleep.dry_run.meter.is_some() {
         recount(draft);
-    } else if let Some(obstacle) = obstacle(draft.seen) {
+    } else if let Some(obstacle) = obstacle(draft.listing) {
         draft.blocked = Some(obstacle.to_string());
     } else {
         begin(draft);
@@ -37,7 +37,7 @@ fn begin(draft: &mut Draft<'_>) {
         replicas: workload.replicas_saved(),
         requests: workload.requests,
     };
-    let sleepers = draft.seen.workloads.iter().filter(would_sleep).map(as_entry);
+    let sleepers = draft.listing.workloads.iter().filter(would_sleep).map(as_entry);
     draft.sleep.dry_run.entries = sleepers.filter(|it| it.replicas > 0).collect();
     draft.sleep.installation = draft.input.installation.into();
     draft.begin_pricing();
@@ -52,7 +52,7 @@ fn start_meter(sleep: &mut Sleep, since: Time) {
         .map(|it| it.requests * it.replicas as f64)
         .sum();
     sleep.dry_run.meter = Some(Meter {
-        tally: UsageKind::Projected,
+        kind: UsageKind::Projected,
         since,
         usage,
     });
@@ -64,12 +64,12 @@ fn recount(draft: &mut Draft<'_>) {
     let mut has_shrunk = false;
     for entry in &mut draft.sleep.dry_run.entries {
         let replicas = match draft.index.get(&entry.id) {
-            _ if draft.seen.unreadable.contains_key(&entry.id.kind) => continue,
+            _ if draft.listing.unreadable.contains_key(&entry.id.kind) => continue,
             Some(workload)
                 if workload
                     .target
                     .as_ref()
-                    .is_some_and(|it| draft.seen.unreadable.contains_key(&it.kind)) =>
+                    .is_some_and(|it| draft.listing.unreadable.contains_key(&it.kind)) =>
             {
                 continue;
             }

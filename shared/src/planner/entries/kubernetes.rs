@@ -6,12 +6,12 @@ use crate::planner::input::index::WorkloadIndex;
 use crate::planner::input::workloads::Workloads;
 use crate::record::Entry;
 
-pub(super) fn observed_state(entry: &Entry, seen: &Workloads, index: &WorkloadIndex<'_>, aim: Aim) -> ObservedState {
+pub(super) fn observed_state(entry: &Entry, listing: &Workloads, index: &WorkloadIndex<'_>, aim: Aim) -> ObservedState {
     // A scaler can be unpaused with no sight of its target.
     let is_unlisted = if aim == Aim::Wake {
-        seen.unreadable.contains_key(&entry.id.kind)
+        listing.unreadable.contains_key(&entry.id.kind)
     } else {
-        seen.lacks(entry)
+        listing.lacks(entry)
     };
     if is_unlisted {
         return ObservedState::Unlisted;

@@ -12,7 +12,7 @@ use crate::record::Entry;
 pub(super) fn observed_state(draft: &Draft<'_>, entry: &Entry, aim: Aim) -> ObservedState {
     match draft.index.get(&entry.id).map(|workload| &workload.provider) {
         Some(Provider::Aws(asset)) => aws::observed_state(entry, asset, aim, draft.now),
-        Some(Provider::Kubernetes) | None => kubernetes::observed_state(entry, draft.seen, &draft.index, aim),
+        Some(Provider::Kubernetes) | None => kubernetes::observed_state(entry, draft.listing, &draft.index, aim),
     }
 }
 
@@ -22,7 +22,13 @@ pub(super) fn blame(draft: &Draft<'_>, entry: &Entry, running: &Workload, at: Ti
         Provider::Aws(asset) => aws::blame(entry, asset, at, draft.now),
         Provider::Kubernetes => {
             let template_changed = entry.template != running.template;
-            gitops::attribute(running, template_changed, draft.seen.gitops.as_deref(), entry.since, at)
+            gitops::attribute(
+                running,
+                template_changed,
+                draft.listing.gitops.as_deref(),
+                entry.since,
+                at,
+            )
         }
     }
 }

@@ -37,15 +37,15 @@ pub(crate) enum Obstacle {
     ScalersUnlisted(String),
 }
 
-pub(crate) fn obstacle(seen: &Workloads) -> Option<Obstacle> {
-    if seen.workloads.len() > MOST_WORKLOADS {
-        return Some(Obstacle::TooManyWorkloads(seen.workloads.len()));
+pub(crate) fn obstacle(listing: &Workloads) -> Option<Obstacle> {
+    if listing.workloads.len() > MOST_WORKLOADS {
+        return Some(Obstacle::TooManyWorkloads(listing.workloads.len()));
     }
-    match &seen.backends {
+    match &listing.backends {
         Observed::NotRead => Some(Obstacle::GuardsNotRead),
         Observed::Failed(cause) => Some(Obstacle::GuardsFailed(cause.clone())),
         Observed::Known(_) => {
-            let (_, cause) = seen
+            let (_, cause) = listing
                 .unreadable
                 .iter()
                 .find(|(kind, _)| Traits::of(kind).scales_another())?;
@@ -60,17 +60,21 @@ pub(crate) fn is_resting(entry: &Entry, now: Time) -> bool {
 
 /// The caller has found no obstacle.
 pub(crate) fn begin(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
-    let seen = draft.seen;
+    let listing = draft.listing;
     installations::claim(&mut draft.sleep, draft.input);
     sync_overwrite::note_unfinished_wake(&mut draft.sleep);
     draft.sleep.enter(State::Asleep, draft.now);
 
-    draft.sleep.unread = seen.unreadable.keys().cloned().collect();
-    draft.sleep.backends = seen.backends.known().cloned().unwrap_or_default();
+    draft.sleep.unread = listing.unreadable.keys().cloned().collect();
+    draft.sleep.backends = listing.backends.known().cloned().unwrap_or_default();
     enrol(draft, |_| true);
     draft.begin_pricing();
-    if seen.unreadable.is_empty() {
-        let present: HashSet<String> = seen.workloads.iter().map(|workload| workload.id.to_string()).collect();
+    if listing.unreadable.is_empty() {
+        let present: HashSet<String> = listing
+            .workloads
+            .iter()
+            .map(|workload| workload.id.to_string())
+            .collect();
         draft.evidence.retain(|id, _| present.contains(id));
     }
     look_after(draft, until);
@@ -79,20 +83,20 @@ pub(crate) fn begin(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
 
 /// A person's `sleep` during a sleep, which turns off what was left running. Whatever starts it again is left alone.
 pub(crate) fn resleep_running(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
-    if let Some(obstacle) = obstacle(draft.seen) {
+    if let Some(obstacle) = obstacle(draft.listing) {
         draft.blocked = Some(obstacle.to_string());
         return watch(draft, until, Writes::NothingMoreOff);
     }
     // A scaler is turned off in its target's place.
     let running = draft
-        .seen
+        .listing
         .workloads
         .iter()
         .filter(|it| !it.is_off() && draft.index.scaler(it).is_none());
     let running: HashSet<&Ref> = running.map(|workload| &workload.id).collect();
     enrol(draft, |id| running.contains(id));
     // That took in the kinds that could not be listed before, and they must not join a second time.
-    let unreadable = &draft.seen.unreadable;
+    let unreadable = &draft.listing.unreadable;
     draft.sleep.unread.retain(|kind| unreadable.contains_key(kind));
     watch(draft, until, Writes::MayTurnOff);
     if draft.sleep.entries_in(Stage::Stopping).next().is_some() {
@@ -149,7 +153,7 @@ fn enrol(draft: &mut Draft<'_>, is_chosen: impl Fn(&Ref) -> bool) {
         }
     }
     let known: HashSet<Ref> = draft.sleep.entries.iter().map(|entry| entry.id.clone()).collect();
-    for workload in &draft.seen.workloads {
+    for workload in &draft.listing.workloads {
         let is_new = workload.target.iter().chain([&workload.id]).any(&is_chosen) && !known.contains(&workload.id);
         if is_new && draft.index.would_sleep(workload) {
             let entry = Entry::of(workload, Stage::Waiting, draft.now);
@@ -182,20 +186,20 @@ pub(crate) fn go_on(draft: &mut Draft<'_>, until: Option<Time>, runs_have_ended:
 
 fn look_after(draft: &mut Draft<'_>, until: Option<Time>) {
     installations::claim(&mut draft.sleep, draft.input);
-    if let Some(obstacle) = obstacle(draft.seen) {
+    if let Some(obstacle) = obstacle(draft.listing) {
         // The safety checks are read whenever something is due to be turned off. Without them, nothing was.
-        if !draft.seen.backends.is_unread() {
+        if !draft.listing.backends.is_unread() {
             draft.blocked = Some(obstacle.to_string());
         }
         return watch(draft, until, Writes::NothingMoreOff);
     }
-    let is_still_unread = |kind: &String| draft.seen.unreadable.contains_key(kind);
+    let is_still_unread = |kind: &String| draft.listing.unreadable.contains_key(kind);
     let (unread, readable): (Vec<String>, Vec<String>) = draft.sleep.unread.drain(..).partition(is_still_unread);
     draft.sleep.unread = unread;
     // What has a sleep size was left out for as long as the HPAs could not be listed.
     let has_autoscalers = readable.iter().any(|kind| kind == AUTOSCALERS);
-    let seen = draft.seen;
-    let sized = seen
+    let listing = draft.listing;
+    let sized = listing
         .workloads
         .iter()
         .filter(|it| has_autoscalers && it.settings.size > 0 && it.settings.floor == 0);
@@ -251,7 +255,7 @@ fn watch(draft: &mut Draft<'_>, until: Option<Time>, writes: Writes) {
 /// Plans the write that an entry needs, if any. `None` when it is not to sleep after all.
 fn write(draft: &mut Draft<'_>, mut entry: Entry, step: Step, writes: Writes, order: &StopOrder) -> Option<Entry> {
     let workload = match draft.index.get(&entry.id) {
-        Some(workload) if !draft.seen.lacks(&entry) => workload,
+        Some(workload) if !draft.listing.lacks(&entry) => workload,
         _ => return Some(entry),
     };
     sync_overwrite::end_watch_if_safe(&mut entry, workload, draft);

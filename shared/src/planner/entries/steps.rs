@@ -132,7 +132,7 @@ fn when_turned_on(entry: &Entry, running: &Workload, now: Time) -> Option<Time> 
 
 /// Leaves a scale-back-up running, and works out who did it and how to fix that.
 fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload, at: Time) -> Revert {
-    let gitops = draft.seen.gitops.as_deref();
+    let gitops = draft.listing.gitops.as_deref();
     let blame = provider::blame(draft, entry, running, at);
     draft.remember(running);
     let mut declared = None;

@@ -95,9 +95,9 @@ pub(crate) fn highest_tier_up(
 }
 
 /// The highest tier that a sleep which begins now would stop.
-pub(crate) fn highest_tier_to_stop(seen: &Workloads) -> Option<i32> {
-    let index = WorkloadIndex::new(seen);
-    let with_pods = seen
+pub(crate) fn highest_tier_to_stop(listing: &Workloads) -> Option<i32> {
+    let index = WorkloadIndex::new(listing);
+    let with_pods = listing
         .workloads
         .iter()
         .filter(|it| !it.kind.runs_jobs() && index.would_sleep(it));

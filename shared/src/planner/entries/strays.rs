@@ -26,8 +26,8 @@ fn is_done(entry: &Entry) -> bool {
 }
 
 /// Adds an entry for each such workload, so that a wake removes the value.
-pub(crate) fn take_in(record: &mut Record, seen: &Workloads, now: Time) {
-    let mut strays: Vec<&Workload> = seen.workloads.iter().filter(|workload| is_stray(workload)).collect();
+pub(crate) fn take_in(record: &mut Record, listing: &Workloads, now: Time) {
+    let mut strays: Vec<&Workload> = listing.workloads.iter().filter(|workload| is_stray(workload)).collect();
     if !strays.is_empty() {
         let known: HashSet<&Ref> = record
             .all_entries()

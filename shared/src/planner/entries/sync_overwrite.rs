@@ -69,7 +69,7 @@ pub(crate) fn watch_if_deployed(entry: &mut Entry, index: &WorkloadIndex<'_>) {
 
 /// For what was woken while the rest sleep on. No wake will conclude its watch, which ends once no sync can overwrite it.
 pub(crate) fn end_watch_if_safe(entry: &mut Entry, workload: &Workload, draft: &Draft<'_>) {
-    if is_watched(entry) && !workload.is_off() && risk(entry, draft.seen, &draft.index, draft.now) == Risk::None {
+    if is_watched(entry) && !workload.is_off() && risk(entry, draft.listing, &draft.index, draft.now) == Risk::None {
         entry.watch.note(WatchEvent::RuledOut);
     }
 }
@@ -105,7 +105,7 @@ fn is_suspect(entry: &Entry, workload: &Workload) -> bool {
 }
 
 /// Whether a plan needs the deployers, and then the workloads as they are after that read.
-pub(crate) fn needs_deployers(sleep: &Sleep, seen: &Workloads) -> bool {
+pub(crate) fn needs_deployers(sleep: &Sleep, listing: &Workloads) -> bool {
     let is_all_restored = sleep
         .entries
         .iter()
@@ -113,7 +113,7 @@ pub(crate) fn needs_deployers(sleep: &Sleep, seen: &Workloads) -> bool {
     if (is_all_restored || sleep.phase == State::Asleep) && sleep.entries.iter().any(is_watched) {
         return true;
     }
-    let index = WorkloadIndex::new(seen);
+    let index = WorkloadIndex::new(listing);
     sleep
         .entries
         .iter()
@@ -124,15 +124,15 @@ fn began_before_the_write(began: Option<Time>, entry: &Entry) -> bool {
     began.is_none_or(|began| began <= entry.since + CACHE_LAG)
 }
 
-pub(crate) fn risk(entry: &Entry, seen: &Workloads, index: &WorkloadIndex<'_>, now: Time) -> Risk {
+pub(crate) fn risk(entry: &Entry, listing: &Workloads, index: &WorkloadIndex<'_>, now: Time) -> Risk {
     if !is_watched(entry) {
         return Risk::None;
     }
-    if seen.lacks(entry) {
+    if listing.lacks(entry) {
         return Risk::Unchecked;
     }
     let is_fresh = |read_at: Option<Time>| read_at.is_none_or(|read_at| read_at >= entry.since.min(now));
-    let Some(gitops) = seen.gitops.as_deref().filter(|gitops| is_fresh(gitops.read_at)) else {
+    let Some(gitops) = listing.gitops.as_deref().filter(|gitops| is_fresh(gitops.read_at)) else {
         return Risk::Unchecked;
     };
     let mut risk = Risk::None;
@@ -152,14 +152,14 @@ pub(crate) fn risk(entry: &Entry, seen: &Workloads, index: &WorkloadIndex<'_>, n
 }
 
 /// Whether the entry has nothing more to wait for, because its workload has been turned off on purpose.
-pub(crate) fn is_given_up(entry: &Entry, workload: &Workload, seen: &Workloads) -> bool {
-    let is_undecided = is_suspect(entry, workload) && seen.gitops.is_none();
+pub(crate) fn is_given_up(entry: &Entry, workload: &Workload, listing: &Workloads) -> bool {
+    let is_undecided = is_suspect(entry, workload) && listing.gitops.is_none();
     is_watched(entry) && workload.is_off() && !is_undecided
 }
 
 /// Makes each overwritten workload need a restore again, so that the rest of the plan treats it as asleep.
 pub(crate) fn reclaim(draft: &mut Draft<'_>) {
-    let Some(gitops) = draft.seen.gitops.as_deref() else {
+    let Some(gitops) = draft.listing.gitops.as_deref() else {
         return;
     };
     // A wake ends once no older sync is left, so an overwrite after that must show that its sync is that old.

@@ -61,10 +61,11 @@ fn review(draft: &mut Draft<'_>, mut entry: Entry) -> Option<Advanced> {
     }
     let advanced = steps::advance(draft, entry, Aim::Wake)?;
     let entry = &advanced.entry;
-    let has_lingered_enough =
-        advanced.step == Step::Enter(Stage::Lingering) && draft.now - entry.since >= LINGER && !draft.seen.lacks(entry);
+    let has_lingered_enough = advanced.step == Step::Enter(Stage::Lingering)
+        && draft.now - entry.since >= LINGER
+        && !draft.listing.lacks(entry);
     let is_given_up = draft.index.get(&entry.id).is_some_and(|workload| {
-        sync_overwrite::is_given_up(entry, workload, draft.seen) && !still_owns_field(workload)
+        sync_overwrite::is_given_up(entry, workload, draft.listing) && !still_owns_field(workload)
     });
     if has_lingered_enough || is_given_up {
         None
@@ -133,7 +134,7 @@ impl Remainder {
         let risk = |entry: &Entry| {
             (
                 entry.id.clone(),
-                sync_overwrite::risk(entry, draft.seen, &draft.index, draft.now),
+                sync_overwrite::risk(entry, draft.listing, &draft.index, draft.now),
             )
         };
         Self {
@@ -142,7 +143,7 @@ impl Remainder {
                 .filter(is_starting)
                 .map(|entry| entry.id.clone())
                 .collect(),
-            is_blind: entries.iter().any(|entry| draft.seen.lacks(entry)),
+            is_blind: entries.iter().any(|entry| draft.listing.lacks(entry)),
             risks: entries.iter().map(risk).collect(),
         }
     }
@@ -201,7 +202,7 @@ fn forget_what_is_done(draft: &mut Draft<'_>, remainder: Remainder, pace: Pace) 
             || entry.watch.outlasts_the_wake()
             || (is_patient && *risk == Risk::Possible)
             || (watches_pods && starting.contains(&entry.id))
-            || draft.seen.lacks(entry)
+            || draft.listing.lacks(entry)
             || workload.is_some_and(still_owns_field)
     });
 }
@@ -211,7 +212,7 @@ fn report_the_end(draft: &mut Draft<'_>, remainder: &Remainder) {
     let cause = |entry: &Entry| {
         let cause = match remainder.risks.get(&entry.id) {
             Some(Risk::Syncing(deployer)) => sync_overwrite::describe_sync(deployer),
-            _ if draft.seen.lacks(entry) => "it cannot be listed, so it is not known to be ready".into(),
+            _ if draft.listing.lacks(entry) => "it cannot be listed, so it is not known to be ready".into(),
             _ => draft
                 .index
                 .get(&entry.id)

@@ -83,15 +83,15 @@ pub(crate) fn refuse_sleeps(commands: &[Command], refusals: &mut Refusals, cause
 }
 
 /// Why a `sleep` fails before any write is sent.
-pub(crate) fn why_plan_fails_to_sleep(plan: &Plan, seen: &Workloads) -> Option<String> {
+pub(crate) fn why_plan_fails_to_sleep(plan: &Plan, listing: &Workloads) -> Option<String> {
     if plan.record.sleep.phase != State::Asleep || plan.blocked.is_some() {
         return plan.blocked.clone();
     }
-    why_nothing_is_off(&plan.record, seen)
+    why_nothing_is_off(&plan.record, listing)
 }
 
 /// The failed read or write that has left a sleep with nothing turned off, if one has.
-pub(crate) fn why_nothing_is_off(record: &Record, seen: &Workloads) -> Option<String> {
+pub(crate) fn why_nothing_is_off(record: &Record, listing: &Workloads) -> Option<String> {
     if record.sleep.phase != State::Asleep || record.must_restore() {
         return None;
     }
@@ -101,7 +101,8 @@ pub(crate) fn why_nothing_is_off(record: &Record, seen: &Workloads) -> Option<St
         .iter()
         .find_map(|entry| Some(format!("{}: {}", entry.id, entry.error.as_ref()?)));
     let failed_read = || {
-        seen.unreadable
+        listing
+            .unreadable
             .iter()
             .next()
             .map(|(kind, cause)| format!("cannot list {kind} objects: {cause}"))

@@ -62,13 +62,13 @@ pub(crate) fn defer(
     group: &Group<'_>,
     input: &PlanInput<'_>,
     intent: &Intent,
-    seen: &Workloads,
+    listing: &Workloads,
     jobs: &Observed<Vec<Ref>>,
 ) -> Option<Deferral> {
     if !may_defer(group, input, intent) {
         return None;
     }
-    let installs = seen.workloads.iter().filter(|workload| workload.is_first_install());
+    let installs = listing.workloads.iter().filter(|workload| workload.is_first_install());
     let mut waiting_for: Vec<Ref> = installs.map(|workload| workload.id.clone()).collect();
     if let Observed::Known(jobs) = jobs {
         waiting_for.extend_from_slice(jobs);

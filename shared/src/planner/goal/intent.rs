@@ -129,7 +129,7 @@ fn ended_its_activity(holds: &Holds, now: Time) -> bool {
     holds
         .automatic
         .iter()
-        .any(|need| need.holder.is_activity() && now < need.until)
+        .any(|hold| hold.holder.is_activity() && now < hold.until)
 }
 
 /// Whether there is waking to do that no schedule could call off. Only that is done when the namespaces cannot be read.

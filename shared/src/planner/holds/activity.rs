@@ -32,11 +32,11 @@ fn note(record: &mut Record, input: &PlanInput<'_>, holder: Holder, at: Time) {
         .holds
         .automatic
         .iter()
-        .any(|need| need.holder.is_activity() && need.at >= at)
+        .any(|hold| hold.holder.is_activity() && hold.at >= at)
     {
         return;
     }
-    record.holds.automatic.retain(|need| !need.holder.is_activity());
+    record.holds.automatic.retain(|hold| !hold.holder.is_activity());
     record.holds.automatic.push(AutomaticHold {
         holder,
         at,
@@ -53,13 +53,13 @@ pub(crate) fn note_what_is_known(record: &mut Record, input: &PlanInput<'_>, cre
         forget_if_turned_off(record, input);
         return;
     };
-    for need in record
+    for hold in record
         .holds
         .automatic
         .iter_mut()
-        .filter(|need| need.holder.is_activity())
+        .filter(|hold| hold.holder.is_activity())
     {
-        need.until = need.at + length;
+        hold.until = hold.at + length;
     }
     if let Some(created) = created {
         note(record, input, Holder::Creation, created);
@@ -88,8 +88,8 @@ fn forget_if_turned_off(record: &mut Record, input: &PlanInput<'_>) {
     record
         .holds
         .automatic
-        .retain(|need| !need.holder.is_activity() || need.installation != input.installation);
-    if !record.holds.automatic.iter().any(|need| need.holder.is_activity()) {
+        .retain(|hold| !hold.holder.is_activity() || hold.installation != input.installation);
+    if !record.holds.automatic.iter().any(|hold| hold.holder.is_activity()) {
         record.templates = None;
     }
 }
@@ -118,21 +118,22 @@ fn fingerprint(workload: &Workload) -> &str {
 }
 
 /// Compares the workloads with how they were last seen.
-pub(crate) fn note_deploys(record: &mut Record, input: &PlanInput<'_>, seen: &Workloads) {
+pub(crate) fn note_deploys(record: &mut Record, input: &PlanInput<'_>, listing: &Workloads) {
     let is_being_put_to_sleep = record.sleep.phase != State::Asleep && record.was_told_to_sleep();
-    if !is_being_put_to_sleep && let Some((at, id)) = latest_deploy(record, seen, input.now) {
+    if !is_being_put_to_sleep && let Some((at, id)) = latest_deploy(record, listing, input.now) {
         note(record, input, Holder::Deploy(id), at);
     }
     let before = record.templates.take();
     // What has gone may be put back by a drift correction, or may only have failed to be listed.
     let mut fingerprints = match &before {
-        Some(before) if record.sleep.phase == State::Asleep || !seen.unreadable.is_empty() => {
+        Some(before) if record.sleep.phase == State::Asleep || !listing.unreadable.is_empty() => {
             before.fingerprints.clone()
         }
         _ => BTreeMap::new(),
     };
     fingerprints.extend(
-        seen.workloads
+        listing
+            .workloads
             .iter()
             .map(|it| (it.id.to_string(), fingerprint(it).into())),
     );
@@ -145,7 +146,7 @@ pub(crate) fn note_deploys(record: &mut Record, input: &PlanInput<'_>, seen: &Wo
     };
 }
 
-fn latest_deploy(record: &Record, seen: &Workloads, now: Time) -> Option<(Time, Ref)> {
+fn latest_deploy(record: &Record, listing: &Workloads, now: Time) -> Option<(Time, Ref)> {
     let is_asleep = record.sleep.phase == State::Asleep;
     let at_bedtime: HashMap<&Ref, &String> = record.all_entries().map(|it| (&it.id, &it.template)).collect();
     let known_ids = record.templates.iter().flat_map(|it| it.fingerprints.keys());
@@ -177,16 +178,17 @@ fn latest_deploy(record: &Record, seen: &Workloads, now: Time) -> Option<(Time, 
             _ => Some(now),
         }
     };
-    seen.workloads
+    listing
+        .workloads
         .iter()
         .filter_map(|it| Some((deployed_at(it)?, it.id.clone())))
         .max()
 }
 
 /// Why it is not known that the namespace is idle.
-pub(crate) fn doubt(seen: &Workloads, last_request: &Observed<Option<Time>>) -> Option<String> {
+pub(crate) fn doubt(listing: &Workloads, last_request: &Observed<Option<Time>>) -> Option<String> {
     let unlisted = || {
-        let (kind, cause) = seen.unreadable.iter().next()?;
+        let (kind, cause) = listing.unreadable.iter().next()?;
         Some(format!(
             "a deploy would be missed, as {kind} objects cannot be listed: {cause}"
         ))

@@ -98,11 +98,11 @@ fn runs_only_in_sleeps(cron: &Cron, timetable: &Timetable, now: Time) -> bool {
 }
 
 /// Marks the CronJobs and ScheduledBackups that would never get to run on time if they were suspended.
-pub(crate) fn mark_runs_in_sleeps(seen: &mut Workloads, policy: &Policy, record: &Record, now: Time) {
-    if seen.workloads.iter().all(|workload| workload.cron.is_none()) {
+pub(crate) fn mark_runs_in_sleeps(listing: &mut Workloads, policy: &Policy, record: &Record, now: Time) {
+    if listing.workloads.iter().all(|workload| workload.cron.is_none()) {
         return;
     }
-    let index = WorkloadIndex::new(seen);
+    let index = WorkloadIndex::new(listing);
     let own_schedules = workloads::own_schedules(&policy.workloads);
     let needs_a_wake = |workload: &Workload| {
         // One that this sleep has suspended stays so, or a run that it has missed would start with its database off.
@@ -114,7 +114,7 @@ pub(crate) fn mark_runs_in_sleeps(seen: &mut Workloads, policy: &Policy, record:
         }
         // One that this sleep has left running keeps its wake, whatever has become of the schedule since.
         let holder = Holder::Run(workload.id.clone());
-        if record.has_a_group(State::Asleep) && record.holds.automatic.iter().any(|need| need.holder == holder) {
+        if record.has_a_group(State::Asleep) && record.holds.automatic.iter().any(|hold| hold.holder == holder) {
             return true;
         }
         let own_hours = workload
@@ -127,23 +127,24 @@ pub(crate) fn mark_runs_in_sleeps(seen: &mut Workloads, policy: &Policy, record:
             _ => false,
         }
     };
-    let marks: Vec<bool> = seen.workloads.iter().map(needs_a_wake).collect();
-    for (workload, mark) in seen.workloads.iter_mut().zip(marks) {
+    let marks: Vec<bool> = listing.workloads.iter().map(needs_a_wake).collect();
+    for (workload, mark) in listing.workloads.iter_mut().zip(marks) {
         workload.settings.runs_only_in_sleeps = mark;
     }
 }
 
 /// Whether the namespace is awake for a ScheduledBackup, whose status does not say when its backup has ended.
-pub(crate) fn needs_backups(record: &Record, seen: &Workloads, now: Time) -> bool {
+pub(crate) fn needs_backups(record: &Record, listing: &Workloads, now: Time) -> bool {
     let holds_it = |backup: &Workload| {
         let holder = Holder::Run(backup.id.clone());
         record
             .holds
             .automatic
             .iter()
-            .any(|need| need.holder == holder && record.holds.is_live(need, now))
+            .any(|hold| hold.holder == holder && record.holds.is_live(hold, now))
     };
-    seen.workloads
+    listing
+        .workloads
         .iter()
         .filter(|workload| workload.backs_up.is_some())
         .any(holds_it)
@@ -151,9 +152,13 @@ pub(crate) fn needs_backups(record: &Record, seen: &Workloads, now: Time) -> boo
 
 /// Gives each ScheduledBackup the Backups that it has under way. They are named after it. If they could not be
 /// listed, one may be.
-pub(crate) fn note_backups(seen: &mut Workloads, backups: &Observed<Vec<Ref>>) {
-    seen.has_backups = true;
-    for workload in seen.workloads.iter_mut().filter(|workload| workload.backs_up.is_some()) {
+pub(crate) fn note_backups(listing: &mut Workloads, backups: &Observed<Vec<Ref>>) {
+    listing.has_backups = true;
+    for workload in listing
+        .workloads
+        .iter_mut()
+        .filter(|workload| workload.backs_up.is_some())
+    {
         let is_its_own = |name: &&String| {
             name.rsplit_once('-')
                 .is_some_and(|(parent, _)| parent == workload.id.name)
@@ -191,15 +196,15 @@ fn is_due_in(group: &Group<'_>, intent: &Intent, now: Time) -> bool {
 }
 
 /// Whether the namespace wakes for any CronJob, or did when its record was written.
-pub(crate) fn is_in_use(record: &Record, seen: &Workloads) -> bool {
-    record.holds.automatic.iter().any(|need| need.holder.is_run())
-        || seen.workloads.iter().any(Workload::wakes_its_namespace)
+pub(crate) fn is_in_use(record: &Record, listing: &Workloads) -> bool {
+    record.holds.automatic.iter().any(|hold| hold.holder.is_run())
+        || listing.workloads.iter().any(Workload::wakes_its_namespace)
 }
 
 /// Replaces the holds for runs with those that the CronJobs call for now.
-pub(crate) fn note_runs(record: &mut Record, input: &PlanInput<'_>, seen: &Workloads) {
+pub(crate) fn note_runs(record: &mut Record, input: &PlanInput<'_>, listing: &Workloads) {
     let mut needs: Vec<AutomaticHold> = Vec::new();
-    for workload in &seen.workloads {
+    for workload in &listing.workloads {
         if let Some(Ok(work)) = CronWake::of(workload)
             && let Some(at) = work.run_to_wake_for(workload, record, input.now)
         {
@@ -213,21 +218,21 @@ pub(crate) fn note_runs(record: &mut Record, input: &PlanInput<'_>, seen: &Workl
         }
     }
     let is_unlisted =
-        |need: &AutomaticHold| matches!(&need.holder, Holder::Run(id) if seen.unreadable.contains_key(&id.kind));
+        |hold: &AutomaticHold| matches!(&hold.holder, Holder::Run(id) if listing.unreadable.contains_key(&id.kind));
     record
         .holds
         .automatic
-        .retain(|need| !need.holder.is_run() || is_unlisted(need));
+        .retain(|hold| !hold.holder.is_run() || is_unlisted(hold));
     record.holds.automatic.extend(needs);
     record.holds.sort();
 }
 
 /// The running Jobs that a sleep waits for. One that has had its own time from `wake-for` gets no more.
-pub(crate) fn without_timed_jobs(jobs: Observed<Vec<Ref>>, seen: &Workloads) -> Observed<Vec<Ref>> {
+pub(crate) fn without_timed_jobs(jobs: Observed<Vec<Ref>>, listing: &Workloads) -> Observed<Vec<Ref>> {
     let Observed::Known(mut running) = jobs else {
         return jobs;
     };
-    let cron_jobs = seen
+    let cron_jobs = listing
         .workloads
         .iter()
         .filter(|it| it.annotations.contains_key(WAKE_FOR) && matches!(CronWake::of(it), Some(Ok(_))));
@@ -236,8 +241,8 @@ pub(crate) fn without_timed_jobs(jobs: Observed<Vec<Ref>>, seen: &Workloads) -> 
     Observed::Known(running)
 }
 
-pub(crate) fn problems(seen: &Workloads) -> impl Iterator<Item = Problem> {
-    seen.workloads.iter().filter_map(|workload| {
+pub(crate) fn problems(listing: &Workloads) -> impl Iterator<Item = Problem> {
+    listing.workloads.iter().filter_map(|workload| {
         let fault = match CronWake::of(workload)? {
             Err(cause) => format!("nothing wakes for its runs, as {cause}"),
             Ok(_) => format!(

@@ -40,7 +40,7 @@ fn input<'a>(policy: &'a Policy, pause: &'a Pause, now: Time) -> PlanInput<'a> {
     }
 }
 
-fn seen(kind: &str, object: &Value) -> Workloads {
+fn listing(kind: &str, object: &Value) -> Workloads {
     Workloads {
         workloads: vec![Workload::parse(&Kind::named(kind).unwrap(), object)],
         ..Workloads::default()
@@ -55,7 +55,7 @@ fn web(image: &str, written: &str, rolled_out: &str) -> Workloads {
         json!({"type": "Progressing", "reason": "NewReplicaSetAvailable", "lastUpdateTime": today(rolled_out)});
     let metadata =
         json!({"name": "web", "generation": 5, "creationTimestamp": today("10:00"), "managedFields": [owner]});
-    seen(
+    listing(
         "Deployment",
         &json!({"metadata": metadata, "spec": {"template": image}, "status": {"observedGeneration": 5, "conditions": [progress]}}),
     )
@@ -164,14 +164,14 @@ fn the_run_to_wake_for_is_the_one_under_way_or_else_the_next() {
         (json!({"schedule": "@every 1h"}), json!({}), None),
     ] {
         let metadata = json!({"name": "backup", "annotations": {"clusternap/wake-for": "90m"}});
-        let found = seen(
+        let found = listing(
             "CronJob",
             &json!({"metadata": metadata, "spec": spec, "status": status}),
         );
         let mut record = Record::default();
         cronjobs::note_runs(&mut record, &input(&policy, &pause, at(NOW)), &found);
         assert_eq!(
-            record.holds.automatic.first().map(|need| need.at),
+            record.holds.automatic.first().map(|hold| hold.at),
             expected.map(at),
             "{spec} {status}"
         );
@@ -261,10 +261,10 @@ fn a_cron_job_wakes_its_namespace_only_if_every_run_falls_in_a_sleep_of_its_sche
         ([("schedule", "never")], json!({"schedule": "0 3 * * *"}), false),
         ([("idle-after", "2h")], json!({"schedule": "0 3 * * *"}), false),
     ] {
-        let mut seen = seen("CronJob", &json!({"spec": spec}));
-        cronjobs::mark_runs_in_sleeps(&mut seen, &policy(&annotations), &Record::default(), at(NOW));
+        let mut listing = listing("CronJob", &json!({"spec": spec}));
+        cronjobs::mark_runs_in_sleeps(&mut listing, &policy(&annotations), &Record::default(), at(NOW));
         assert_eq!(
-            seen.workloads[0].wakes_its_namespace(),
+            listing.workloads[0].wakes_its_namespace(),
             expected,
             "{annotations:?} {spec}"
         );

@@ -31,7 +31,7 @@ impl Week {
         }
     }
 
-    pub(crate) fn of(record: &Record, input: &PlanInput<'_>, seen: &Workloads, range: &Range<Time>) -> Self {
+    pub(crate) fn of(record: &Record, input: &PlanInput<'_>, listing: &Workloads, range: &Range<Time>) -> Self {
         let PlanInput { now, policy, pause, .. } = *input;
         let always = |why: &str| Self::always(policy.zone(), why);
         let timetable = match &policy.scope {
@@ -72,7 +72,7 @@ impl Week {
             };
             week.keep_awake(vec![start..pause.until.unwrap_or(range.end)]);
         }
-        week.add_runs(seen, range);
+        week.add_runs(listing, range);
         if let Some(length) = policy.idle_after {
             week.notes.push(format!(
                 "It also stays awake for {} after each wake, deploy or request",
@@ -83,7 +83,7 @@ impl Week {
     }
 
     /// With no holds and no pause, which pass. `None` is always awake.
-    pub(crate) fn by_schedule(timetable: Option<&Timetable>, seen: &Workloads, range: &Range<Time>) -> Self {
+    pub(crate) fn by_schedule(timetable: Option<&Timetable>, listing: &Workloads, range: &Range<Time>) -> Self {
         let Some(timetable) = timetable else {
             return Self::always(Zone::UTC, "it has no schedule");
         };
@@ -91,12 +91,12 @@ impl Week {
             timetable: timetable.clone(),
             notes: vec![],
         };
-        week.add_runs(seen, range);
+        week.add_runs(listing, range);
         week
     }
 
-    fn add_runs(&mut self, seen: &Workloads, range: &Range<Time>) {
-        for workload in &seen.workloads {
+    fn add_runs(&mut self, listing: &Workloads, range: &Range<Time>) {
+        for workload in &listing.workloads {
             let Some(Ok(work)) = CronWake::of(workload) else {
                 continue;
             };

@@ -37,16 +37,20 @@ pub(crate) struct WorkloadIndex<'a> {
 }
 
 impl<'a> WorkloadIndex<'a> {
-    pub(crate) fn new(seen: &'a Workloads) -> Self {
+    pub(crate) fn new(listing: &'a Workloads) -> Self {
         Self {
-            by_id: seen.workloads.iter().map(|workload| (&workload.id, workload)).collect(),
-            scalers: seen
+            by_id: listing
+                .workloads
+                .iter()
+                .map(|workload| (&workload.id, workload))
+                .collect(),
+            scalers: listing
                 .workloads
                 .iter()
                 .filter_map(|workload| Some((workload.target.as_ref()?, workload)))
                 .collect(),
-            backends: seen.backends.known().map_or(&[], Vec::as_slice),
-            infrastructure: seen.workloads.iter().find_map(infrastructure),
+            backends: listing.backends.known().map_or(&[], Vec::as_slice),
+            infrastructure: listing.workloads.iter().find_map(infrastructure),
         }
     }
 

@@ -30,7 +30,7 @@ pub(crate) enum Read {
 /// What has been read of one namespace so far.
 #[derive(Default)]
 pub(crate) struct Reads {
-    pub seen: Workloads,
+    pub listing: Workloads,
     /// Which workloads `seen` has.
     pub reading: Reading,
     pub last_request: Observed<Option<Time>>,
@@ -48,9 +48,9 @@ pub(crate) struct PodsLeft {
 
 impl Reads {
     /// Reads that consist of these workloads.
-    pub(crate) fn of(seen: Workloads, reading: Reading) -> Self {
+    pub(crate) fn of(listing: Workloads, reading: Reading) -> Self {
         Self {
-            seen,
+            listing,
             reading,
             ..Self::default()
         }

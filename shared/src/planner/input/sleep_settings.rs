@@ -86,13 +86,13 @@ fn share_with_backups(workloads: &mut [Workload]) {
 }
 
 /// An HPA leaves a zero alone, but no other count. So the HPAs matter only where a sleep has a size.
-pub(crate) fn needs_autoscalers(seen: &Workloads) -> bool {
-    seen.workloads.iter().any(|workload| workload.settings.size > 0)
+pub(crate) fn needs_autoscalers(listing: &Workloads) -> bool {
+    listing.workloads.iter().any(|workload| workload.settings.size > 0)
 }
 
 /// `hpas` are the namespace's.
-pub(crate) fn note_autoscalers(seen: &mut Workloads, hpas: &Observed<Vec<Value>>) {
-    for workload in seen.workloads.iter_mut().filter(|it| it.settings.size > 0) {
+pub(crate) fn note_autoscalers(listing: &mut Workloads, hpas: &Observed<Vec<Value>>) {
+    for workload in listing.workloads.iter_mut().filter(|it| it.settings.size > 0) {
         let scales_it = |hpa: &&Value| Ref::parse(hpa.field("/spec/scaleTargetRef")).as_ref() == Some(&workload.id);
         let obstacle = match hpas {
             Observed::Known(hpas) => hpas
@@ -104,19 +104,19 @@ pub(crate) fn note_autoscalers(seen: &mut Workloads, hpas: &Observed<Vec<Value>>
         workload.settings.obstacle = workload.settings.obstacle.take().or(obstacle);
     }
     if let Observed::Failed(cause) = hpas {
-        seen.unreadable.insert(AUTOSCALERS.into(), cause.clone());
+        listing.unreadable.insert(AUTOSCALERS.into(), cause.clone());
     }
 }
 
 /// Credits an HPA's target at its minimum. `hpas` are the namespace's, or `None` when they cannot be listed.
-pub(crate) fn note_minimums(seen: &mut Workloads, hpas: Option<&[Value]>) {
-    seen.has_minimums = true;
+pub(crate) fn note_minimums(listing: &mut Workloads, hpas: Option<&[Value]>) {
+    listing.has_minimums = true;
     let minimum_of = |hpa: &Value| {
         let target = Ref::parse(hpa.field("/spec/scaleTargetRef"))?;
         Some((target, hpa.number("/spec/minReplicas").unwrap_or(1)))
     };
     let minimums: HashMap<Ref, i64> = hpas.unwrap_or_default().iter().filter_map(minimum_of).collect();
-    for workload in seen.workloads.iter_mut().filter(|it| it.kind.switch.is_scale()) {
+    for workload in listing.workloads.iter_mut().filter(|it| it.kind.switch.is_scale()) {
         let is_set_by_an_hpa = workload
             .ownership
             .author()

@@ -14,7 +14,7 @@ pub(crate) fn is_asleep(entry: &Entry) -> bool {
 }
 
 /// `seen` may be older than the record's last writes, so the record speaks for the workloads that it has.
-pub(crate) fn extent(sleep: &Sleep, seen: &Workloads, index: &WorkloadIndex<'_>) -> Option<Extent> {
+pub(crate) fn extent(sleep: &Sleep, listing: &Workloads, index: &WorkloadIndex<'_>) -> Option<Extent> {
     if sleep.phase != State::Asleep {
         return None;
     }
@@ -48,6 +48,6 @@ pub(crate) fn extent(sleep: &Sleep, seen: &Workloads, index: &WorkloadIndex<'_>)
         !recorded.contains(&workload.id) && !workload.is_off() && workload.target.is_none() && !is_meant_to_run
     };
     let is_partial =
-        !sleep.unread.is_empty() || sleep.entries.iter().any(still_runs) || seen.workloads.iter().any(was_left_out);
+        !sleep.unread.is_empty() || sleep.entries.iter().any(still_runs) || listing.workloads.iter().any(was_left_out);
     Some(if is_partial { Extent::Partial } else { Extent::Whole })
 }

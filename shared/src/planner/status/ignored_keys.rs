@@ -85,8 +85,8 @@ pub(crate) fn of_workload(workload: &Workload, policy: &Policy) -> Vec<String> {
     faults
 }
 
-pub(crate) fn ignored_keys(seen: &Workloads, policy: &Policy) -> Option<Problem> {
-    let faults: Vec<String> = seen
+pub(crate) fn ignored_keys(listing: &Workloads, policy: &Policy) -> Option<Problem> {
+    let faults: Vec<String> = listing
         .workloads
         .iter()
         .flat_map(|workload| of_workload(workload, policy))

@@ -11,7 +11,7 @@ use crate::planner::holds::cronjobs;
 use crate::planner::input::workloads::Workloads;
 use crate::record::{Entry, Record, Sleep, Stage, Waits};
 
-pub(crate) fn problems(sleep: &Sleep, waits: &Waits, policy: &Policy, seen: &Workloads) -> Vec<Problem> {
+pub(crate) fn problems(sleep: &Sleep, waits: &Waits, policy: &Policy, listing: &Workloads) -> Vec<Problem> {
     let mut problems = Vec::from_iter(sleep.trouble.clone().map(Problem::Trouble));
     let is_left_on = |entry: &Entry| matches!(entry.stage, Stage::Waiting | Stage::Stopping) && !entry.unpermitted;
     if sleep.phase == State::Asleep
@@ -23,7 +23,7 @@ pub(crate) fn problems(sleep: &Sleep, waits: &Waits, policy: &Policy, seen: &Wor
     if let Some((workloads, cause)) = failed_writes(sleep, |entry| entry.stage == Stage::Restoring && !entry.refused) {
         problems.push(Problem::NotTurnedOn { workloads, cause });
     }
-    for (kind, cause) in &seen.unreadable {
+    for (kind, cause) in &listing.unreadable {
         problems.push(Problem::Unlisted {
             kind: kind.clone(),
             cause: cause.clone(),
@@ -39,7 +39,7 @@ pub(crate) fn problems(sleep: &Sleep, waits: &Waits, policy: &Policy, seen: &Wor
             });
         }
     }
-    problems.extend(cronjobs::problems(seen));
+    problems.extend(cronjobs::problems(listing));
     if let Scope::Broken(cause) = &policy.scope {
         problems.push(Problem::BrokenSchedule(cause.clone()));
     } else {
@@ -60,13 +60,14 @@ fn failed_writes(sleep: &Sleep, is_chosen: impl Fn(&Entry) -> bool) -> Option<(V
 }
 
 /// The workloads that are off, and that the record would not wake.
-fn off_and_not_owed<'a>(record: &Record, seen: &'a Workloads) -> HashSet<&'a Ref> {
+fn off_and_not_owed<'a>(record: &Record, listing: &'a Workloads) -> HashSet<&'a Ref> {
     let owed: HashSet<&Ref> = record
         .all_entries()
         .filter(|entry| entry.stage.is_owed())
         .map(|it| &it.id)
         .collect();
-    seen.workloads
+    listing
+        .workloads
         .iter()
         .filter(|it| (it.is_off() || it.value == it.settings.size) && !owed.contains(&it.id))
         .map(|it| &it.id)
@@ -74,13 +75,13 @@ fn off_and_not_owed<'a>(record: &Record, seen: &'a Workloads) -> HashSet<&'a Ref
 }
 
 /// Whether the history is worth reading for `lost_counts`.
-pub(crate) fn may_have_lost_counts(record: &Record, seen: &Workloads) -> bool {
-    !off_and_not_owed(record, seen).is_empty()
+pub(crate) fn may_have_lost_counts(record: &Record, listing: &Workloads) -> bool {
+    !off_and_not_owed(record, listing).is_empty()
 }
 
 /// Finds what a sleep turned off that no wake has followed and that the record no longer knows of. That is what is
 /// left when a record is damaged or removed by force, or when a namespace is restored after its record has gone.
-pub(crate) fn lost_counts(record: &Record, seen: &Workloads, history: &[Event]) -> Option<Problem> {
+pub(crate) fn lost_counts(record: &Record, listing: &Workloads, history: &[Event]) -> Option<Problem> {
     let mut never_woken: BTreeMap<&Ref, &Original> = BTreeMap::new();
     let mut last_sleeps: BTreeMap<Option<&String>, &[Original]> = BTreeMap::new();
     for event in history.iter().chain(record.events.iter().map(|pending| &pending.event)) {
@@ -105,7 +106,7 @@ pub(crate) fn lost_counts(record: &Record, seen: &Workloads, history: &[Event]) 
             }
         }
     }
-    let off = off_and_not_owed(record, seen);
+    let off = off_and_not_owed(record, listing);
     let lost: Vec<Original> = never_woken
         .into_values()
         .filter(|it| off.contains(&it.id))

@@ -29,14 +29,14 @@ pub(crate) fn summarize(
     cluster: &str,
     namespace: &Namespace,
     groups: &Groups<'_>,
-    seen: &Workloads,
+    listing: &Workloads,
     met: &[Problem],
 ) -> Summary {
     let Groups { record, input, .. } = groups;
     let policy = input.policy;
     let mut each = groups.each.iter().map(|(group, intent)| {
         (
-            summarize_group(groups, group, intent, &groups.view(group, seen)),
+            summarize_group(groups, group, intent, &groups.view(group, listing)),
             group,
             intent,
         )
@@ -63,7 +63,7 @@ pub(crate) fn summarize(
     for (other, group, intent) in each {
         add_own_hours(&mut summary, other, group, intent);
     }
-    summary.add_problems(&ignored_keys(seen, policy));
+    summary.add_problems(&ignored_keys(listing, policy));
     summary
 }
 
@@ -90,11 +90,11 @@ fn add_own_hours(summary: &mut Summary, other: Summary, group: &Group<'_>, inten
 }
 
 /// Fills in the fields that are about workloads, for one group.
-fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen: &Workloads) -> Summary {
+fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, listing: &Workloads) -> Summary {
     let Groups { record, input, .. } = groups;
     let PlanInput { now, policy, .. } = *input;
     let sleep = &*group.sleep;
-    let index = WorkloadIndex::new(seen);
+    let index = WorkloadIndex::new(listing);
     let off = sleep.entries.iter().filter(|it| it.stage.may_be_off());
     let still_off: Vec<Ref> = off.map(|it| it.id.clone()).collect();
     let due = if sleep.phase == State::Asleep {
@@ -110,12 +110,12 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen
             .free_since(due)
             .is_some_and(|due| now - due >= input.wake_timeout);
     let is_starting = |entry: &&Entry| {
-        let is_syncing = matches!(sync_overwrite::risk(entry, seen, &index, now), Risk::Syncing(_));
+        let is_syncing = matches!(sync_overwrite::risk(entry, listing, &index, now), Risk::Syncing(_));
         let lacks_pods = index.get(&entry.id).is_some_and(|workload| !workload.is_ready());
         sleep.phase == State::Waking && (lacks_pods || is_syncing)
     };
     // An entry that outlasts its wake is watched for a late zero.
-    let is_in_doubt = |entry: &Entry| seen.lacks(entry) || index.get(&entry.id).is_some_and(|it| it.is_off());
+    let is_in_doubt = |entry: &Entry| listing.lacks(entry) || index.get(&entry.id).is_some_and(|it| it.is_off());
     let is_all_up = still_off.is_empty() && !sleep.entries.iter().any(is_in_doubt);
     let uncounted = sleep.entries_in(Stage::Off).filter(|entry| entry.lacks_requests());
     let mut summary = Summary {
@@ -124,7 +124,7 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen
         } else {
             sleep.phase
         },
-        extent: extent(sleep, seen, &index),
+        extent: extent(sleep, listing, &index),
         ready: sleep.phase == State::Awake && sleep.trouble.is_none() && is_all_up && record.waits.awaited.is_empty(),
         reason: reason(groups, group, intent),
         since: sleep.since,
@@ -160,7 +160,7 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, seen
             .map(|it| Ref::new(Unit::of(&it.namespace).title(), &it.namespace));
         summary.not_ready.splice(..0, awaited.take(NAMED));
     }
-    summary.add_problems(&problems(sleep, &record.waits, policy, seen));
+    summary.add_problems(&problems(sleep, &record.waits, policy, listing));
     if is_late && !still_off.is_empty() {
         summary.add_problems([&Problem::Overdue(still_off)]);
     }
@@ -227,7 +227,7 @@ fn meters(sleep: &Sleep) -> Vec<Meter> {
     let running = sleep.entries.iter().flat_map(Entry::meters).chain(&sleep.dry_run.meter);
     for meter in running.filter(|meter| !meter.usage.is_zero()) {
         together
-            .entry((&meter.tally, meter.since))
+            .entry((&meter.kind, meter.since))
             .and_modify(|sum| sum.usage += meter.usage)
             .or_insert_with(|| meter.clone());
     }

@@ -14,8 +14,8 @@ use crate::planner::input::workloads::Workloads;
 use crate::record::{Entry, Record, Sleep, Stage};
 
 /// Describes each workload of a namespace, from its record and what was read.
-pub fn workloads(record: &Record, seen: &Workloads) -> Vec<WorkloadStatus> {
-    let index = WorkloadIndex::new(seen).or_backends(
+pub fn workloads(record: &Record, listing: &Workloads) -> Vec<WorkloadStatus> {
+    let index = WorkloadIndex::new(listing).or_backends(
         record
             .sleeps()
             .map(|sleep| &sleep.backends[..])
@@ -49,7 +49,7 @@ pub fn workloads(record: &Record, seen: &Workloads) -> Vec<WorkloadStatus> {
             (None, _) => None,
         };
         let (state, reason) = workload_state(sleep, entry, workload, index.skip(workload));
-        let awaited_sync = || match entry.map(|entry| sync_overwrite::risk(entry, seen, &index, entry.since))? {
+        let awaited_sync = || match entry.map(|entry| sync_overwrite::risk(entry, listing, &index, entry.since))? {
             Risk::Syncing(deployer) => Some(sync_overwrite::describe_sync(&deployer)),
             _ => None,
         };
@@ -81,7 +81,7 @@ pub fn workloads(record: &Record, seen: &Workloads) -> Vec<WorkloadStatus> {
             }),
         }
     };
-    seen.workloads.iter().map(describe).collect()
+    listing.workloads.iter().map(describe).collect()
 }
 
 fn how_far(workload: &Workload) -> String {

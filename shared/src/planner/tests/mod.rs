@@ -69,7 +69,7 @@ fn decide(record: &Record, scope: Scope, pause: &Pause, now: Time, workloads: Ve
     )
 }
 
-fn decide_on(record: &Record, scope: Scope, pause: &Pause, now: Time, seen: &Workloads) -> Plan {
+fn decide_on(record: &Record, scope: Scope, pause: &Pause, now: Time, listing: &Workloads) -> Plan {
     let policy = Policy::of(scope);
     let input = PlanInput {
         now,
@@ -85,7 +85,7 @@ fn decide_on(record: &Record, scope: Scope, pause: &Pause, now: Time, seen: &Wor
     sleeps::plan_groups(
         record.clone(),
         &groups::Groups::of(record, &input),
-        seen,
+        listing,
         &Default::default(),
     )
 }

@@ -99,8 +99,8 @@ impl Shop {
                     reads = Reads::of(snapshot.complete(listed, now), reading);
                 }
                 Read::Runs => reads.runs = Observed::Known(vec![]),
-                Read::Backends => reads.seen.backends = Observed::Known(vec![]),
-                Read::Minimums => reads.seen.has_minimums = true,
+                Read::Backends => reads.listing.backends = Observed::Known(vec![]),
+                Read::Minimums => reads.listing.has_minimums = true,
                 other => panic!("{other:?}"),
             }
         };

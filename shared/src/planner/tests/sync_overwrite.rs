@@ -51,13 +51,13 @@ fn application(sync: Sync, ignored: &str) -> GitOps {
 /// One look, whose writes all succeed. Returns them.
 fn look_beside(record: &mut Record, gitops: GitOps, now: Time, workload: Workload) -> Vec<Verb> {
     let gitops = Some(Arc::new(gitops));
-    let seen = Workloads {
+    let listing = Workloads {
         workloads: vec![workload],
         backends: Observed::Known(vec![]),
         gitops,
         ..Workloads::default()
     };
-    let plan = decide_on(record, office(), &Pause::default(), now, &seen);
+    let plan = decide_on(record, office(), &Pause::default(), now, &listing);
     let results: Vec<_> = plan.actions.into_iter().map(|action| (action, Outcome::Done)).collect();
     *record = plan.record;
     settle(record, &results, now);

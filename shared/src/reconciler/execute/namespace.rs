@@ -162,7 +162,7 @@ fn why_sleep_failed(last: &Round) -> Option<String> {
         .find(|problem| matches!(problem, Problem::SleepBlocked(_)));
     match blocked {
         Some(problem) if record.sleep.phase != State::Asleep => Some(problem.to_string()),
-        _ => commands::why_nothing_is_off(record, &last.reads.seen),
+        _ => commands::why_nothing_is_off(record, &last.reads.listing),
     }
 }
 
@@ -176,9 +176,9 @@ fn outcome(pass: &Pass<'_>, last: Round, refusals: Refusals, changes: Changes) -
         results,
         ..
     } = last;
-    let summary = snapshot.summary(&pass.context(), snapshot.record(), &reads.seen, &problems);
+    let summary = snapshot.summary(&pass.context(), snapshot.record(), &reads.listing, &problems);
     if !results.is_empty() {
-        reads.seen.workloads = Vec::new();
+        reads.listing.workloads = Vec::new();
         reads.reading = Reading::Nothing;
         snapshot.cluster_state.taken_at = pass.now();
     }

@@ -55,7 +55,7 @@ impl NamespaceOutcome {
         let is_a_group = |name: &str| Unit::of(name) == Unit::Asset(AssetKind::NodeGroup);
         let own = commands
             .iter()
-            .filter(|it| it.order.namespace() == Some(self.snapshot.name()));
+            .filter(|it| it.kind.namespace() == Some(self.snapshot.name()));
         self.snapshot.assets_down.iter().any(|it| is_a_group(&it.namespace))
             && own
                 .zip(&self.refusals)

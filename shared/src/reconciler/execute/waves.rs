@@ -96,7 +96,7 @@ async fn wave(reader: &Reader<'_>, snapshots: Vec<Snapshot>, depth: Reading) -> 
     let mut plain = Vec::new();
     let mut beside_syncs = Vec::new();
     for (snapshot, reads) in to_read.into_iter().zip(all_reads) {
-        if needs::deployers(snapshot.record(), &reads.seen) {
+        if needs::deployers(snapshot.record(), &reads.listing) {
             beside_syncs.push(snapshot);
         } else {
             plain.push((snapshot, reads));
@@ -148,7 +148,7 @@ async fn execute_each(
     let mut by_namespace: HashMap<&str, Vec<Command>> = HashMap::new();
     for command in commands {
         by_namespace
-            .entry(command.order.namespace().unwrap_or_default())
+            .entry(command.kind.namespace().unwrap_or_default())
             .or_default()
             .push(command.clone());
     }

@@ -31,15 +31,15 @@ impl Reader<'_> {
             Read::Workloads(reading) => *reads = self.workloads(&[snapshot], reading).await.pop().unwrap_or_default(),
             Read::WorkloadsAfterDeployers => {
                 let mut again = self.workloads_after_deployers(&[snapshot], reads.reading, since).await;
-                reads.seen = again.pop().unwrap_or_default().seen;
+                reads.listing = again.pop().unwrap_or_default().listing;
             }
-            Read::Deployers => reads.seen.gitops = Some(self.gitops(since).await),
-            Read::Backups => cronjobs::note_backups(&mut reads.seen, &self.running_backups(snapshot).await),
+            Read::Deployers => reads.listing.gitops = Some(self.gitops(since).await),
+            Read::Backups => cronjobs::note_backups(&mut reads.listing, &self.running_backups(snapshot).await),
             Read::LastRequest => reads.last_request = self.last_request(snapshot).await,
             Read::Runs => reads.runs = self.running_jobs(snapshot).await,
             Read::Pods => reads.pods = self.pods_left(snapshot).await,
-            Read::Backends => reads.seen.backends = self.backends(snapshot).await,
-            Read::Minimums => self.note_minimums(snapshot, &mut reads.seen).await,
+            Read::Backends => reads.listing.backends = self.backends(snapshot).await,
+            Read::Minimums => self.note_minimums(snapshot, &mut reads.listing).await,
         }
     }
 }

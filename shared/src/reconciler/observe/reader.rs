@@ -39,7 +39,7 @@ pub(crate) struct Kinds {
 
 /// The objects of one kind, and by namespace why they could not be listed there.
 #[derive(Default)]
-struct Listing {
+struct KindList {
     workloads: Vec<Workload>,
     failures: Vec<(String, String)>,
 }
@@ -154,14 +154,14 @@ impl<'a> Reader<'a> {
     /// The workloads of these namespaces, in their order, with one list for each kind.
     pub(crate) async fn workloads(&self, snapshots: &[&Snapshot], reading: Reading) -> Vec<Reads> {
         let mut all_reads = self.list_workloads(snapshots, reading).await;
-        let sized = |reads: &Reads| reading == Reading::Everything && sleep_settings::needs_autoscalers(&reads.seen);
+        let sized = |reads: &Reads| reading == Reading::Everything && sleep_settings::needs_autoscalers(&reads.listing);
         if all_reads.iter().any(sized) {
             let hpas = self.autoscalers().boxed().await;
             for (snapshot, reads) in snapshots.iter().zip(&mut all_reads).filter(|(_, reads)| sized(reads)) {
                 let own = hpas
                     .as_ref()
                     .map(|all| all.get(snapshot.name()).cloned().unwrap_or_default());
-                sleep_settings::note_autoscalers(&mut reads.seen, &own.into());
+                sleep_settings::note_autoscalers(&mut reads.listing, &own.into());
             }
         }
         all_reads
@@ -175,10 +175,10 @@ impl<'a> Reader<'a> {
     }
 
     /// The HPAs decide only what a sleep is credited with here, so one list serves the whole pass.
-    pub(crate) async fn note_minimums(&self, snapshot: &Snapshot, seen: &mut Workloads) {
+    pub(crate) async fn note_minimums(&self, snapshot: &Snapshot, listing: &mut Workloads) {
         let all = self.hpas().await.as_ref().ok();
         sleep_settings::note_minimums(
-            seen,
+            listing,
             all.map(|all| all.get(snapshot.name()).map_or(&[][..], Vec::as_slice)),
         );
     }
@@ -212,22 +212,22 @@ impl<'a> Reader<'a> {
         // KEDA reports that it has scaled a target only after it has. With the scalers read first, a target that runs
         // despite that report has been scaled back up.
         let (scalers, others): (Vec<_>, Vec<_>) = wanted.iter().partition(|(kind, _)| kind.traits().scales_another());
-        let mut listings = Vec::new();
+        let mut lists = Vec::new();
         for batch in [scalers, others] {
             let listed = join_all(batch.iter().map(|(kind, namespaces)| self.list(kind, namespaces))).await;
-            listings.extend(batch.iter().map(|(kind, _)| &kind.name).zip(listed));
+            lists.extend(batch.iter().map(|(kind, _)| &kind.name).zip(listed));
         }
-        listings.sort_by_key(|(kind, _)| *kind);
+        lists.sort_by_key(|(kind, _)| *kind);
         let mut by_namespace: HashMap<String, Workloads> = HashMap::new();
-        for (kind, listing) in listings {
-            for workload in listing.workloads {
+        for (kind, list) in lists {
+            for workload in list.workloads {
                 by_namespace
                     .entry(workload.namespace.clone())
                     .or_default()
                     .workloads
                     .push(workload);
             }
-            for (namespace, cause) in listing.failures {
+            for (namespace, cause) in list.failures {
                 by_namespace
                     .entry(namespace)
                     .or_default()
@@ -238,12 +238,12 @@ impl<'a> Reader<'a> {
         let mut unknown = kinds.unknown.clone();
         unknown.retain(|kind, _| !wanted.iter().any(|(listed, _)| listed.name == *kind));
         let reads = |snapshot: &&Snapshot| {
-            let seen = snapshot.workloads_of_asset().unwrap_or_else(|| {
+            let listing = snapshot.workloads_of_asset().unwrap_or_else(|| {
                 let mut listed = by_namespace.remove(snapshot.name()).unwrap_or_default();
                 listed.unreadable.extend(unknown.clone());
                 snapshot.complete(listed, self.pass.planned_time())
             });
-            Reads::of(seen, reading)
+            Reads::of(listing, reading)
         };
         snapshots.iter().map(reads).collect()
     }
@@ -261,18 +261,18 @@ impl<'a> Reader<'a> {
         let gitops = self.gitops(since).await;
         let mut all_reads = self.workloads(snapshots, reading).await;
         for reads in &mut all_reads {
-            reads.seen.gitops = Some(gitops.clone());
+            reads.listing.gitops = Some(gitops.clone());
         }
         all_reads
     }
 
-    async fn list(&self, kind: &Arc<Kind>, namespaces: &HashSet<&str>) -> Listing {
+    async fn list(&self, kind: &Arc<Kind>, namespaces: &HashSet<&str>) -> KindList {
         let Some(kind) = self.served(kind).await else {
-            return Listing::default();
+            return KindList::default();
         };
         let error = match self.pass.api.workloads(&kind, namespaces).await {
             Ok(workloads) => {
-                return Listing {
+                return KindList {
                     workloads,
                     failures: vec![],
                 };
@@ -287,25 +287,25 @@ impl<'a> Reader<'a> {
             .iter()
             .map(|namespace| (namespace.to_string(), error.to_string()))
             .collect();
-        Listing {
+        KindList {
             workloads: vec![],
             failures,
         }
     }
 
-    async fn list_one_by_one(&self, kind: &Arc<Kind>, namespaces: &HashSet<&str>) -> Listing {
+    async fn list_one_by_one(&self, kind: &Arc<Kind>, namespaces: &HashSet<&str>) -> KindList {
         // In the order of their names, so that a seed of the simulation always sends the same requests.
         let namespaces = BTreeSet::from_iter(namespaces.iter().copied());
         let each: Vec<HashSet<&str>> = namespaces.iter().map(|namespace| HashSet::from([*namespace])).collect();
         let lists = join_all(each.iter().map(|one| self.pass.api.workloads(kind, one))).await;
-        let mut listing = Listing::default();
+        let mut list = KindList::default();
         for (namespace, listed) in namespaces.iter().zip(lists) {
             match listed {
-                Ok(found) => listing.workloads.extend(found),
-                Err(error) => listing.failures.push((namespace.to_string(), error.to_string())),
+                Ok(found) => list.workloads.extend(found),
+                Err(error) => list.failures.push((namespace.to_string(), error.to_string())),
             }
         }
-        listing
+        list
     }
 
     pub(crate) async fn webhook_services(&self, since: Moment) -> Arc<Result<WebhookServices, ApiError>> {
@@ -377,11 +377,11 @@ impl<'a> Reader<'a> {
                 self.pass.api.runs(kind, &namespaces).await
             }
         };
-        let (pods, listings) = futures::join!(self.pods(since), join_all(RUN_KINDS.iter().map(list)));
+        let (pods, lists) = futures::join!(self.pods(since), join_all(RUN_KINDS.iter().map(list)));
         let mut runs: HashMap<String, BTreeSet<Ref>> = HashMap::new();
         let mut are_jobs_unlisted = false;
-        for (kind, listing) in RUN_KINDS.iter().zip(listings) {
-            match listing {
+        for (kind, found) in RUN_KINDS.iter().zip(lists) {
+            match found {
                 // An older role may not list this kind. Its pods tell the same, except between two steps.
                 Err(error) if error.code() == Some(403) => are_jobs_unlisted |= kind.name == "Job",
                 listed => {

@@ -33,7 +33,7 @@ pub(crate) async fn hourly(pass: &Pass<'_>, ledger: &Ledger) -> Result<(), Ledge
                 .into_iter()
                 .filter(|other| config.cluster(&other.cluster).is_err())
             {
-                see_off(ledger, config, other, now).await?;
+                forget_cluster(ledger, config, other, now).await?;
             }
         }
     }
@@ -46,7 +46,7 @@ pub(crate) async fn hourly(pass: &Pass<'_>, ledger: &Ledger) -> Result<(), Ledge
 }
 
 /// For a cluster that the file does not list. One that is found by tag keeps its heartbeat fresh.
-async fn see_off(ledger: &Ledger, config: &Config, heartbeat: Heartbeat, now: Time) -> Result<(), LedgerError> {
+async fn forget_cluster(ledger: &Ledger, config: &Config, heartbeat: Heartbeat, now: Time) -> Result<(), LedgerError> {
     let cluster = &heartbeat.cluster;
     let silence = heartbeat.seen.map_or(TimeDelta::MAX, |seen| now - seen);
     if silence > FORGOTTEN_AFTER {

@@ -9,7 +9,7 @@ use crate::model::node::{Level, NodeWatch};
 use crate::model::status::{Heartbeat, State, Summary};
 use crate::reconciler::execute::outcome::NamespaceOutcome;
 use crate::reconciler::observe::reader::Reader;
-use crate::reconciler::queries::nodes::{market, quotes_for, take_census};
+use crate::reconciler::queries::nodes::{market, node_report, quotes_for};
 
 /// Long enough for Cluster Autoscaler, which waits 10 minutes and then drains.
 const SETTLING_TIME: TimeDelta = TimeDelta::minutes(30);
@@ -86,10 +86,10 @@ pub(crate) async fn watch_nodes(
     let mut warning = None;
     if let Some(nodes) = nodes
         && pass.env.config.error.is_none()
-        && is_census_due(summaries, watch.explained_at, seen)
+        && is_report_due(summaries, watch.explained_at, seen)
     {
         watch.explained_at = Some(seen);
-        match take_census(reader, nodes, &watch.quotes, watch.level.asleep).await {
+        match node_report(reader, nodes, &watch.quotes, watch.level.asleep).await {
             Ok(node_report) => ledger.put_node_report(node_report).await?,
             Err(cause) => warning = Some(format!("the nodes that are still up are not explained: {cause}")),
         }
@@ -105,7 +105,7 @@ pub(crate) async fn watch_nodes(
 }
 
 /// Once for each sleep, and again on each further day that it lasts.
-fn is_census_due(summaries: &[Summary], last: Option<Time>, now: Time) -> bool {
+fn is_report_due(summaries: &[Summary], last: Option<Time>, now: Time) -> bool {
     let sleeping = summaries.iter().filter(|summary| summary.state == State::Asleep);
     let Some(settled) = sleeping
         .filter_map(|it| Some(it.since? + SETTLING_TIME))

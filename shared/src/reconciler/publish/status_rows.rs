@@ -98,7 +98,7 @@ pub(crate) async fn post_statuses(
         let awaits_a_fix =
             refresh == Refresh::ChangedOrReverted && before.is_some_and(|it| !it.summary.will_be_reverted.is_empty());
         let wants_advice =
-            refresh == Refresh::All || awaits_a_fix || outcome.reads.seen.gitops.is_some() || is_incomplete;
+            refresh == Refresh::All || awaits_a_fix || outcome.reads.listing.gitops.is_some() || is_incomplete;
         subjects.push(Subject {
             outcome,
             before,
@@ -159,8 +159,8 @@ async fn post(
     }
     if let Some(inventory) = inventory {
         summary.add_problems(&lost_counts(ledger, subject, inventory, now).await?);
-        if summary.asset.is_none() && (inventory.seen.unreadable.is_empty() || summary.requests.is_none()) {
-            summary.requests = Some(requests::total(outcome.snapshot.record(), &inventory.seen.workloads));
+        if summary.asset.is_none() && (inventory.listing.unreadable.is_empty() || summary.requests.is_none()) {
+            summary.requests = Some(requests::total(outcome.snapshot.record(), &inventory.listing.workloads));
         }
     }
     let reports_on_it = retention::reports_on(&outcome.snapshot.record().sleep, &outcome.snapshot.input(now));
@@ -231,7 +231,8 @@ async fn lost_counts(
     now: crate::model::Time,
 ) -> Result<Option<Problem>, LedgerError> {
     let NamespaceOutcome { snapshot, summary, .. } = subject.outcome;
-    if !subject.may_have_lost_its_record() || !planner::status::may_have_lost_counts(snapshot.record(), &inventory.seen)
+    if !subject.may_have_lost_its_record()
+        || !planner::status::may_have_lost_counts(snapshot.record(), &inventory.listing)
     {
         return Ok(None);
     }
@@ -242,7 +243,7 @@ async fn lost_counts(
         .await?;
     Ok(planner::status::lost_counts(
         snapshot.record(),
-        &inventory.seen,
+        &inventory.listing,
         &history,
     ))
 }
@@ -259,7 +260,7 @@ async fn post_detail(
     routes: Option<Vec<Route>>,
 ) -> Result<String, LedgerError> {
     let Summary { cluster, name, .. } = &subject.outcome.summary;
-    let unlisted = &inventory.seen.unreadable;
+    let unlisted = &inventory.listing.unreadable;
     let pods_are_unlisted =
         matches!(inventory.pods, Observed::Failed(_)) || matches!(inventory.load_balancers, Observed::Failed(_));
     let is_whole = unlisted.is_empty() && !pods_are_unlisted;
@@ -296,10 +297,15 @@ async fn post_advice(
     inventory: &Inventory<'_>,
 ) -> Result<Vec<Advice>, LedgerError> {
     let Summary { cluster, name, .. } = &subject.outcome.summary;
-    let unlisted = &inventory.seen.unreadable;
-    let mut advice = examine_namespace(reader, &subject.outcome.snapshot, &inventory.seen, &Default::default())
-        .await
-        .workloads;
+    let unlisted = &inventory.listing.unreadable;
+    let mut advice = examine_namespace(
+        reader,
+        &subject.outcome.snapshot,
+        &inventory.listing,
+        &Default::default(),
+    )
+    .await
+    .workloads;
     if !unlisted.is_empty() {
         let earlier = ledger.advice(cluster, name).await.unwrap_or_default();
         advice.extend(earlier.into_iter().filter(|it| unlisted.contains_key(&it.id.kind)));

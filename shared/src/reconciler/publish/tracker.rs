@@ -165,7 +165,7 @@ enum Outbox {
 }
 
 fn summary_for<'a>(command: &Command, report: &'a RunReport) -> Option<&'a crate::model::status::Summary> {
-    let name = command.order.namespace()?;
+    let name = command.kind.namespace()?;
     report.summaries().find(|summary| summary.name == name)
 }
 

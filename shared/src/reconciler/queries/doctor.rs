@@ -22,7 +22,7 @@ pub(crate) struct Surroundings {
 pub(crate) async fn examine_namespace(
     reader: &Reader<'_>,
     snapshot: &Snapshot,
-    seen: &Workloads,
+    listing: &Workloads,
     around: &Surroundings,
 ) -> Report {
     if !snapshot.is_namespace() {
@@ -30,7 +30,7 @@ pub(crate) async fn examine_namespace(
     }
     let gitops = reader.gitops(snapshot.cluster_state.moment).await;
     let examination = Examination {
-        seen,
+        listing,
         gitops: &gitops,
         record: Some(snapshot.record()),
         hpas: around.hpas.get(snapshot.name()).map_or(&[], Vec::as_slice),

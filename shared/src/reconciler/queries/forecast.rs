@@ -16,7 +16,7 @@ use crate::savings::requests;
 use crate::schedule::{Schedule, Timetable, Window, Zone};
 
 /// With a `trial`, every namespace that could sleep has that schedule.
-pub(crate) async fn foresee(pass: &Pass<'_>, mut snapshots: Vec<Snapshot>, trial: Option<&Timetable>) -> Outlook {
+pub(crate) async fn forecast_of(pass: &Pass<'_>, mut snapshots: Vec<Snapshot>, trial: Option<&Timetable>) -> Outlook {
     snapshots.retain(|it| !it.is_gone && !it.namespace.is_protected() && it.is_namespace());
     let any_hours = Timetable::single("", Schedule::awake_in(vec![Window::NEVER], Zone::UTC));
     for snapshot in &mut snapshots {
@@ -38,7 +38,7 @@ pub(crate) async fn foresee(pass: &Pass<'_>, mut snapshots: Vec<Snapshot>, trial
 
     let failures: BTreeSet<String> = subjects
         .iter()
-        .flat_map(|subject| failed_reads(&subject.seen))
+        .flat_map(|subject| failed_reads(&subject.listing))
         .collect();
     let mut outlook = Outlook {
         cluster: pass.cluster.name.clone(),
@@ -57,37 +57,37 @@ pub(crate) async fn foresee(pass: &Pass<'_>, mut snapshots: Vec<Snapshot>, trial
             .push(format!("cannot list the nodes, so their prices are not used: {error}")),
     }
     for (subject, sleep) in subjects.iter().zip(forecast::sleeps(&subjects, pass.now())) {
-        if !subject.seen.workloads.is_empty() {
+        if !subject.listing.workloads.is_empty() {
             outlook.namespaces.push(forecast::assess(subject, &sleep));
         }
     }
     outlook
 }
 
-async fn subject<'a>(reader: &Reader<'_>, snapshot: &'a Snapshot, Reads { mut seen, .. }: Reads) -> Subject<'a> {
+async fn subject<'a>(reader: &Reader<'_>, snapshot: &'a Snapshot, Reads { mut listing, .. }: Reads) -> Subject<'a> {
     let mut advice = Vec::new();
-    if !seen.workloads.is_empty() {
-        seen.backends = reader.backends(snapshot).await;
-        advice = examine_namespace(reader, snapshot, &seen, &Default::default())
+    if !listing.workloads.is_empty() {
+        listing.backends = reader.backends(snapshot).await;
+        advice = examine_namespace(reader, snapshot, &listing, &Default::default())
             .await
             .workloads;
-        seen.workloads = requests::by_day(snapshot.record(), &seen.workloads);
-        reader.note_minimums(snapshot, &mut seen).await;
+        listing.workloads = requests::by_day(snapshot.record(), &listing.workloads);
+        reader.note_minimums(snapshot, &mut listing).await;
     }
     Subject {
         namespace: &snapshot.namespace,
         policy: &snapshot.policy,
-        seen,
+        listing,
         advice,
     }
 }
 
-fn failed_reads(seen: &Workloads) -> Vec<String> {
-    let unlisted = seen
+fn failed_reads(listing: &Workloads) -> Vec<String> {
+    let unlisted = listing
         .unreadable
         .iter()
         .map(|(kind, cause)| format!("cannot list {kind} objects: {cause}"));
-    let guards = seen.backends.failure().into_iter();
+    let guards = listing.backends.failure().into_iter();
     unlisted
         .chain(guards.map(|cause| format!("cannot read a safety check: {cause}")))
         .collect()
@@ -98,7 +98,7 @@ fn doubts(subjects: &[Subject<'_>]) -> Vec<String> {
     let scheduled = || {
         subjects
             .iter()
-            .filter(|it| it.policy.timetable().is_some() && !it.seen.workloads.is_empty())
+            .filter(|it| it.policy.timetable().is_some() && !it.listing.workloads.is_empty())
     };
     let mut doubts = Vec::new();
     let used: Vec<&String> = scheduled()

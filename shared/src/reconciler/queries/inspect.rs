@@ -10,9 +10,9 @@ use tokio::time::Instant;
 
 use super::doctor::{examine_access, examine_namespace, read_surroundings};
 use super::error::QueryError;
-use super::forecast::foresee;
+use super::forecast::forecast_of;
 use super::inventory::{Inventory, take_inventory};
-use super::nodes::{quotes_for, take_census};
+use super::nodes::{node_report, quotes_for};
 use crate::config::Cluster;
 use crate::gitops::doctor::{self, Finding, Severity};
 use crate::model::command::selection::Selection;
@@ -125,8 +125,8 @@ impl<'a> Inspector<'a> {
             .workloads(&Vec::from_iter(&snapshots), Reading::Everything)
             .await;
         let mut weeks = HashMap::new();
-        for (snapshot, Reads { seen, .. }) in snapshots.iter().zip(all_reads) {
-            if let Some((kind, cause)) = seen
+        for (snapshot, Reads { listing, .. }) in snapshots.iter().zip(all_reads) {
+            if let Some((kind, cause)) = listing
                 .unreadable
                 .iter()
                 .find(|(kind, _)| Traits::of(kind).runs == Runs::Jobs)
@@ -138,7 +138,7 @@ impl<'a> Inspector<'a> {
             }
             weeks.insert(
                 snapshot.name(),
-                Week::of(snapshot.record(), &snapshot.input(pass.now()), &seen, &range),
+                Week::of(snapshot.record(), &snapshot.input(pass.now()), &listing, &range),
             );
         }
         let unmanaged = || Week::always(Zone::UTC, "it has no schedule");
@@ -161,15 +161,15 @@ impl<'a> Inspector<'a> {
         let inventories = read_everything(&reader, &snapshots).await;
         let mut statuses = Vec::new();
         for (snapshot, mut inventory) in snapshots.into_iter().zip(inventories) {
-            let mut reads = Reads::of(inventory.seen.into_owned(), Reading::Everything);
+            let mut reads = Reads::of(inventory.listing.into_owned(), Reading::Everything);
             let record = reader
                 .decide(&snapshot, &mut reads, |reads, now| {
                     record_as_seen(&snapshot, reads, now)
                 })
                 .await;
-            inventory.seen = std::borrow::Cow::Owned(reads.seen);
+            inventory.listing = std::borrow::Cow::Owned(reads.listing);
             let detail = Some(inventory.detail(&record));
-            let summary = snapshot.summary(&pass.context(), &record, &inventory.seen, &inventory.problems());
+            let summary = snapshot.summary(&pass.context(), &record, &inventory.listing, &inventory.problems());
             statuses.push(NamespaceStatus { summary, detail });
         }
         Ok((
@@ -190,7 +190,7 @@ impl<'a> Inspector<'a> {
 
         let mut previews = Vec::new();
         for (snapshot, inventory) in snapshots.into_iter().zip(inventories) {
-            previews.push(preview(&reader, snapshot, inventory.seen.into_owned()).await);
+            previews.push(preview(&reader, snapshot, inventory.listing.into_owned()).await);
         }
         Ok(previews)
     }
@@ -201,7 +201,7 @@ impl<'a> Inspector<'a> {
         let view = observe_unmanaged_too(&pass).await?;
         match view.cluster_state.namespace_list_error.clone() {
             Some(cause) => Err(QueryError::Namespaces(cause)),
-            None => Ok(foresee(&pass, view.snapshots, trial).await),
+            None => Ok(forecast_of(&pass, view.snapshots, trial).await),
         }
     }
 
@@ -215,7 +215,7 @@ impl<'a> Inspector<'a> {
             .count();
         let nodes = pass.api.nodes().await?;
         let quotes = quotes_for(&pass, &nodes, &[], &Default::default()).await;
-        take_census(&Reader::new(&pass, &[]), nodes, &quotes, asleep).await
+        node_report(&Reader::new(&pass, &[]), nodes, &quotes, asleep).await
     }
 
     /// Examines the managed namespaces of a live cluster.
@@ -234,13 +234,13 @@ impl<'a> Inspector<'a> {
         for (snapshot, inventory) in snapshots
             .iter()
             .zip(&mut inventories)
-            .filter(|(_, it)| it.seen.backends.is_unread())
+            .filter(|(_, it)| it.listing.backends.is_unread())
         {
-            inventory.seen.to_mut().backends = reader.backends(snapshot).await;
+            inventory.listing.to_mut().backends = reader.backends(snapshot).await;
         }
         let workloads: Vec<&Workload> = inventories
             .iter()
-            .flat_map(|inventory| &inventory.seen.workloads)
+            .flat_map(|inventory| &inventory.listing.workloads)
             .filter(|workload| workload.provider.has_manifests())
             .collect();
         let findings = examine_access(&reader, &cluster_state, &workloads).await;
@@ -280,7 +280,7 @@ impl<'a> Inspector<'a> {
                 .summary(
                     &pass.context(),
                     snapshot.record(),
-                    &inventory.seen,
+                    &inventory.listing,
                     &inventory.problems(),
                 )
                 .problem_messages()
@@ -290,7 +290,7 @@ impl<'a> Inspector<'a> {
                     .findings
                     .push(Finding::new("namespace-problem", Severity::Warning, message));
             }
-            report.extend(examine_namespace(&reader, snapshot, &inventory.seen, &surroundings).await);
+            report.extend(examine_namespace(&reader, snapshot, &inventory.listing, &surroundings).await);
         }
         Ok(report)
     }
@@ -310,7 +310,7 @@ async fn read_everything(reader: &Reader<'_>, snapshots: &[Snapshot]) -> Vec<Inv
     take_inventory(reader, &unread).await
 }
 
-async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -> Preview {
+async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, listing: Workloads) -> Preview {
     let pass = reader.pass;
     let at = pass.planned_time();
     let from = snapshot.record().sleep.phase;
@@ -323,18 +323,18 @@ async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -
     if (at - pass.now()).abs() > TimeDelta::minutes(1) {
         snapshot.policy.wait_for_jobs = TimeDelta::zero();
     }
-    let mut reads = Reads::of(seen, Reading::Everything);
+    let mut reads = Reads::of(listing, Reading::Everything);
     let plan = reader
         .decide(&snapshot, &mut reads, |reads, now| {
             planner::plan(&snapshot, Edit::Nothing, reads, now)
         })
         .await;
-    let seen = reads.seen;
+    let listing = reads.listing;
     let input = snapshot.input(at);
     let intent = planner::intent(&plan.record, &input);
     let sleeps = plan.record.sleep.phase == State::Asleep;
     let mut skipped = if plan.record.has_a_group(State::Asleep) {
-        planner::status::workloads(&plan.record, &seen)
+        planner::status::workloads(&plan.record, &listing)
     } else {
         vec![]
     };
@@ -353,9 +353,9 @@ async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, seen: Workloads) -
         .to_string(),
         dry_run,
         problem: snapshot
-            .summary(&pass.context(), snapshot.record(), &seen, &blocked)
+            .summary(&pass.context(), snapshot.record(), &listing, &blocked)
             .problem,
-        changes: changes(&plan, &seen),
+        changes: changes(&plan, &listing),
         skipped,
     }
 }

@@ -19,7 +19,7 @@ const QUICK_START: TimeDelta = TimeDelta::seconds(5);
 
 /// All the workloads of one namespace, and what else runs in it.
 pub(crate) struct Inventory<'a> {
-    pub seen: Cow<'a, Workloads>,
+    pub listing: Cow<'a, Workloads>,
     /// Read only where the namespace sleeps.
     pub pods: Observed<Vec<LivePod>>,
     /// The same. An older role may not read them, which `doctor` says.
@@ -30,7 +30,7 @@ pub(crate) struct Inventory<'a> {
 
 impl Inventory<'_> {
     pub(crate) fn detail(&self, record: &Record) -> Detail {
-        let mut workloads = planner::status::workloads(record, &self.seen);
+        let mut workloads = planner::status::workloads(record, &self.listing);
         for workload in &mut workloads {
             if let Some(words) = &mut workload.not_ready
                 && let Some(pod) = self.unready_pods.iter().find(|pod| pod.belongs_to(&workload.id))
@@ -58,7 +58,7 @@ impl Inventory<'_> {
             kind: kind.clone(),
             cause: cause.clone(),
         };
-        let mut problems: Vec<Problem> = self.seen.unreadable.iter().map(unlisted).collect();
+        let mut problems: Vec<Problem> = self.listing.unreadable.iter().map(unlisted).collect();
         if let Observed::Failed(cause) = &self.pods {
             problems.push(Problem::Unlisted {
                 kind: "Pod".into(),
@@ -71,7 +71,7 @@ impl Inventory<'_> {
                 cause: cause.clone(),
             });
         }
-        if let Observed::Failed(cause) = &self.seen.backends {
+        if let Observed::Failed(cause) = &self.listing.backends {
             problems.push(Problem::SleepBlocked(
                 planner::Obstacle::GuardsFailed(cause.clone()).to_string(),
             ));
@@ -104,14 +104,14 @@ pub(crate) async fn take_inventory<'a>(
     };
     let mut inventories = Vec::new();
     for (snapshot, reads) in namespaces {
-        let mut seen = match reads.reading {
-            Reading::Everything => Cow::Borrowed(&reads.seen),
-            Reading::Nothing | Reading::Recorded => Cow::Owned(newly_read.next().unwrap_or_default().seen),
+        let mut listing = match reads.reading {
+            Reading::Everything => Cow::Borrowed(&reads.listing),
+            Reading::Nothing | Reading::Recorded => Cow::Owned(newly_read.next().unwrap_or_default().listing),
         };
         // A sleeping namespace's record has its backends. One that waits for Jobs is looked at every tick, and can do
         // without them until its sleep begins.
-        if seen.backends.is_unread() && !is_asleep(snapshot) && snapshot.record().sleep.deferral.is_none() {
-            seen.to_mut().backends = reader.backends(snapshot).await;
+        if listing.backends.is_unread() && !is_asleep(snapshot) && snapshot.record().sleep.deferral.is_none() {
+            listing.to_mut().backends = reader.backends(snapshot).await;
         }
         let pods = match &mut pods {
             _ if !is_asleep(snapshot) => Observed::NotRead,
@@ -125,7 +125,7 @@ pub(crate) async fn take_inventory<'a>(
             Err(error) => Observed::Failed(error.to_string()),
         };
         inventories.push(Inventory {
-            seen,
+            listing,
             pods,
             load_balancers,
             unready_pods: vec![],
@@ -141,7 +141,11 @@ async fn add_unready_pods(reader: &Reader<'_>, namespaces: &[(&Snapshot, &Reads)
         let has_waited = |entry: &Entry| {
             matches!(entry.stage, Stage::Restored | Stage::Lingering) && reader.pass.now() - entry.since >= QUICK_START
         };
-        let lacks_pods = inventory.seen.workloads.iter().any(|it| !it.is_off() && !it.is_ready());
+        let lacks_pods = inventory
+            .listing
+            .workloads
+            .iter()
+            .any(|it| !it.is_off() && !it.is_ready());
         if lacks_pods && snapshot.is_namespace() && snapshot.record().all_entries().any(has_waited) {
             slow.insert(snapshot.name());
         }

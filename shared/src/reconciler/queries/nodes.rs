@@ -85,20 +85,20 @@ async fn read_scene(reader: &Reader<'_>, nodes: Vec<Node>) -> Result<NodeInvento
     })
 }
 
-pub(crate) async fn take_census(
+pub(crate) async fn node_report(
     reader: &Reader<'_>,
     nodes: Vec<Node>,
     quotes: &Quotes,
     asleep: usize,
 ) -> Result<NodeReport, QueryError> {
     let pass = reader.pass;
-    let mut scene = if nodes.is_empty() {
+    let mut inventory = if nodes.is_empty() {
         NodeInventory::default()
     } else {
         read_scene(reader, nodes).await?
     };
     if let Some(eks) = pass.cluster.eks() {
-        let managed = scene.nodes.iter().filter(|node| node.is_managed);
+        let managed = inventory.nodes.iter().filter(|node| node.is_managed);
         let groups: BTreeSet<String> = managed.filter_map(|node| node.group.clone()).collect();
         let access = &pass.env.connector.cloud;
         let minimums = join_all(
@@ -109,8 +109,8 @@ pub(crate) async fn take_census(
         .await;
         for (group, minimum) in groups.into_iter().zip(minimums) {
             match minimum {
-                Ok(found) => scene.minimums.extend(found.map(|it| (group, it.sizes.min))),
-                Err(cause) => scene
+                Ok(found) => inventory.minimums.extend(found.map(|it| (group, it.sizes.min))),
+                Err(cause) => inventory
                     .warnings
                     .push(format!("cannot read the minimum of the group {group}: {cause}")),
             }
@@ -118,7 +118,7 @@ pub(crate) async fn take_census(
     }
     Ok(nodes::explain(
         &pass.cluster.name,
-        &scene,
+        &inventory,
         &market(pass, quotes),
         asleep,
         pass.now(),

@@ -128,7 +128,12 @@ impl<'a> Rows<'a> {
 }
 
 /// Returns a report for each cluster that was visited.
-pub(crate) async fn see_off(env: Environment<'_>, roster: &Roster, purpose: Purpose, limits: Limits) -> Vec<RunReport> {
+pub(crate) async fn wake_departed(
+    env: Environment<'_>,
+    roster: &Roster,
+    purpose: Purpose,
+    limits: Limits,
+) -> Vec<RunReport> {
     let config = env.config;
     let rows = Rows::read(roster, env.ledger).await;
     let (found, failures) = ClusterFinder::new(env).discover().await;

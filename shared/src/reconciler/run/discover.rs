@@ -143,7 +143,7 @@ impl<'a> ClusterFinder<'a> {
         for cluster in clusters {
             let tick = Invocation::Reconcile(ReconcileRequest {
                 cluster: cluster.name,
-                task: Trigger::Tick,
+                trigger: Trigger::Tick,
             });
             failures.extend(dispatch.send(tick).await.err().map(|error| error.to_string()));
         }

@@ -59,7 +59,7 @@ impl Limits {
     /// For a job from a timer, a webhook or a person. It ends before the next tick takes over.
     pub fn for_job(job: &ReconcileRequest, time: Duration) -> Self {
         Self {
-            until_ready: !job.task.commands().is_empty(),
+            until_ready: !job.trigger.commands().is_empty(),
             ..Self::within(time, Duration::from_secs(50))
         }
     }
@@ -176,7 +176,7 @@ impl<'a> Run<'a> {
         let next_run = self.env.clock.now() + self.limits.follow;
         let job = ReconcileRequest {
             cluster: self.cluster.name.clone(),
-            task: Trigger::of(self.commands),
+            trigger: Trigger::of(self.commands),
         };
         let is_passed_on = match self.env.dispatch {
             Some(dispatch) if self.commands.iter().all(|it| why_too_late(it, next_run).is_none()) => {
@@ -259,7 +259,7 @@ impl<'a> Run<'a> {
     ) -> Result<(ClusterView, Vec<Command>), RunError> {
         let mut pending = if visit == Visit::First { self.commands } else { &[] };
         if let [command] = pending
-            && command.order.namespace().is_none()
+            && command.kind.namespace().is_none()
         {
             let has_raised_nodes = raise_nodes_for(pass, command).boxed().await;
             store_pause(pass, command)
@@ -381,7 +381,7 @@ impl<'a> Run<'a> {
 
     /// Notes whether the first pass did what it was asked.
     fn judge(&self, outcomes: &[NamespaceOutcome], namespace_list_error: Option<&String>, result: &mut RunResult) {
-        if self.commands.iter().all(|command| command.order.namespace().is_none()) {
+        if self.commands.iter().all(|command| command.kind.namespace().is_none()) {
             result.refusals.fill(None);
             result.report.error = namespace_list_error.cloned();
             return;
@@ -391,7 +391,7 @@ impl<'a> Run<'a> {
         let found = outcomes.iter().filter(|outcome| !outcome.snapshot.is_gone);
         let mut by_name: HashMap<&str, _> = found.map(|it| (it.snapshot.name(), it.refusals.iter())).collect();
         for (command, refusal) in self.commands.iter().zip(&mut result.refusals) {
-            let name = command.order.namespace().unwrap_or_default();
+            let name = command.kind.namespace().unwrap_or_default();
             *refusal = match (by_name.get_mut(name).and_then(Iterator::next), namespace_list_error) {
                 (Some(own), _) => own.as_ref().map(|cause| sentence![name, ": ", cause]),
                 (None, Some(cause)) => Some(cause.into()),
@@ -406,7 +406,7 @@ impl<'a> Run<'a> {
 
 /// For a command that wakes the whole cluster, whose own write may need those nodes. Returns whether any group is down.
 async fn raise_nodes_for(pass: &Pass<'_>, command: &Command) -> bool {
-    if !command.order.wakes_the_cluster() || pass.api.has_busy_assets().await == Ok(false) {
+    if !command.kind.wakes_the_cluster() || pass.api.has_busy_assets().await == Ok(false) {
         return false;
     }
     let Ok(mut view) = observe(pass, None, std::slice::from_ref(command)).await else {

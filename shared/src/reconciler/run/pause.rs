@@ -13,7 +13,7 @@ pub(crate) const UNINSTALLER: &str = "helm-uninstall";
 fn after(pause: &Pause, command: &Command, pass: &Pass<'_>) -> Option<Pause> {
     let is_a_persons = pause.by != UNINSTALLER && pause.clone().at(pass.now()).paused;
     if command.by == UNINSTALLER && is_a_persons {
-        return (command.order.wakes_the_cluster() && !pause.wake).then(|| Pause {
+        return (command.kind.wakes_the_cluster() && !pause.wake).then(|| Pause {
             wake: true,
             ..pause.clone()
         });
@@ -36,7 +36,7 @@ pub(crate) async fn store_pause(pass: &Pass<'_>, command: &Command) -> Result<()
         let command = stamped.get_or_insert_with(|| pass.in_cluster_time(command));
         pause.correct_future_stamp(command, pass.now());
         let Some(next) = after(&pause, command, pass) else {
-            let is_as_asked = pause.clone().at(pass.now()).paused != (command.order == CommandKind::Unpause);
+            let is_as_asked = pause.clone().at(pass.now()).paused != (command.kind == CommandKind::Unpause);
             return if is_as_asked {
                 Ok(())
             } else {

@@ -21,7 +21,7 @@ pub(crate) struct Subject<'a> {
     pub namespace: &'a Namespace,
     pub policy: &'a Policy,
     /// As they are by day.
-    pub seen: Workloads,
+    pub listing: Workloads,
     pub advice: Vec<Advice>,
 }
 
@@ -46,7 +46,7 @@ pub(crate) struct Prospect {
 /// How many of a month's hours a namespace sleeps, and each of its shifts.
 pub(crate) struct Sleep {
     own: f64,
-    shifts: BTreeMap<String, f64>,
+    own_hours: BTreeMap<String, f64>,
     /// On `USUAL_HOURS`, for what has no schedule that it could follow.
     usual: f64,
 }
@@ -72,7 +72,7 @@ pub(crate) fn sleeps(subjects: &[Subject<'_>], now: Time) -> Vec<Sleep> {
         }
     }
     let week =
-        |subject: &Subject<'_>, timetable: Option<&Timetable>| Week::by_schedule(timetable, &subject.seen, &range);
+        |subject: &Subject<'_>, timetable: Option<&Timetable>| Week::by_schedule(timetable, &subject.listing, &range);
     let weeks: Vec<Timetable> = subjects
         .iter()
         .map(|it| week(it, it.policy.timetable()).timetable)
@@ -95,10 +95,10 @@ pub(crate) fn sleeps(subjects: &[Subject<'_>], now: Time) -> Vec<Sleep> {
                 .extend(needed_by.iter().flat_map(|position| weeks[*position].schedules.clone()));
             hours_asleep(&together, &range)
         };
-        let shifts = workloads::own_schedules(&subject.policy.workloads).into_iter();
+        let own_hours = workloads::own_schedules(&subject.policy.workloads).into_iter();
         Sleep {
             own: length(subject.policy.timetable()),
-            shifts: shifts
+            own_hours: own_hours
                 .map(|(name, timetable)| (name.into(), length(Some(timetable))))
                 .collect(),
             usual,
@@ -108,7 +108,7 @@ pub(crate) fn sleeps(subjects: &[Subject<'_>], now: Time) -> Vec<Sleep> {
 }
 
 pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
-    let workloads = &subject.seen.workloads;
+    let workloads = &subject.listing.workloads;
     let mut prospect = Prospect {
         name: subject.namespace.name.clone(),
         labels: subject.namespace.labels.clone(),
@@ -119,7 +119,7 @@ pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
     let (hindrance, reason) = match &subject.policy.scope {
         Scope::Scheduled(_) | Scope::OnDemand(_) => {
             add_workloads(&mut prospect, subject, |it| match &it.settings.schedule {
-                Some(name) => sleep.shifts.get(name).copied().unwrap_or_default(),
+                Some(name) => sleep.own_hours.get(name).copied().unwrap_or_default(),
                 None => sleep.own,
             });
             return prospect;
@@ -148,13 +148,13 @@ pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
 }
 
 fn add_workloads(prospect: &mut Prospect, subject: &Subject<'_>, hours_asleep: impl Fn(&Workload) -> f64) {
-    let index = WorkloadIndex::new(&subject.seen);
+    let index = WorkloadIndex::new(&subject.listing);
     let reverted = subject
         .advice
         .iter()
         .filter(|advice| advice.verdict == Verdict::Reverted);
     let reverted: HashMap<&Ref, &str> = reverted.map(|advice| (&advice.id, advice.reason.as_str())).collect();
-    for workload in subject.seen.workloads.iter().filter(|it| it.replicas_saved() > 0) {
+    for workload in subject.listing.workloads.iter().filter(|it| it.replicas_saved() > 0) {
         let length = hours_asleep(workload);
         let hours = workload.saving() * length;
         let undone = workload

@@ -128,7 +128,7 @@ impl NodeInventory {
 
 /// An inventory, indexed so that a node's holds cost no more than its own pods.
 struct Index<'a> {
-    scene: &'a NodeInventory,
+    inventory: &'a NodeInventory,
     pods: HashMap<&'a str, Vec<&'a PlacedPod>>,
     budgets: HashMap<&'a str, Vec<&'a Budget>>,
     /// By group: its nodes, and whether Cluster Autoscaler manages it.
@@ -138,12 +138,12 @@ struct Index<'a> {
 
 pub(crate) fn explain(
     cluster: &str,
-    scene: &NodeInventory,
+    inventory: &NodeInventory,
     market: &Market<'_>,
     asleep: usize,
     now: Time,
 ) -> NodeReport {
-    let index = Index::of(scene, now);
+    let index = Index::of(inventory, now);
     let describe = |node: &Node| {
         let (price, priced_by) = market.price(node);
         Holdout {
@@ -156,7 +156,7 @@ pub(crate) fn explain(
             holds: abridge(index.holds(node)),
         }
     };
-    let mut nodes: Vec<Holdout> = scene.nodes.iter().map(describe).collect();
+    let mut nodes: Vec<Holdout> = inventory.nodes.iter().map(describe).collect();
     nodes.sort_by(|a, b| b.hourly.total_cmp(&a.hourly));
     NodeReport {
         cluster: cluster.into(),
@@ -167,7 +167,7 @@ pub(crate) fn explain(
         currency: market.tariff.rates.currency.clone(),
         prices: basis::describe(market.tariff, &nodes.iter().map(|node| node.priced_by).collect()),
         nodes,
-        warnings: scene
+        warnings: inventory
             .warnings
             .iter()
             .cloned()
@@ -184,29 +184,29 @@ fn hold(kind: HoldKind, message: impl Into<String>) -> Hold {
 }
 
 impl<'a> Index<'a> {
-    fn of(scene: &'a NodeInventory, now: Time) -> Self {
+    fn of(inventory: &'a NodeInventory, now: Time) -> Self {
         let mut index = Self {
-            scene,
+            inventory,
             pods: HashMap::new(),
             budgets: HashMap::new(),
             groups: HashMap::new(),
             now,
         };
-        for pod in scene.pods.iter().filter(|pod| !pod.is_deleting) {
+        for pod in inventory.pods.iter().filter(|pod| !pod.is_deleting) {
             index
                 .pods
                 .entry(pod.node.as_deref().unwrap_or_default())
                 .or_default()
                 .push(pod);
         }
-        for budget in &scene.budgets {
+        for budget in &inventory.budgets {
             index.budgets.entry(&budget.namespace).or_default().push(budget);
         }
-        for group in scene.nodes.iter().map(|node| node.group.as_deref()) {
+        for group in inventory.nodes.iter().map(|node| node.group.as_deref()) {
             index
                 .groups
                 .entry(group)
-                .or_insert_with(|| (0, scene.is_autoscaled(group)))
+                .or_insert_with(|| (0, inventory.is_autoscaled(group)))
                 .0 += 1;
         }
         index
@@ -221,7 +221,7 @@ impl<'a> Index<'a> {
         let mut holds: Vec<Hold> = pods.iter().filter_map(|pod| self.pod_hold(pod, node)).collect();
         if let Some(name) = &node.pool {
             let has_pods = pods.iter().any(|pod| !pod.goes_with_its_node());
-            let pool = self.scene.pools.iter().filter(|pool| pool.0.name() == name);
+            let pool = self.inventory.pools.iter().filter(|pool| pool.0.name() == name);
             let obstacles = pool.flat_map(|pool| pool.obstacles(has_pods, self.now));
             holds.extend(obstacles.map(|obstacle| hold(HoldKind::NodePool, format!("the NodePool {name} {obstacle}"))));
         } else if !is_autoscaled && !node.is_fargate {
@@ -231,7 +231,7 @@ impl<'a> Index<'a> {
             ));
         }
         if let Some(group) = &node.group
-            && let Some(minimum) = self.scene.minimum(group).filter(|minimum| group_size <= *minimum)
+            && let Some(minimum) = self.inventory.minimum(group).filter(|minimum| group_size <= *minimum)
         {
             holds.push(hold(
                 HoldKind::GroupMinimum,

@@ -1,6 +1,6 @@
-use super::holdouts::HoldKind;
 use serde_json::{Value, json};
 
+use super::holdouts::HoldKind;
 use super::pricing::Market;
 use super::*;
 use crate::config::Config;
@@ -153,7 +153,7 @@ fn each_thing_that_holds_a_node_is_named() {
     let window = |start: &str| json!({"budgets": [{"nodes": "0", "schedule": start, "duration": "2h"}]});
     let two_groups =
         "nodeGroups: [{name: eks-apps-big-1c, health: {minSize: 0}}, {name: eks-apps-2d, health: {minSize: 1}}]";
-    for (story, scene, expected) in [
+    for (story, inventory, expected) in [
         (
             "no autoscaler",
             grouped(None, pod("DaemonSet", json!({}))),
@@ -223,7 +223,7 @@ fn each_thing_that_holds_a_node_is_named() {
             region: None,
             quotes: &Quotes::new(),
         };
-        let node_report = explain("dev", &scene, &market, 1, at("2027-01-04T21:00"));
+        let node_report = explain("dev", &inventory, &market, 1, at("2027-01-04T21:00"));
         let kinds: Vec<HoldKind> = node_report.nodes[0].holds.iter().map(|hold| hold.kind).collect();
         assert_eq!(kinds, expected, "{story}");
     }

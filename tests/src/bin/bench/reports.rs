@@ -40,7 +40,7 @@ async fn fill(ledger: &Ledger) -> Result<()> {
         for night in 0..NIGHTS {
             let from = first + TimeDelta::days(night);
             let span = Span {
-                tally: UsageKind::Saved,
+                kind: UsageKind::Saved,
                 from,
                 to: from + TimeDelta::hours(12),
                 usage: USAGE,
@@ -59,7 +59,7 @@ async fn fill(ledger: &Ledger) -> Result<()> {
             name: namespace.name.clone(),
             state: State::Asleep,
             meters: vec![Meter {
-                tally: UsageKind::Saved,
+                kind: UsageKind::Saved,
                 since: tonight,
                 usage: USAGE,
             }],

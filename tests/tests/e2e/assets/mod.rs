@@ -144,13 +144,13 @@ fn a_hold_raises_the_nodes_before_any_write_and_waits_for_its_databases() {
 
         // A job is passed on from run to run until the cluster takes it.
         site.stack.gateway.ledger_is_down.store(true, Ordering::SeqCst);
-        let order = CommandKind::Wake {
+        let kind = CommandKind::Wake {
             namespace: lab.ns.clone(),
             until: Clock::default().now() + TimeDelta::hours(2),
         };
         let job = json!(ReconcileRequest {
             cluster: "dev".into(),
-            task: Trigger::Command(Command::new(order, "sam", Clock::default().now()))
+            trigger: Trigger::Command(Command::new(kind, "sam", Clock::default().now()))
         });
         let reconciler = site.stack.function("Reconciler");
         let cut_short = reconciler.invoke_within(job, std::time::Duration::from_secs(6)).await?;

@@ -180,7 +180,7 @@ fn a_persons_sleep_turns_off_what_was_left_running_once() {
         // From a laptop, and then as a job that Lambda delivers twice.
         assert!(lab.ok("sleep NS").await.out.contains("turned off 2 workloads"));
         scale_back_up().await?;
-        let order = stack.sleep_order();
+        let order = stack.sleep_request();
         assert_eq!(stack.handle(&order).await.turned_off, 1);
         scale_back_up().await?;
         assert_eq!(stack.handle(&order).await.turned_off + stack.tick().await.turned_off, 0);

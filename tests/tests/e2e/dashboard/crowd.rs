@@ -105,7 +105,7 @@ async fn fill(ledger: &Ledger, problems: usize, now: Time) -> Result<()> {
             gpu: 0.0,
         };
         let night = |back: i64| Span {
-            tally: UsageKind::Saved,
+            kind: UsageKind::Saved,
             from: now - TimeDelta::hours(24 * back + 12),
             to: now - TimeDelta::days(back),
             usage,

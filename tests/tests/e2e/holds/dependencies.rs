@@ -112,7 +112,7 @@ fn a_dependency_that_never_starts_delays_a_wake_only_as_a_tier_would() {
         lab.proxy.fail(usize::MAX, Fault::Status(503), move |call| {
             call.path.contains(&data) && call.path.contains("/scale")
         });
-        product.run(&product.wake_order(120), 2).await;
+        product.run(&product.wake_request(120), 2).await;
         assert_eq!(lab.web(&lab.ns).await, 0);
         let report = product.later(6).tick().await;
         assert_eq!((lab.web(&lab.ns).await, product.summary(&report).ready), (2, false));

@@ -40,7 +40,7 @@ fn it_sleeps_that_long_after_its_creation_and_after_a_wake_and_reads_nothing_unt
         );
         lab.settle().await?;
 
-        product.run(&product.wake_order(10), 60).await;
+        product.run(&product.wake_request(10), 60).await;
         assert_eq!(product.later(119).tick().await.turned_off, 0);
         assert_eq!(product.later(2).finish().await.turned_off, 2);
         Ok(())

@@ -1,6 +1,5 @@
 //! One contract for both ledgers, and the stored format.
 
-use clusternap_core::config::Prices;
 use clusternap_core::ledger::{LedgerError, Row, RowStore};
 use clusternap_core::savings::{Grouping, Period};
 use clusternap_tests::aws::template::Template;
@@ -116,18 +115,9 @@ async fn first_format_opens_whole(ledger: &Ledger) -> Result<()> {
     assert_eq!(json!(ledger.outbox().await?), stored("outbox"));
     assert!(ledger.was_sent("digest-2027-01-04").await?);
     let month = Period::parse_month("2027-01").unwrap().0;
-    let prices = Prices {
-        cpu_hour: 1.0,
-        gib_hour: 0.0,
-        ..Prices::default()
-    };
+    let config = Config::parse("prices: {cpuHour: 1, gibHour: 0}", "clusternap.yaml".as_ref(), "test");
     let report = ledger
-        .report(
-            None,
-            month.clone(),
-            &Grouping::Cluster,
-            &clusternap_core::config::Pricing::flat(&prices),
-        )
+        .report(None, month.clone(), &Grouping::Cluster, &config.pricing)
         .await?;
     assert_eq!(
         (report.total.saved, report.total.lost, report.nodes["dev"].max),
@@ -146,18 +136,18 @@ async fn first_format_opens_whole(ledger: &Ledger) -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn sqlite_keeps_the_contract_and_refuses_a_newer_file() {
-    with_lab(async |lab| {
-        contract(&Ledger::new(Sqlite::open(&lab.ledger_path())?)).await?;
-        // SQLite's header keeps the user version in bytes 60 to 63.
-        let mut bytes = std::fs::read(lab.ledger_path())?;
-        bytes[63] = 2;
-        std::fs::write(lab.ledger_path(), &bytes)?;
-        assert!(matches!(Sqlite::open(&lab.ledger_path()), Err(LedgerError::Newer(_))));
-        assert_eq!(std::fs::read(lab.ledger_path())?, bytes);
-        Ok(())
-    });
+#[tokio::test]
+async fn sqlite_keeps_the_contract_and_refuses_a_newer_file() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("ledger.sqlite");
+    contract(&Ledger::new(Sqlite::open(&path)?)).await?;
+    // SQLite's header keeps the user version in bytes 60 to 63.
+    let mut bytes = std::fs::read(&path)?;
+    bytes[63] = 2;
+    std::fs::write(&path, &bytes)?;
+    assert!(matches!(Sqlite::open(&path), Err(LedgerError::Newer(_))));
+    assert_eq!(std::fs::read(&path)?, bytes);
+    Ok(())
 }
 
 #[test]

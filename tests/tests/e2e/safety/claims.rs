@@ -70,7 +70,7 @@ fn a_command_that_was_given_up_as_lost_is_not_applied_when_it_arrives() {
         lab.schedule(OFFICE).await?;
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
         let (product, ledger) = lab.with_ledger("");
-        let sleep = product.at("2027-01-04T12:00").sleep_order();
+        let sleep = product.at("2027-01-04T12:00").sleep_request();
         assert!(product.later(6).handle(&sleep).await.error.is_some());
         assert!(matches!(
             ledger.requests("dev", product.now()).await?[0].progress,
@@ -126,7 +126,7 @@ fn a_slip_in_an_annotation_fails_no_wake() {
         let (product, ledger) = lab.with_ledger("");
         product.tick().await;
         lab.settle().await?;
-        product.handle(&product.wake_order(60)).await;
+        product.handle(&product.wake_request(60)).await;
         let progress = ledger.requests("dev", product.now()).await?.remove(0).progress;
         assert!(
             matches!(&progress, Progress::Done(text) if text.to_string().contains("is ready")),
@@ -196,13 +196,13 @@ fn commands_that_arrive_together_are_all_applied() {
         // Each has a reconciler of its own, as each Lambda invocation has.
         let wake = async |holder: usize| {
             let product = lab.product("");
-            let order = CommandKind::Wake {
+            let kind = CommandKind::Wake {
                 namespace: lab.ns.clone(),
                 until: product.now() + TimeDelta::hours(1),
             };
             product
                 .run(
-                    &Trigger::Command(Command::new(order, &holder.to_string(), product.now())),
+                    &Trigger::Command(Command::new(kind, &holder.to_string(), product.now())),
                     0,
                 )
                 .await

@@ -1,6 +1,6 @@
 //! One machine's wrong clock loses no count, blocks no command and invents no money.
 
-use clusternap_core::config::Prices;
+use clusternap_core::config::Pricing;
 use clusternap_core::savings::Grouping;
 
 use crate::lab::*;
@@ -35,7 +35,7 @@ fn a_command_from_a_clock_that_is_days_fast_blocks_no_later_one() {
         lab.schedule(&awake_now()).await?;
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
         let fast = lab.product_with_wrong_clock(TimeDelta::days(3));
-        let report = fast.run(&fast.sleep_order(), 0).await;
+        let report = fast.run(&fast.sleep_request(), 0).await;
         assert!(
             report.warnings.iter().any(|warning| warning.contains("clock is")),
             "{report:?}"
@@ -80,15 +80,10 @@ fn a_sleep_from_a_clock_that_is_days_slow_saves_only_what_it_saved() {
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
         lab.product_with_wrong_clock(TimeDelta::days(-3)).tick().await;
         let (product, ledger) = lab.with_ledger("");
-        product.later(60).run(&product.wake_order(60), 60).await;
+        product.later(60).run(&product.wake_request(60), 60).await;
         let week = product.now() - TimeDelta::weeks(1)..product.now();
         let report = ledger
-            .report(
-                None,
-                week,
-                &Grouping::Cluster,
-                &clusternap_core::config::Pricing::flat(&Prices::default()),
-            )
+            .report(None, week, &Grouping::Cluster, &Pricing::default())
             .await?;
         let cores = lab.get("Deployment/web").await["spec"]["template"]["spec"].clone();
         let hours = report.rows[0].saved_hours.cpu / (2.0 * clusternap_core::model::Resources::of_pod(&cores).cpu);

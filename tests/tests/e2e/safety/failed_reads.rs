@@ -138,7 +138,7 @@ fn a_damaged_ledger_row_is_reported_and_stops_nothing() {
                 .await?
                 .is_some_and(|heartbeat| heartbeat.seen.is_some())
         );
-        product.later(60).run(&product.wake_order(60), 60).await;
+        product.later(60).run(&product.wake_request(60), 60).await;
         assert_eq!(lab.record().await["events"], json!([]));
         assert!(
             json!(ledger.history("dev", &lab.ns, at("2027-01-01T00:00")).await?)

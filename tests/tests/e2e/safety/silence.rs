@@ -1,6 +1,6 @@
 //! Promise 1: nothing stays off without someone being told.
 
-use clusternap_core::config::Prices;
+use clusternap_core::config::Pricing;
 use clusternap_core::savings::Grouping;
 
 use crate::lab::*;
@@ -40,7 +40,7 @@ fn two_installations_whose_files_disagree_do_not_fight() {
             summary.state == State::Awake && summary.reason.to_string().contains("acme"),
             "{summary:?}"
         );
-        assert_eq!(never.run(&never.sleep_order(), 0).await.turned_off, 1);
+        assert_eq!(never.run(&never.sleep_request(), 0).await.turned_off, 1);
         Ok(())
     });
 }
@@ -62,12 +62,7 @@ fn a_stack_reports_on_a_sleep_that_a_laptop_began() {
         let days = at("2027-01-04T00:00")..at("2027-01-06T00:00");
         assert!(
             ledger
-                .report(
-                    None,
-                    days,
-                    &Grouping::Cluster,
-                    &clusternap_core::config::Pricing::flat(&Prices::default())
-                )
+                .report(None, days, &Grouping::Cluster, &Pricing::default())
                 .await?
                 .total
                 .saved

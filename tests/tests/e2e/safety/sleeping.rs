@@ -150,7 +150,7 @@ fn late_doubled_and_overlapping_runs_end_in_the_right_state() {
         lab.proxy.take();
         lab.proxy
             .fail(usize::MAX, Fault::Delay(Duration::from_millis(400)), Call::turns_off);
-        let wake = product.at("2027-01-05T20:00").wake_order(60);
+        let wake = product.at("2027-01-05T20:00").wake_request(60);
         let person = async {
             eventually("the lease", async || lab.record().await["lease"].as_object().map(drop))
                 .await

@@ -224,7 +224,7 @@ fn keda_keeps_a_users_pause_and_a_pause_that_does_not_take_is_reported() {
                 &json!({"status": {"conditions": [{"type": "Paused", "status": "True"}]}}),
             )
             .await?;
-        product.run(&product.wake_order(60), 0).await;
+        product.run(&product.wake_request(60), 0).await;
         lab.settle().await?;
         assert!(
             product

@@ -75,7 +75,7 @@ fn a_hold_wakes_it_too_and_a_scale_back_up_is_left_alone() {
         furnish(lab).await?;
         let product = lab.product(RULES);
         product.at("2027-01-04T20:30").tick().await;
-        assert!(product.summary(&product.run(&product.wake_order(30), 60).await).ready);
+        assert!(product.summary(&product.run(&product.wake_request(30), 60).await).ready);
         assert_eq!(counts(lab).await, [2, 3, 1]);
         product.later(31).tick().await;
         assert_eq!(counts(lab).await, [0, 0, 1]);
@@ -89,7 +89,7 @@ fn a_hold_wakes_it_too_and_a_scale_back_up_is_left_alone() {
         let cores: Vec<(bool, f64)> = summary
             .meters
             .iter()
-            .map(|it| (it.tally == UsageKind::Saved, it.usage.cpu))
+            .map(|it| (it.kind == UsageKind::Saved, it.usage.cpu))
             .collect();
         assert_eq!(cores, [(true, 1.0), (false, 0.5)]);
         Ok(())

@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use cluster::{App, Cluster, Network};
 use clusternap_core::config::Config;
 use clusternap_core::ledger::{Ledger, Sqlite};
 use clusternap_core::model::{Clock, Time, Trigger};
@@ -16,9 +15,11 @@ use clusternap_core::savings::forecast::forecast;
 use clusternap_core::savings::{Grouping, Report};
 use clusternap_tests::aws::no_aws;
 use clusternap_tests::process::lock;
-use count::{CORE_HOUR, Count};
 use fastrand::Rng;
 use serde_json::json;
+
+use cluster::{App, Cluster, Network};
+use count::{CORE_HOUR, Count};
 
 const START: &str = "2027-01-04T08:00:00Z";
 const CONFIG: &str = "clusters: [{name: dev, kubeconfig: {path: unused}}]
@@ -221,7 +222,7 @@ async fn a_forecast_agrees_with_the_week_that_then_runs() {
         lock(&month.cluster).namespaces.get_mut(name).unwrap()["weekly"] = "yes".into();
     }
     let config = month.reconciler.config.clone();
-    let foresee = async || {
+    let forecast_of = async || {
         let outlook = month
             .reconciler
             .inspector()
@@ -230,14 +231,14 @@ async fn a_forecast_agrees_with_the_week_that_then_runs() {
             .unwrap();
         forecast(&[outlook], &Grouping::Namespace, &config.pricing)
     };
-    let before = foresee().await;
+    let before = forecast_of().await;
     for hour in 0..=168 {
         lock(&month.cluster).now = month.start + TimeDelta::hours(hour);
         month.tick().await;
         if hour == 14 {
             assert_same(
                 "a forecast made at night",
-                foresee().await.total.saved,
+                forecast_of().await.total.saved,
                 before.total.saved,
             );
         }

@@ -33,13 +33,13 @@ async fn play(scenes: &[(&str, Scene)]) -> String {
     for (time, scene) in scenes {
         let due = story.at(time).await;
         lock(world).run_controllers();
-        let (title, task) = match scene {
+        let (title, trigger) = match scene {
             Scene::Tick => ("tick".into(), Trigger::Tick),
-            Scene::Command(order) => {
-                let order = order("shop".into(), due);
+            Scene::Command(kind) => {
+                let kind = kind("shop".into(), due);
                 (
-                    json!(order)["verb"].to_string(),
-                    Trigger::Command(Command::new(order, "dev", due)),
+                    json!(kind)["verb"].to_string(),
+                    Trigger::Command(Command::new(kind, "dev", due)),
                 )
             }
             Scene::Happens(what, change) => {
@@ -53,7 +53,7 @@ async fn play(scenes: &[(&str, Scene)]) -> String {
                 continue;
             }
         };
-        let report = handle(reconciler, task, 0).await;
+        let report = handle(reconciler, trigger, 0).await;
         let summary = report.summaries().next().unwrap();
         let caveat = summary.shortfall().unwrap_or(if summary.ready { "ready" } else { "" });
         let state = format!("{} {caveat}", summary.state);

@@ -112,13 +112,13 @@ pub fn stack(world: &SharedWorld) -> Reconciler {
     installation(STACK, world, TimeDelta::zero())
 }
 
-pub async fn handle(reconciler: &Reconciler, task: Trigger, follow: u64) -> RunReport {
+pub async fn handle(reconciler: &Reconciler, trigger: Trigger, follow: u64) -> RunReport {
     let limits = Limits::within(Duration::from_secs(120), Duration::from_secs(follow));
     reconciler
         .handle(
             &ReconcileRequest {
                 cluster: "dev".into(),
-                task,
+                trigger,
             },
             limits,
         )

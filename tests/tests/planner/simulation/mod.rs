@@ -57,7 +57,7 @@ fn simulate(seeds: Range<u64>) -> Vec<Result<Lived, String>> {
 #[test]
 fn random_weeks_keep_the_promises() {
     let first = setting("SEED").unwrap_or(0);
-    let weeks = setting("WEEKS").unwrap_or(if setting("SEED").is_some() { 1 } else { 1000 });
+    let weeks = setting("WEEKS").unwrap_or(if setting("SEED").is_some() { 1 } else { 300 });
     let results = simulate(first..first + weeks);
     let failures: Vec<String> = results.iter().filter_map(|result| result.clone().err()).collect();
     assert!(

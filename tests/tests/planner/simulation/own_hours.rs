@@ -37,11 +37,11 @@ async fn live_a_calm_week(seed: u64) -> usize {
         // A sleep takes in no newcomer, so the rule changes while all are awake.
         if rng.u8(..8) == 0 {
             held_until = held_until.max(now + TimeDelta::minutes(rng.i64(5..200)));
-            let order = CommandKind::Wake {
+            let kind = CommandKind::Wake {
                 namespace: "shop".into(),
                 until: held_until,
             };
-            handle(&reconciler, Trigger::Command(Command::new(order, "dev", now)), 0).await;
+            handle(&reconciler, Trigger::Command(Command::new(kind, "dev", now)), 0).await;
             tick(&world, &reconciler).await;
             has_own_hours = rng.u8(..4) > 0;
         }

@@ -13,26 +13,26 @@ use super::installations::handle;
 use super::subject::{Kind, Subject};
 use super::world::World;
 
-pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, task: Trigger, follow: u64, is_alone: bool) {
-    let order = match &task {
-        Trigger::Command(command) => Some((command.order.clone(), command.by.clone())),
+pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, trigger: Trigger, follow: u64, is_alone: bool) {
+    let kind = match &trigger {
+        Trigger::Command(command) => Some((command.kind.clone(), command.by.clone())),
         _ => None,
     };
     let (disturbances, resets, unpauses) = {
         let world = &mut *lock(&world);
         world.disturbances += 1;
-        world.trace(|| format!("{} runs {order:?}", reconciler.config.installation));
-        if matches!(order, Some((CommandKind::Sleep { .. }, _))) {
+        world.trace(|| format!("{} runs {kind:?}", reconciler.config.installation));
+        if matches!(kind, Some((CommandKind::Sleep { .. }, _))) {
             world.uses.last_sleep_order = Some(world.now());
         }
-        if matches!(order, Some((CommandKind::Unpause, _))) {
+        if matches!(kind, Some((CommandKind::Unpause, _))) {
             world.is_released = false;
             world.last_unpause = Some(world.now());
         }
         (world.disturbances, world.resets, world.last_unpause)
     };
     let began = lock(&world).now();
-    let report = handle(&reconciler, task, follow).await;
+    let report = handle(&reconciler, trigger, follow).await;
     let world = &mut *lock(&world);
     let record = world.record.as_ref();
     // A sleep that was stored just as its namespace went is dropped with the rest of that record.
@@ -43,7 +43,7 @@ pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, task: Tr
             .and_then(|it| it.holds.manual_sleep.as_ref())
             .is_some_and(|sleep| sleep.by == *by)
     };
-    match (order, &report.error) {
+    match (kind, &report.error) {
         (Some((CommandKind::Wake { .. }, by)), None) if world.resets == resets && !has_hold(&by) => {
             world.fail(format!("the wake of {by} was accepted, but it has no hold"));
         }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use chrono::{TimeDelta, Timelike};
-use clusternap_core::config::Prices;
+use clusternap_core::config::Pricing;
 use clusternap_core::ledger::Ledger;
 use clusternap_core::model::status::State;
 use clusternap_core::model::{Command, CommandKind, Time, Trigger};
@@ -55,7 +55,7 @@ struct Week {
 }
 
 impl Week {
-    fn start_run(&mut self, order: Option<CommandKind>) {
+    fn start_run(&mut self, kind: Option<CommandKind>) {
         let reconciler = match self.rng.u8(..4) {
             0 => {
                 let clock_error = TimeDelta::seconds(self.rng.choice(CLOCK_ERRORS).unwrap());
@@ -66,7 +66,7 @@ impl Week {
         };
         let now = reconciler.clock.now();
         self.commands += 1;
-        let task = match order {
+        let trigger = match kind {
             Some(CommandKind::Wake { namespace, .. }) => {
                 let until = now + TimeDelta::minutes(self.rng.i64(1..240));
                 Trigger::Command(Command::new(
@@ -75,7 +75,7 @@ impl Week {
                     now,
                 ))
             }
-            Some(order) => Trigger::Command(Command::new(order, &format!("p{}", self.commands), now)),
+            Some(kind) => Trigger::Command(Command::new(kind, &format!("p{}", self.commands), now)),
             None => Trigger::Tick,
         };
         let follow = if self.rng.u8(..6) == 0 { 1 } else { 0 };
@@ -84,7 +84,7 @@ impl Week {
         self.runs.push(tokio::spawn(watch_run(
             self.world.clone(),
             reconciler,
-            task,
+            trigger,
             follow,
             is_alone,
         )));
@@ -96,7 +96,7 @@ impl Week {
             .config_maps
             .get("pause")
             .is_some_and(|it| it.text.contains(r#""paused":true"#));
-        let order = match self.rng.u8(..12) {
+        let kind = match self.rng.u8(..12) {
             0..6 if is_paused => CommandKind::Unpause,
             0..4 => CommandKind::Wake {
                 namespace,
@@ -107,7 +107,7 @@ impl Week {
             10 => CommandKind::Pause { wake: self.rng.bool() },
             _ => CommandKind::Release,
         };
-        self.start_run(Some(order));
+        self.start_run(Some(kind));
     }
 
     fn disturb(&mut self) {
@@ -281,11 +281,11 @@ impl Week {
         }
         for _ in 0..8 {
             let now = self.stack.clock.now();
-            let order = CommandKind::Wake {
+            let kind = CommandKind::Wake {
                 namespace: "shop".into(),
                 until: now + TimeDelta::hours(2),
             };
-            handle(&self.stack, Trigger::Command(Command::new(order, "z", now)), 0).await;
+            handle(&self.stack, Trigger::Command(Command::new(kind, "z", now)), 0).await;
             // A command looks only at the assets that it has to wait for.
             if lock(&self.world).aws.is_some() {
                 handle(&self.stack, Trigger::Tick, 0).await;
@@ -330,12 +330,7 @@ impl Week {
         let start: Time = START.parse().unwrap();
         let always = start - TimeDelta::weeks(1)..start + TimeDelta::weeks(3);
         let report = ledger
-            .report(
-                None,
-                always,
-                &Grouping::Cluster,
-                &clusternap_core::config::Pricing::flat(&Prices::default()),
-            )
+            .report(None, always, &Grouping::Cluster, &Pricing::default())
             .await
             .unwrap();
         report.rows.iter().map(|row| row.saved_hours.cpu * 3600.0).sum()

@@ -361,7 +361,7 @@ impl World {
                 }
                 // A ledger takes nothing from a record that is under a lease.
                 EventKind::Metered { spans, .. } if record.lease.is_none() => {
-                    let saved = spans.iter().filter(|span| span.tally == UsageKind::Saved);
+                    let saved = spans.iter().filter(|span| span.kind == UsageKind::Saved);
                     let seconds = saved
                         .map(|span| span.usage.cpu * (span.to - span.from).as_seconds_f64())
                         .sum();
@@ -425,7 +425,7 @@ impl World {
             let entry = own.max_by_key(|entry| (entry.meter.is_some(), entry.stage.is_owed()));
             let meter = entry
                 .and_then(|entry| entry.meter.as_ref())
-                .filter(|meter| meter.tally == UsageKind::Saved);
+                .filter(|meter| meter.kind == UsageKind::Saved);
             // The write of the record that starts a meter can itself land late.
             let is_unsettled = |entry: &&Entry| is_leased && entry.stage == Stage::Stopping;
             let cores = meter

@@ -24,21 +24,21 @@ pub(crate) struct Caller {
 
 impl Caller {
     /// `clusters` are all that get a part of it.
-    fn command(&self, order: CommandKind, clusters: &[String]) -> Command {
+    fn command(&self, kind: CommandKind, clusters: &[String]) -> Command {
         Command {
             id: self.id.clone(),
             clusters: if clusters.len() > 1 { clusters.into() } else { vec![] },
             reply_to: self.reply_to.clone(),
-            ..Command::new(order, &self.user, self.issued).by_slack_member(&self.name)
+            ..Command::new(kind, &self.user, self.issued).by_slack_member(&self.name)
         }
     }
 
-    pub(crate) async fn give_everywhere(&self, intake: &CommandIntake, order: CommandKind) -> Result<(), Failure> {
-        intake.authorize(&self.user, None, &order).await?;
+    pub(crate) async fn give_everywhere(&self, intake: &CommandIntake, kind: CommandKind) -> Result<(), Failure> {
+        intake.authorize(&self.user, None, &kind).await?;
         let ClusterNames { names, is_complete } = intake.cluster_names().await;
         let tasks = names
             .iter()
-            .map(|cluster| (cluster.as_str(), Trigger::Command(self.command(order.clone(), &names))));
+            .map(|cluster| (cluster.as_str(), Trigger::Command(self.command(kind.clone(), &names))));
         let mut failures = submit(intake, tasks.collect()).await;
         if !is_complete {
             failures.push("the clusters that are found by tag, which cannot be listed just now; give it again".into());
@@ -49,17 +49,17 @@ impl Caller {
     pub(crate) async fn authorize(
         &self,
         intake: &CommandIntake,
-        orders: &[(&Place, CommandKind)],
+        requested: &[(&Place, CommandKind)],
     ) -> Result<(), Failure> {
-        if orders.len() > MOST_NAMESPACES {
-            return Err(Failure::TooMany(orders.len(), MOST_NAMESPACES));
+        if requested.len() > MOST_NAMESPACES {
+            return Err(Failure::TooMany(requested.len(), MOST_NAMESPACES));
         }
-        intake.check_breadth(orders)?;
+        intake.check_breadth(requested)?;
         // One after another, so that Slack is asked for a user group only once.
-        for (place, order) in orders {
-            let allowed = intake.authorize(&self.user, Some(place), order).await;
+        for (place, kind) in requested {
+            let allowed = intake.authorize(&self.user, Some(place), kind).await;
             allowed.map_err(|cause| {
-                if orders.len() > 1 {
+                if requested.len() > 1 {
                     Failure::DeniedFor(place.to_string(), cause)
                 } else {
                     cause.into()
@@ -73,26 +73,26 @@ impl Caller {
     pub(crate) async fn give(
         &self,
         intake: &CommandIntake,
-        orders: Vec<(&Place, CommandKind)>,
+        requested: Vec<(&Place, CommandKind)>,
         reason: Option<&str>,
     ) -> Result<(), Failure> {
-        self.authorize(intake, &orders).await?;
+        self.authorize(intake, &requested).await?;
         let clusters = Vec::from_iter(BTreeSet::from_iter(
-            orders.iter().map(|(place, _)| place.cluster.clone()),
+            requested.iter().map(|(place, _)| place.cluster.clone()),
         ));
         let mut by_cluster: BTreeMap<&str, Vec<Command>> = BTreeMap::new();
-        for (position, (place, order)) in orders.into_iter().enumerate() {
+        for (position, (place, kind)) in requested.into_iter().enumerate() {
             let command = self
-                .command(order, &clusters)
+                .command(kind, &clusters)
                 .because(reason)
                 .in_batch(&self.id, position);
             by_cluster.entry(&place.cluster).or_default().push(command);
         }
-        let task = |(cluster, commands): (_, Vec<Command>)| match commands.as_slice() {
+        let trigger = |(cluster, commands): (_, Vec<Command>)| match commands.as_slice() {
             [one] => (cluster, Trigger::Command(one.clone())),
             _ => (cluster, Trigger::Commands(commands)),
         };
-        let tasks = by_cluster.into_iter().map(task).collect();
+        let tasks = by_cluster.into_iter().map(trigger).collect();
         passed_on(submit(intake, tasks).await)
     }
 
@@ -104,7 +104,7 @@ impl Caller {
         end: &End,
         reason: Option<&str>,
     ) -> Result<Time, Failure> {
-        let mut orders = Vec::new();
+        let mut requested = Vec::new();
         let mut first_end = Time::MAX_UTC;
         for place in places {
             let until = match (end, &place.summary) {
@@ -119,7 +119,7 @@ impl Caller {
                 }
             };
             first_end = first_end.min(until);
-            orders.push((
+            requested.push((
                 place,
                 CommandKind::Wake {
                     namespace: place.namespace.clone(),
@@ -127,15 +127,20 @@ impl Caller {
                 },
             ));
         }
-        self.give(intake, orders, reason).await.map(|()| first_end)
+        self.give(intake, requested, reason).await.map(|()| first_end)
     }
 }
 
 /// Returns the failures, each with its cluster.
 async fn submit(intake: &CommandIntake, tasks: Vec<(&str, Trigger)>) -> Vec<String> {
     let mut sending = Vec::new();
-    for (cluster, task) in tasks {
-        sending.push(async move { Some(format!("{cluster}: {}", intake.submit_task(cluster, task).await.err()?)) });
+    for (cluster, trigger) in tasks {
+        sending.push(async move {
+            Some(format!(
+                "{cluster}: {}",
+                intake.submit_trigger(cluster, trigger).await.err()?
+            ))
+        });
     }
     futures::future::join_all(sending).await.into_iter().flatten().collect()
 }
