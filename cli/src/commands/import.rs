@@ -74,7 +74,7 @@ pub(crate) async fn import(session: &Session, args: &ImportArgs) -> CommandResul
             .chain(asleep)
             .for_each(|note| output::line(format!("# {}", output::plain(note))));
         output::print(&output::plain_lines(&import.config));
-        if import.config.starts_with("schedules: {}") && import.untranslated.is_empty() {
+        if !import.has_schedules && import.untranslated.is_empty() {
             output::warning("found no SleepInfo, and no downscaler hours");
         }
         if !import.untranslated.is_empty() {

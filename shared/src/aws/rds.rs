@@ -1,6 +1,9 @@
 //! RDS instances and Aurora clusters.
 
+use std::time::Duration;
+
 use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
 use aws_sdk_rds::Client;
 use aws_sdk_rds::types::{DbCluster, DbInstance, Tag};
 
@@ -10,10 +13,13 @@ use crate::config::endpoint::Eks;
 use crate::model::asset::{Asset, AssetKind, Server, Status};
 use crate::model::{Labels, Time};
 
+/// RDS can take several seconds to list a large account, so one try may use all of this time.
+const DEADLINE: Duration = Duration::from_secs(7);
+
 impl EksAccess {
     /// Every instance and cluster in the account and region, apart from those that are being deleted.
     pub(super) async fn list_databases(&self, eks: &Eks, now: Time) -> Result<Vec<Asset>, AwsError> {
-        let client = Client::new(&self.as_its_role(eks, now).await?);
+        let client = self.rds(eks, RetryConfig::standard(), now).await?;
         let (instances, clusters) = futures::join!(
             client
                 .describe_db_instances()
@@ -38,10 +44,17 @@ impl EksAccess {
         Ok(instances.iter().map(read_instance).chain(of_clusters).collect())
     }
 
+    async fn rds(&self, eks: &Eks, retries: RetryConfig, now: Time) -> Result<Client, AwsError> {
+        let settings = self.as_its_role(eks, now).await?.into_builder();
+        let deadlines = TimeoutConfig::builder().operation_timeout(DEADLINE).build();
+        Ok(Client::new(
+            &settings.retry_config(retries).timeout_config(deadlines).build(),
+        ))
+    }
+
     /// A client that tries once. A refusal of the SDK's second try would hide that its first had landed.
     async fn writer(&self, eks: &Eks, now: Time) -> Result<Client, AwsError> {
-        let settings = self.as_its_role(eks, now).await?.into_builder();
-        Ok(Client::new(&settings.retry_config(RetryConfig::disabled()).build()))
+        self.rds(eks, RetryConfig::disabled(), now).await
     }
 
     pub(super) async fn stop_database(&self, eks: &Eks, asset: &Asset, now: Time) -> Result<(), AwsError> {

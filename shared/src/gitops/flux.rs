@@ -7,7 +7,7 @@ use super::ruling::{InManifest, Ruling, Withheld, covers, field, helm_release, i
 use super::snippet::Snippet;
 use crate::model::command::selector::Selector;
 use crate::model::fields::{Fields, nested};
-use crate::model::status::advice::{Fix, Verdict};
+use crate::model::status::advice::{Fix, FixTarget, Verdict};
 use crate::model::workload::ownership::FLUX_APPLY_POLICY;
 use crate::model::{Labels, Workload};
 
@@ -195,6 +195,7 @@ pub(crate) fn rule(release: &Release, workload: &Workload, switch: InManifest, c
         let target =
             json!({"kind": workload.kind.api_kind(), "name": regex::escape(&workload.id.name).replace("\\-", "-")});
         Fix {
+            target: FixTarget::Manifest,
             title: format!(
                 "Ignore {field} in this {}",
                 if release.is_helm {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::flux::Release;
 use crate::model::Ref;
 use crate::model::fields::Fields;
-use crate::model::status::advice::{Advice, Fix, Verdict};
+use crate::model::status::advice::{Advice, Fix, FixTarget, Verdict};
 
 const COUNT: &str = "/spec/replicas";
 
@@ -46,6 +46,7 @@ pub fn advise_on_release(object: &Value, namespace: &str) -> Option<Advice> {
         )
     };
     let fix = (verdict != Verdict::RevertedOnDeploy).then(|| Fix {
+        target: FixTarget::Manifest,
         title: "Ignore spec.replicas in this HelmRelease".into(),
         object: release.title(),
         yaml: release.ignoring(json!({"paths": [COUNT]})),

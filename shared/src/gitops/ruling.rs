@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::snippet::Snippet;
 use crate::model::fields::nested;
-use crate::model::status::advice::{Fix, Verdict};
+use crate::model::status::advice::{Fix, FixTarget, Verdict};
 use crate::model::{Switch, Time, Workload};
 use crate::schedule::{Spans, Timetable};
 
@@ -165,10 +165,10 @@ pub(crate) fn leave_out(workload: &Workload) -> Fix {
         (&workload.namespace, &workload.id.name),
         nested(&kind.switch.path(), Value::Null),
     );
-    let source = if helm_release(workload).is_some() {
-        "the chart's template for"
+    let (target, source) = if helm_release(workload).is_some() {
+        (FixTarget::ChartTemplate, "the chart's template for")
     } else {
-        "the manifest of"
+        (FixTarget::Manifest, "the manifest of")
     };
     let effect = match kind.switch {
         Switch::Scale { .. } if workload.settings.is_autoscaled => {
@@ -178,6 +178,7 @@ pub(crate) fn leave_out(workload: &Workload) -> Fix {
         _ => "Git no longer sets it, and the default applies.",
     };
     Fix {
+        target,
         title: format!("Leave {} out", field(workload)),
         object: format!("{source} {}", workload.id),
         yaml: snippet.yaml(),

@@ -1,5 +1,6 @@
 //! Translates kube-green and kube-downscaler settings into a `clusternap.yaml`.
 
+pub(crate) mod adoption;
 mod differences;
 pub(crate) mod downscaler;
 pub(crate) mod kube_green;
@@ -22,6 +23,9 @@ pub use translation::Sleeper;
 pub struct Import {
     /// The text of a `clusternap.yaml`.
     pub config: String,
+    /// Whether any namespace has hours to translate.
+    #[serde(skip)]
+    pub has_schedules: bool,
     /// What could not be translated, and why.
     pub untranslated: Vec<String>,
     /// The workloads that the old tool has asleep now.
@@ -55,6 +59,7 @@ pub fn translate(objects: &[Value], dialect: Option<Dialect>) -> Result<Import, 
     found.untranslated.dedup();
     Ok(Import {
         config,
+        has_schedules: !found.namespaces.is_empty(),
         untranslated: found.untranslated,
         asleep: found.asleep,
     })

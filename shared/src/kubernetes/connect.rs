@@ -85,20 +85,30 @@ struct Session {
     clock: Clock,
     /// Where a kubeconfig led at first. A new client goes there too, whatever the current context is by then.
     pinned: tokio::sync::OnceCell<Option<Pinned>>,
-    /// The client, and when to replace it.
-    current: tokio::sync::Mutex<Option<(kube::Client, Option<Time>)>>,
+    current: tokio::sync::Mutex<Option<Connection>>,
     unanswered_since: tokio::sync::Mutex<Option<Time>>,
+}
+
+/// A client with the credentials of now.
+#[derive(Clone)]
+struct Connection {
+    client: kube::Client,
+    /// The API server's host and port, for messages.
+    server: Arc<str>,
+    renew_at: Option<Time>,
 }
 
 #[async_trait]
 impl Transport for Session {
     async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, Failure> {
-        let broken = |error: kube::Error| Failure::Transport(with_causes(&error));
         self.forget_a_silent_address().await;
-        let client = self
-            .client()
+        let Connection { client, server, .. } = self
+            .connection()
             .await
             .map_err(|error| Failure::Credentials(error.to_string()))?;
+        let broken = |error: kube::Error| {
+            Failure::Transport(format!("the connection to {server} failed: {}", with_causes(&error)))
+        };
         self.unanswered_since.lock().await.get_or_insert(self.clock.now());
         let (head, body) = client.send(request.map(Into::into)).await.map_err(broken)?.into_parts();
         *self.unanswered_since.lock().await = None;
@@ -128,14 +138,14 @@ impl Session {
         }
     }
 
-    async fn client(&self) -> Result<kube::Client, ConnectError> {
+    async fn connection(&self) -> Result<Connection, ConnectError> {
         let mut current = self.current.lock().await;
         let now = self.clock.now();
-        if let Some((client, _)) = current
+        if let Some(connection) = current
             .as_ref()
-            .filter(|(_, renew_at)| renew_at.is_none_or(|renew_at| now < renew_at))
+            .filter(|it| it.renew_at.is_none_or(|renew_at| now < renew_at))
         {
-            return Ok(client.clone());
+            return Ok(connection.clone());
         }
         let (config, renew_at) = match &self.endpoint {
             Endpoint::Eks(eks) => self
@@ -149,6 +159,8 @@ impl Session {
             },
             Endpoint::Pinned(pinned) => (kubeconfig::client_config(pinned).await?, None),
         };
+        let url = &config.cluster_url;
+        let server = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443)).into();
         let built = tokio::task::spawn_blocking(|| super::client::build(config))
             .await
             .map_err(|error| ConnectError::Client(error.to_string()))?;
@@ -159,7 +171,13 @@ impl Session {
         let certificate_ends = client
             .valid_until()
             .and_then(|end| Time::from_timestamp(end.as_second() - 60, 0));
-        *current = Some((client.clone(), renew_at.or(certificate_ends)));
-        Ok(client)
+        let renew_at = renew_at.or(certificate_ends);
+        Ok(current
+            .insert(Connection {
+                client,
+                server,
+                renew_at,
+            })
+            .clone())
     }
 }

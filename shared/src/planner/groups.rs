@@ -122,7 +122,7 @@ impl<'a> Groups<'a> {
     }
 }
 
-/// Whether the entry still has a say in its workload.
+/// Whether an entry keeps its workload in its group: the workload is not restored yet, or is still watched.
 fn has_a_claim(entry: &Entry) -> bool {
     entry.stage != Stage::Restored || entry.watch.is_active() || entry.watch.outlasts_the_wake()
 }
@@ -177,7 +177,7 @@ pub(crate) fn note_unused_hours(record: &mut Record, policy: &Policy, listing: &
             .any(|it| it.settings.schedule.as_deref() == Some(name))
         {
             record.unused_hours.remove(name);
-        } else {
+        } else if listing.unreadable.is_empty() {
             record.unused_hours.insert(name.into());
         }
     }

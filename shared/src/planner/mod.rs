@@ -41,7 +41,7 @@ pub(crate) use cluster::context::{ClusterState, Context, Purpose};
 pub(crate) use cluster::snapshot::Snapshot;
 pub(crate) use entries::settle::{problems_beyond_the_record, settle};
 pub(crate) use entries::sleep::Obstacle;
-pub(crate) use goal::intent::{Goal, intent};
+pub(crate) use goal::intent::intent;
 pub use holds::week::Week;
 pub(crate) use input::index::WorkloadIndex;
 pub(crate) use input::reads::{Read, Reads};

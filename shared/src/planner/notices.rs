@@ -46,7 +46,13 @@ pub(crate) fn event(config: &Config, summary: &Summary, event: &Event) -> Vec<No
     addressed(config, summary.channel.as_ref().filter(|_| is_for_slack), &notice)
 }
 
-/// All the namespaces of one channel and bedtime share it.
+/// The time of the sleep for which a heads-up is due now. `announced` is the sleep that the last heads-up was for.
+pub(crate) fn heads_up_due(config: &Config, summary: &Summary, announced: Option<Time>, now: Time) -> Option<Time> {
+    let due = config.heads_up(summary).filter(|due| due.contains(&now))?;
+    (announced != Some(due.end)).then_some(due.end)
+}
+
+/// The notice that a namespace will soon sleep. All that have the same channel and time share one notice.
 pub(crate) fn heads_up(summary: &Summary, at: Time, now: Time) -> Option<Notice> {
     let channel = summary.channel.clone()?;
     Some(Notice {

@@ -31,7 +31,7 @@ pub(crate) enum Edit<'a> {
 /// Decides the next record of one namespace or asset, and the writes to send.
 ///
 /// If the decision depends on something that `reads` lacks, the error is the read to make. The caller makes that read
-/// and calls again. No read is asked for twice.
+/// and calls again. A read is repeated only if a new list of the workloads has replaced its result.
 pub(crate) fn plan(snapshot: &Snapshot, edit: Edit<'_>, reads: &Reads, now: Time) -> Result<Plan, Read> {
     let input = snapshot.input(now);
     let given = match edit {
@@ -103,7 +103,7 @@ fn plan_record(
         .iter()
         .any(|(_, intent)| matches!(intent.goal, Goal::Awake { .. }));
     assets::note_awaited(&mut next.waits, &snapshot.assets_down, is_to_wake, input.now);
-    if reads.reading == Reading::Everything && listing.unreadable.is_empty() && input.policy.scope.may_sleep() {
+    if reads.reading == Reading::Everything && input.policy.scope.may_sleep() {
         note_unused_hours(&mut next, input.policy, listing);
     }
     Ok(plan_groups(next, &groups, listing, &conditions))

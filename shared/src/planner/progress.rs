@@ -12,6 +12,26 @@ pub(crate) const LOST_AFTER: TimeDelta = TimeDelta::minutes(5);
 /// Just inside the life of a `response_url`.
 const GIVE_UP_AFTER: TimeDelta = TimeDelta::minutes(25);
 
+/// A command that has not been heard of for `LOST_AFTER` is reported as failed, so it must never be applied after
+/// that. This is the time that a run gets to store it, so a command is refused this long before `LOST_AFTER`.
+const TIME_TO_APPLY: TimeDelta = TimeDelta::seconds(60);
+
+/// Why a command is too old to be applied, if it is.
+pub(crate) fn why_too_late(command: &Command, now: Time) -> Option<String> {
+    let is_too_late = now - command.issued > LOST_AFTER - TIME_TO_APPLY;
+    is_too_late.then(|| "the command was given over four minutes ago, so it was not applied; give it again".into())
+}
+
+/// Whether `latest` replaces what the ledger has of a command. A repeat of a command that has ended changes nothing,
+/// and a command that was applied is not refused later.
+pub(crate) fn is_news(before: Option<&Progress>, latest: &Progress, was_refused: bool) -> bool {
+    match before {
+        None | Some(Progress::Pending) => true,
+        Some(Progress::Waking) => !was_refused && *latest != Progress::Waking,
+        Some(Progress::Done(_) | Progress::Failed(_)) => false,
+    }
+}
+
 /// For a command that is in the record. `summary` is its namespace's, if that is still managed.
 pub(crate) fn progress_of_applied(command: &Command, cluster: &str, summary: Option<&Summary>, now: Time) -> Progress {
     let Some(name) = command.kind.namespace() else {

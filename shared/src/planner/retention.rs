@@ -8,7 +8,7 @@ fn is_managed(input: &PlanInput<'_>) -> bool {
     !matches!(input.policy.scope, Scope::Unmanaged)
 }
 
-/// Whether this installation tells the namespace's story. That includes a sleep that a laptop began: the laptop has
+/// Whether this installation reports the sleep's events. That includes a sleep that a laptop began: the laptop has
 /// no ledger and no Slack, and may never run again.
 pub(crate) fn reports_on(sleep: &Sleep, input: &PlanInput<'_>) -> bool {
     sleep.installation == input.installation || input.gone || is_managed(input)

@@ -61,6 +61,7 @@ pub(super) fn plan_groups(
     if groups.input.gone {
         forget_the_namespace(&mut plan.record);
     }
+    installations::note_resumed_sleep(&mut plan.record, &groups.input);
     forget_what_has_moved(&mut plan.record);
     plan
 }

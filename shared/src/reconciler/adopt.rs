@@ -5,18 +5,27 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde_json::Value;
 
 use super::pass::Environment;
-use crate::config::workloads::own_schedules;
 use crate::config::{Cluster, Config};
 use crate::import::Sleeper;
+use crate::import::adoption::adopt;
 use crate::kubernetes::{Api, ApiError};
-use crate::model::event::Original;
+use crate::model::Kind;
 use crate::model::kind::DEPLOYMENT;
 use crate::model::namespace::PEER_ORIGINAL;
-use crate::model::status::{Reason, State};
-use crate::model::workload::link;
-use crate::model::{Event, EventKind, Kind, Time, Workload};
-use crate::planner::input::sleep_settings;
-use crate::record::{Entry, Record, Sleep, Stage, Stored};
+use crate::record::{FormatError, Record, Stored};
+
+/// Why the sleepers of a namespace were not adopted.
+#[derive(Debug, thiserror::Error)]
+enum AdoptError {
+    #[error("there is no such namespace")]
+    NoNamespace,
+    #[error("a run is working on it; try again in a minute")]
+    Busy,
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error(transparent)]
+    Record(#[from] FormatError),
+}
 
 /// Takes over the workloads that another tool has asleep.
 pub struct Adopter<'a> {
@@ -61,8 +70,8 @@ impl<'a> Adopter<'a> {
         name: &str,
         sleepers: &[&Sleeper],
         imported: &Config,
-    ) -> Result<Vec<Sleeper>, Box<dyn std::error::Error + Send + Sync>> {
-        let namespace = api.namespace(name).await?.ok_or("there is no such namespace")?;
+    ) -> Result<Vec<Sleeper>, AdoptError> {
+        let namespace = api.namespace(name).await?.ok_or(AdoptError::NoNamespace)?;
         let now = self.env.clock.now() + api.skew().0;
         let stored = api
             .record(name)
@@ -70,7 +79,7 @@ impl<'a> Adopter<'a> {
             .unwrap_or_else(|| Stored::unwritten(Record::new(name, &namespace.uid, &self.env.config.installation)));
         let mut record = stored.value?;
         if record.is_leased_to_another("", now) || record.uid != namespace.uid {
-            return Err("a run is working on it; try again in a minute".into());
+            return Err(AdoptError::Busy);
         }
         let mut workloads = Vec::new();
         // A scaler's target is a Deployment unless it says otherwise.
@@ -82,35 +91,17 @@ impl<'a> Adopter<'a> {
         for kind in kinds.into_iter().filter_map(Kind::named) {
             workloads.extend(api.workloads(&kind, &HashSet::from([name])).await?);
         }
-        link(&mut workloads);
         let policy = imported.policy("", &namespace);
-        sleep_settings::apply(&mut workloads, &policy, &record);
-        let pair = |sleeper: &&Sleeper| {
-            let workload = workloads
-                .iter()
-                .find(|it| it.id == sleeper.id && is_still_asleep(it, sleeper))?;
-            Some((Sleeper::clone(sleeper), workload))
-        };
-        let taken: Vec<(Sleeper, &Workload)> = sleepers.iter().filter_map(pair).collect();
+        let taken = adopt(
+            &mut record,
+            &mut workloads,
+            sleepers,
+            &policy,
+            &self.env.config.installation,
+            now,
+        );
         if taken.is_empty() {
             return Ok(vec![]);
-        }
-        let mut by_schedule: BTreeMap<Option<&str>, Vec<Entry>> = BTreeMap::new();
-        for (sleeper, workload) in &taken {
-            by_schedule
-                .entry(workload.settings.schedule.as_deref())
-                .or_default()
-                .push(entry(sleeper, workload, now));
-        }
-        for (schedule, entries) in by_schedule {
-            let timetable = schedule.map_or(policy.timetable(), |name| {
-                own_schedules(&policy.workloads).get(name).copied()
-            });
-            let wake = timetable
-                .filter(|it| !it.is_awake(now))
-                .and_then(|it| it.next(now, State::Awake));
-            // With no sleep to continue, it is due at once and the next tick wakes it.
-            self.enrol(&mut record, schedule, entries, wake.unwrap_or(now), now);
         }
         let encoded = record.encode()?;
         api.write_record(&record, encoded, stored.version.as_deref()).await?;
@@ -123,64 +114,4 @@ impl<'a> Adopter<'a> {
         }
         Ok(taken.into_iter().map(|(sleeper, _)| sleeper).collect())
     }
-
-    fn enrol(&self, record: &mut Record, schedule: Option<&str>, entries: Vec<Entry>, wake: Time, now: Time) {
-        let installation = &self.env.config.installation;
-        let sleep = match schedule {
-            Some(name) => record
-                .own_hours
-                .entry(name.into())
-                .or_insert_with(|| Sleep::new(installation)),
-            None => &mut record.sleep,
-        };
-        let workloads = entries
-            .iter()
-            .map(|it| Original {
-                id: it.id.clone(),
-                original: it.original.clone(),
-            })
-            .collect();
-        sleep
-            .entries
-            .retain(|known| entries.iter().all(|entry| entry.id != known.id));
-        sleep.entries.extend(entries);
-        if sleep.phase != State::Asleep {
-            sleep.enter(State::Asleep, now);
-            sleep.wake_at = Some(wake);
-            sleep.installation.clone_from(installation);
-        }
-        let until = sleep.wake_at;
-        record.note_of_group(
-            schedule,
-            Event::new(
-                now,
-                EventKind::Slept {
-                    why: Reason::Adopted,
-                    until,
-                    workloads,
-                },
-            ),
-        );
-    }
-}
-
-/// One that runs again has nothing to be woken to. The downscaler's annotation goes at its wake, so while that is
-/// there any smaller count is its doing.
-fn is_still_asleep(workload: &Workload, sleeper: &Sleeper) -> bool {
-    let is_smaller = workload.kind.has_a_sleep_size() && Some(workload.replicas) < sleeper.original.as_i64();
-    let is_at_its_size =
-        workload.replicas == workload.settings.size || workload.annotations.contains_key(PEER_ORIGINAL);
-    workload.value != sleeper.original && (workload.is_off() || (is_smaller && is_at_its_size))
-}
-
-fn entry(sleeper: &Sleeper, workload: &Workload, now: Time) -> Entry {
-    let mut by_day = workload.clone();
-    by_day.settings.size = if workload.kind.has_a_sleep_size() {
-        workload.replicas
-    } else {
-        0
-    };
-    by_day.value = sleeper.original.clone();
-    by_day.replicas = sleeper.original.as_i64().unwrap_or(workload.replicas);
-    Entry::of(&by_day, Stage::Off, now)
 }

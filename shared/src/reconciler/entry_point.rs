@@ -8,13 +8,12 @@ use tokio::time::sleep;
 
 use super::adopt::Adopter;
 use super::pass::{Environment, ProgressCallback};
-use super::publish::tracker::{Tracker, why_too_late};
+use super::publish::tracker::Tracker;
 use super::queries::inspect::Inspector;
 use super::run::departures::{Roster, wake_departed};
 use super::run::discover::ClusterFinder;
 use super::run::inbox::Inboxes;
 use super::run::passes::{Limits, Run};
-use super::run::pause::UNINSTALLER;
 use super::run::report::RunReport;
 use crate::aws::eks::EksAccess;
 use crate::aws::{Aws, Cloud};
@@ -24,6 +23,8 @@ use crate::kubernetes::{Connector, Transport};
 use crate::ledger::Ledger;
 use crate::model::{Clock, Command, CommandKind, ReconcileRequest, Trigger};
 use crate::planner::Purpose;
+use crate::planner::progress::why_too_late;
+use crate::record::UNINSTALLER;
 
 const LONGEST_HINT_DELAY: Duration = Duration::from_secs(10);
 

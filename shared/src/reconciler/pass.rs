@@ -15,7 +15,7 @@ use crate::planner::{Context, Purpose};
 /// A function that is told how many namespaces are done, and how many more have been found to need work.
 pub type ProgressCallback = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
-/// The parts of a `Reconciler`, on loan.
+/// References to a `Reconciler`'s configuration, clock and clients.
 #[derive(Clone, Copy)]
 pub(crate) struct Environment<'a> {
     pub config: &'a Config,
@@ -24,7 +24,7 @@ pub(crate) struct Environment<'a> {
     pub ledger: Option<&'a Ledger>,
     pub dispatch: Option<&'a dyn Dispatch>,
     pub progress: Option<&'a ProgressCallback>,
-    /// It is on loan to `status`, `doctor` or the like, and changes nothing.
+    /// True for `status`, `doctor` and the other commands that only read.
     pub only_looks: bool,
 }
 

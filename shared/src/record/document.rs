@@ -105,7 +105,7 @@ impl Record {
         }
     }
 
-    /// Gives up history, evidence and at last savings to fit its ConfigMap: they are worth less than a wake.
+    /// Encodes the record as JSON. If too large, it drops events, evidence, templates, errors and then meters.
     pub fn encode(&mut self) -> Result<String, FormatError> {
         self.version = if self.fits_the_first_format() {
             FIRST_VERSION

@@ -49,7 +49,7 @@ pub struct Entry {
     pub id: Ref,
     /// The workload's UID.
     pub uid: String,
-    /// Read before the write, since `/scale` does not return it.
+    /// The workload's generation before the write. It is read then because `/scale` does not return it.
     pub generation: i64,
     /// The switch's value before the sleep; null when the field was not there.
     pub original: Value,
@@ -101,7 +101,7 @@ pub struct Entry {
     /// The error will not pass by itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refused: bool,
-    /// The refusal is for want of the optional right to patch its kind, so it is a skip and no problem.
+    /// The role lacks the optional right to patch this kind. That is reported as a skip, and not as a problem.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unpermitted: bool,
     /// Whether it is watched for a sync that writes the sleep's value back.

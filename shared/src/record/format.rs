@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-/// The newest that this release reads. A record has it only while it holds what an older release could not wake.
+/// The newest format version that this release reads. A record gets it only if version 1 cannot hold its content.
 pub(crate) const VERSION: u32 = 2;
 pub(super) const FIRST_VERSION: u32 = 1;
 /// A record above this sheds what waking does not need.

@@ -1,6 +1,6 @@
 //! What keeps a namespace awake: the holds of people and CI jobs, and the holds that the planner works out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ pub struct Holds {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub names: Labels,
     /// The holds for activity, CronJobs and dependent namespaces, in the order of their holders.
-    #[serde(rename = "needs", default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(flatten, with = "stored")]
     pub(crate) automatic: Vec<AutomaticHold>,
     /// Set by a person's `sleep`.
     pub manual_sleep: Option<ManualSleep>,
@@ -58,7 +58,7 @@ pub(crate) struct AutomaticHold {
     /// Set for a hold that begins later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<Time>,
-    /// Whose settings it follows from. An installation that knows nothing of those lets it run out.
+    /// The installation whose settings caused the hold. One without those settings normally lets the hold expire.
     pub installation: String,
 }
 
@@ -100,7 +100,8 @@ impl Holds {
         }
         holds.sort_by_key(|hold| std::cmp::Reverse(hold.until));
         // Two installations may each hold it for the same dependent.
-        holds.dedup_by(|a, b| a.by == b.by);
+        let mut listed = BTreeSet::new();
+        holds.retain(|hold| listed.insert(hold.by.clone()));
         holds
     }
 
@@ -148,7 +149,40 @@ impl Holds {
 
     /// Puts the automatic holds in one order, so that two runs which agree on them write the same record.
     pub(crate) fn sort(&mut self) {
-        self.automatic
-            .sort_by(|a, b| (&a.holder, &a.installation).cmp(&(&b.holder, &b.installation)));
+        sort(&mut self.automatic);
+    }
+}
+
+fn sort(holds: &mut [AutomaticHold]) {
+    holds.sort_by(|a, b| (&a.holder, &a.installation).cmp(&(&b.holder, &b.installation)));
+}
+
+/// Stores the automatic holds under two keys. An older release would take the hold for a dependent's next wake for
+/// the hold that it places itself, and then wake nothing before that time. So such a hold has a key of its own.
+mod stored {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::AutomaticHold;
+
+    #[derive(Default, Serialize, Deserialize)]
+    #[serde(rename_all = "camelCase", default)]
+    struct Keys {
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        needs: Vec<AutomaticHold>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        dependent_wakes: Vec<AutomaticHold>,
+    }
+
+    pub(super) fn serialize<S: Serializer>(holds: &[AutomaticHold], serializer: S) -> Result<S::Ok, S::Error> {
+        let is_for_a_wake = |hold: &AutomaticHold| hold.holder.is_dependent() && hold.from.is_some();
+        let (dependent_wakes, needs) = holds.iter().cloned().partition(is_for_a_wake);
+        Keys { needs, dependent_wakes }.serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<AutomaticHold>, D::Error> {
+        let keys = Keys::deserialize(deserializer)?;
+        let mut holds = [keys.needs, keys.dependent_wakes].concat();
+        super::sort(&mut holds);
+        Ok(holds)
     }
 }

@@ -28,3 +28,5 @@ pub(crate) use sleep::{Backend, Deferral, DryRunEntry};
 pub(crate) use stored::{Installations, Stored};
 pub(crate) use sync_watch::WatchEvent;
 pub(crate) use waits::{Awaited, Waits};
+
+pub(crate) use pause::UNINSTALLER;

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::format::FIRST_VERSION;
 use crate::model::{Actor, Command, CommandKind, Time};
 
+/// The user as whom the chart's pre-delete hook pauses. That pause is only meant to outlast the pod of `serve`.
+pub(crate) const UNINSTALLER: &str = "helm-uninstall";
+
 /// The emergency stop of one cluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
@@ -32,7 +35,7 @@ impl Pause {
         Actor::of(&self.by, self.name.as_ref())
     }
 
-    /// A stamp in the future came from a wrong clock, and must not outrank `command`.
+    /// Moves an `issued` time that is in the future to just before `command`, so that `command` takes effect.
     pub(crate) fn correct_future_stamp(&mut self, command: &Command, now: Time) {
         if self.issued > now {
             self.issued = command.issued - chrono::TimeDelta::milliseconds(1);
@@ -50,6 +53,23 @@ impl Pause {
             },
             _ => self,
         }
+    }
+
+    /// Whether it is paused now if `command` asks for that, or not paused if `command` is an `unpause`.
+    pub(crate) fn is_as_asked(&self, command: &Command, now: Time) -> bool {
+        self.clone().at(now).paused != (command.kind == CommandKind::Unpause)
+    }
+
+    /// The pause to store for `command`, if that changes it. An uninstall wakes, and never shortens a person's pause.
+    pub(crate) fn next(&self, command: &Command, now: Time) -> Option<Self> {
+        let is_a_persons = self.by != UNINSTALLER && self.clone().at(now).paused;
+        if command.by == UNINSTALLER && is_a_persons {
+            return (command.kind.wakes_the_cluster() && !self.wake).then(|| Self {
+                wake: true,
+                ..self.clone()
+            });
+        }
+        self.after(command)
     }
 
     /// The state after `command`, if that changes it.

@@ -78,7 +78,7 @@ pub(crate) struct DryRunEntry {
     #[serde(flatten)]
     pub id: Ref,
     pub replicas: i64,
-    /// Of one replica.
+    /// The resource requests of one replica.
     pub requests: Resources,
 }
 
@@ -113,7 +113,7 @@ impl Sleep {
         self.phase == State::Awake && self.entries.is_empty()
     }
 
-    /// Whether losing it now could leave something off, be that after a sync that overlaps its wake.
+    /// Whether losing this sleep could leave a workload off: one is not restored, or a sync may turn it off again.
     pub(crate) fn is_needed(&self) -> bool {
         let is_at_risk =
             |entry: &Entry| entry.watch.outlasts_the_wake() || (self.phase == State::Waking && entry.watch.is_active());

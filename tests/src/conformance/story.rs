@@ -160,6 +160,7 @@ fn fix_in(message: &Value) -> Option<Fix> {
         .collect();
     let (title, rest) = text.split_once("*Fix:* ")?.1.split_once(". In ")?;
     Some(Fix {
+        target: Default::default(),
         title: title.into(),
         object: rest.split_once(":\n")?.0.into(),
         yaml: rest.split("```").nth(1)?.into(),

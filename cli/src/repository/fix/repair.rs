@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clusternap_core::gitops::Snippet;
 use clusternap_core::model::Invalid;
-use clusternap_core::model::status::advice::{Fix, Verdict};
+use clusternap_core::model::status::advice::{Fix, FixTarget, Verdict};
 
 use super::edit::{self, Changes};
 use crate::repository::judge::verdicts::{Judged, Verdicts};
@@ -147,7 +147,7 @@ fn objection(catalog: &Catalog, judged: &Judged, fix: &Fix) -> Option<&'static s
     };
     let objections = [
         (
-            fix.object.starts_with("ConfigMap"),
+            fix.target == FixTarget::ArgoCdSettings,
             "it would reach every cluster of that Argo CD",
         ),
         (fix.then == Verdict::Unknown, "the files cannot show that it would work"),
@@ -157,7 +157,7 @@ fn objection(catalog: &Catalog, judged: &Judged, fix: &Fix) -> Option<&'static s
         ),
         (&*place.file == Path::new(STANDARD_INPUT), "it came from standard input"),
         (
-            place.position.is_none() || fix.object.starts_with("the chart's"),
+            place.position.is_none() || fix.target == FixTarget::ChartTemplate,
             "a template makes that object",
         ),
         (

@@ -10,7 +10,7 @@ use crate::gitops::ruling::{Withheld, field, ignoring_costs};
 use crate::gitops::snippet::Snippet;
 use crate::manifest::to_yaml;
 use crate::model::fields::{Fields, nested};
-use crate::model::status::advice::{Fix, Verdict};
+use crate::model::status::advice::{Fix, FixTarget, Verdict};
 use crate::model::text::count;
 use crate::model::{Kind, Workload};
 
@@ -134,6 +134,7 @@ fn in_application(application: &Application, workload: &Workload, adds_rule: boo
         side_effect += &format!(" This Application's own manifest is in the repository of {parent}, so edit it there.");
     }
     Fix {
+        target: FixTarget::Manifest,
         title,
         object: holder(application),
         yaml: Snippet::new(
@@ -174,6 +175,7 @@ fn everywhere(application: &Application, settings: Option<&Settings>, workload: 
         .and_then(|settings| settings.namespace.as_deref())
         .unwrap_or("argocd");
     Fix {
+        target: FixTarget::ArgoCdSettings,
         title: format!("Ignore {} of every {kind}, system-wide", field(workload)),
         object: format!("ConfigMap {namespace}/argocd-cm"),
         yaml: Snippet::new("v1", "ConfigMap", (namespace, "argocd-cm"), change).yaml(),

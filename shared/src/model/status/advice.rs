@@ -39,12 +39,27 @@ pub struct Fix {
     pub title: String,
     /// The object in Git that it belongs to.
     pub object: String,
+    /// What sort of object that is. Only `doctor --fix` needs it, so it is not stored.
+    #[serde(skip)]
+    pub target: FixTarget,
     /// The YAML to merge into that object.
     pub yaml: String,
     /// What else the change does.
     pub side_effect: String,
     /// The verdict once it is applied.
     pub then: Verdict,
+}
+
+/// What sort of object a fix belongs to.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum FixTarget {
+    /// The manifest of a workload or of its deployer.
+    #[default]
+    Manifest,
+    /// The template in a Helm chart that makes the workload.
+    ChartTemplate,
+    /// The settings of a whole Argo CD.
+    ArgoCdSettings,
 }
 
 /// What GitOps will do to one workload's sleep.

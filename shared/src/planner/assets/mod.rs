@@ -34,7 +34,7 @@ pub(crate) struct AssetInput<'a> {
     /// `None` when AWS could not be asked.
     pub asset: Option<&'a Asset>,
     pub record: &'a Record,
-    /// Or what is wrong with its tag.
+    /// The namespaces that its tag names, or what is wrong with that tag.
     pub users: Result<Users, Invalid>,
     pub is_for_whole_cluster: bool,
     /// Why this installation may only wake it.

@@ -130,7 +130,7 @@ impl Users {
         }
     }
 
-    /// A name that is not there may be a slip for one that is awake.
+    /// The namespaces that use the asset. An unknown name is an error, as it may be a typo for one that is awake.
     pub(super) fn among<'a>(&self, namespaces: &'a BTreeMap<&str, User>) -> Result<Vec<(&'a str, &'a User)>, Invalid> {
         if let Self::Named(names) = self
             && let Some(name) = names.iter().find(|name| !namespaces.contains_key(name.as_str()))

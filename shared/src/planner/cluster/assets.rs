@@ -6,6 +6,7 @@ use super::context::{ClusterState, Context};
 use super::snapshot::{Presence, Snapshot};
 use crate::config::Scope;
 use crate::config::endpoint::Eks;
+use crate::model::Time;
 use crate::model::asset::{Address, Asset, AssetKind, Status, USERS_TAG, Unit, WHOLE_CLUSTER_TAG};
 use crate::model::node::Node;
 use crate::model::observed::Observed;
@@ -119,7 +120,7 @@ pub(crate) fn snapshots(
     (snapshots, failures)
 }
 
-/// As its tags are now, or else as its record has them. `None` once it has been taken out of scope.
+/// An asset's address, from its tags, or from its record if AWS did not list it. `None` if it is out of scope.
 fn address_of(context: &Context<'_>, snapshot: &Snapshot) -> Option<Address> {
     let recorded = snapshot.record().address.as_deref();
     let Observed::Known(asset) = &snapshot.asset else {
@@ -289,4 +290,20 @@ fn count_ready_nodes(assets: &mut [Snapshot], nodes: &Observed<Vec<Node>>) -> Re
         }
     }
     Ok(())
+}
+
+/// Whether this is a node group that is down and should be up. Such a group is woken before anything else.
+pub(crate) fn is_waking_node_group(snapshot: &Snapshot, now: Time) -> bool {
+    snapshot.unit == Unit::Asset(AssetKind::NodeGroup)
+        && snapshot.record().must_restore()
+        && snapshot.intent(now).wakes()
+}
+
+/// Whether an asset is tagged for the whole cluster. The nodes of other groups may need what runs on such a group.
+pub(crate) fn is_for_whole_cluster(snapshot: &Snapshot) -> bool {
+    snapshot
+        .record()
+        .address
+        .as_ref()
+        .is_some_and(|it| it.is_for_whole_cluster)
 }

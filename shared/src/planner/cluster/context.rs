@@ -67,7 +67,7 @@ pub(crate) struct ClusterState {
     /// Why the namespaces could not be read.
     pub namespace_list_error: Option<String>,
     pub taken_at: Time,
-    /// Whatever else a decision reads must be newer than this.
+    /// When this observation began. A shared read is reused for it only if that read began later.
     pub moment: Moment,
     /// Every namespace was read, and not only one.
     pub is_whole: bool,

@@ -43,7 +43,10 @@ pub(crate) fn link(context: &Context<'_>, snapshots: &mut [Snapshot]) {
     for snapshot in snapshots {
         let own = links.remove(snapshot.name());
         let record = snapshot.record();
-        if own.is_none() && record.waits.awaited.is_empty() && record.holds.automatic.is_empty() {
+        let has_notes = !record.waits.awaited.is_empty()
+            || !record.holds.automatic.is_empty()
+            || record.sleeps().any(|sleep| !sleep.depends_on.is_empty());
+        if own.is_none() && !has_notes {
             continue;
         }
         let mut record = record.clone();

@@ -2,6 +2,7 @@
 
 pub(crate) mod assets;
 pub(crate) mod context;
+pub(crate) mod departure;
 pub(crate) mod installations;
 mod links;
 pub(crate) mod selection;

@@ -24,8 +24,17 @@ pub(crate) fn is_linked(snapshot: &Snapshot) -> bool {
 }
 
 /// Whether a look at this namespace alone is too little. Before a sleep, it must be known that nothing depends on it.
-pub(crate) fn needs_the_others(snapshot: &Snapshot, now: Time) -> bool {
-    is_linked(snapshot) || snapshot.begins_a_sleep(now)
+pub(crate) fn needs_the_others(snapshot: &Snapshot, commands: &[Command], now: Time) -> bool {
+    let may_let_it_sleep = commands.iter().any(|command| !command.is_wake());
+    may_let_it_sleep || is_linked(snapshot) || snapshot.begins_a_sleep(now)
+}
+
+/// The same for a namespace that is read again after a conflict. `before` is its earlier snapshot.
+pub(crate) fn needs_the_others_again(before: &Snapshot, snapshot: &Snapshot, now: Time) -> bool {
+    let is_known_to_stand_alone = before.cluster_state.is_whole && !is_linked(snapshot);
+    // Its record may have lost their holds since, as a new namespace's of the same name has.
+    let had_dependents = !before.links.dependents.is_empty();
+    had_dependents || (!is_known_to_stand_alone && needs_the_others(snapshot, &[], now))
 }
 
 /// Keeps the snapshots that a pass is for: all that are managed, or `only` some and what their wakes wait for.

@@ -11,6 +11,7 @@ use crate::model::status::problem::Problem;
 use crate::model::status::{State, Summary};
 use crate::model::workload::link;
 use crate::model::{Namespace, Time};
+use crate::planner::goal::commands::Refusals;
 use crate::planner::goal::intent::{Intent, intent};
 use crate::planner::groups::Groups;
 use crate::planner::holds::dependencies::Links;
@@ -39,7 +40,7 @@ pub(crate) struct Snapshot {
     pub stored: Stored<Record>,
     /// The record to plan from, where that differs from the stored record.
     revised: Option<Box<Record>>,
-    /// Whose sleeps this run takes for its own.
+    /// The installation name that this run uses in records: the configured name, or `GUEST`.
     installation: String,
     /// `release` is running, or someone is deleting the record.
     is_releasing: bool,
@@ -201,6 +202,16 @@ impl Snapshot {
             .each
             .iter()
             .any(|(group, intent)| intent.begins_sleep(&group.sleep))
+    }
+
+    /// Whether it has just gone to sleep, so that its dependencies deserve another look.
+    pub(crate) fn frees_its_dependencies(&self, refusals: &Refusals) -> bool {
+        // The links were worked out before any command was applied, so a command may have outdated them.
+        let has_applied_a_command = refusals.iter().any(Option::is_none);
+        let may_hold_others =
+            self.links.holds_until_asleep || (has_applied_a_command && !self.links.dependencies.is_empty());
+        let mut sleeps = self.record().sleeps();
+        may_hold_others && sleeps.all(|sleep| sleep.phase == State::Asleep && sleep.deferral.is_none())
     }
 
     /// Why every `sleep` is refused, whatever its state is.

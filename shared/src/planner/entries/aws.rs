@@ -29,10 +29,10 @@ pub(super) fn observed_state(entry: &Entry, asset: &Asset, aim: Aim, now: Time) 
         return ObservedState::Unlisted;
     }
     let is_waking = aim == Aim::Wake;
+    let may_yet_land = entry.sent_on.is_some() && age < LATEST_LANDING;
     if asset.is_off() {
-        let may_be_our_stop = entry.sent_on.is_some() && age < LATEST_LANDING;
         return match asset.status {
-            _ if asset.kind.is_database() && entry.stage == Stage::LeftRunning && !may_be_our_stop => {
+            _ if asset.kind.is_database() && entry.stage == Stage::LeftRunning && !may_yet_land => {
                 ObservedState::OffByAnother
             }
             // It cannot be started until it has stopped.
@@ -40,8 +40,14 @@ pub(super) fn observed_state(entry: &Entry, asset: &Asset, aim: Aim, now: Time) 
             _ => ObservedState::Off,
         };
     }
-    let was_shrunk = matches!(entry.stage, Stage::Off | Stage::LeftRunning | Stage::Restoring);
-    if is_waking && was_shrunk && !asset.kind.is_database() && asset.sizes_after_wake(&entry.original) != asset.sizes {
+    let may_be_shrunk = match entry.stage {
+        Stage::Off | Stage::LeftRunning | Stage::Restoring => true,
+        // An unconfirmed shrink may have landed, and someone may have added a node since.
+        Stage::Stopping | Stage::Lingering => !may_yet_land,
+        Stage::Waiting | Stage::Restored => false,
+    };
+    if is_waking && may_be_shrunk && !asset.kind.is_database() && asset.sizes_after_wake(&entry.original) != asset.sizes
+    {
         return ObservedState::Off;
     }
     // A start can fail long after it was accepted, so it is not done until the asset is up.

@@ -58,7 +58,7 @@ pub(crate) fn is_resting(entry: &Entry, now: Time) -> bool {
     entry.refused && now - entry.since < REFUSAL_REST
 }
 
-/// The caller has found no obstacle.
+/// Begins a group's sleep and plans its first writes. The caller must have checked that `obstacle` finds nothing.
 pub(crate) fn begin(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
     let listing = draft.listing;
     installations::claim(&mut draft.sleep, draft.input);
@@ -299,7 +299,7 @@ fn keep_first_fixes(reverts: &mut [Revert]) {
     }
 }
 
-/// With no pods to wait for, `helm upgrade --wait` and a sync's health check pass whatever was deployed.
+/// Adds an event for workloads that were deployed while off. With no pods, their health checks passed untested.
 fn report_untested_deploys(draft: &mut Draft<'_>) {
     let mut workloads = Vec::new();
     for entry in &mut draft.sleep.entries {

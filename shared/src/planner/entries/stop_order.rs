@@ -58,7 +58,7 @@ impl StopOrder {
     }
 }
 
-/// The highest tier of a record in which something is yet to stop. Pods that were not read may be there.
+/// The highest tier of a sleep in which something has yet to stop. If the pods were not read, they count as running.
 pub(crate) fn highest_tier_up(
     sleep: &Sleep,
     index: &WorkloadIndex<'_>,

@@ -2,6 +2,7 @@
 
 use crate::config::Scope;
 use crate::model::status::State;
+use crate::model::status::problem::Problem;
 use crate::model::{Command, Sentence, Time};
 use crate::planner::action::Plan;
 use crate::planner::input::plan_input::PlanInput;
@@ -90,8 +91,16 @@ pub(crate) fn why_plan_fails_to_sleep(plan: &Plan, listing: &Workloads) -> Optio
     why_nothing_is_off(&plan.record, listing)
 }
 
+/// Why a `sleep` has failed, once its writes have been sent. `met` are the problems that the run ran into.
+pub(crate) fn why_sleep_failed(record: &Record, met: &[Problem], listing: &Workloads) -> Option<String> {
+    match met.iter().find(|problem| matches!(problem, Problem::SleepBlocked(_))) {
+        Some(problem) if record.sleep.phase != State::Asleep => Some(problem.to_string()),
+        _ => why_nothing_is_off(record, listing),
+    }
+}
+
 /// The failed read or write that has left a sleep with nothing turned off, if one has.
-pub(crate) fn why_nothing_is_off(record: &Record, listing: &Workloads) -> Option<String> {
+fn why_nothing_is_off(record: &Record, listing: &Workloads) -> Option<String> {
     if record.sleep.phase != State::Asleep || record.must_restore() {
         return None;
     }

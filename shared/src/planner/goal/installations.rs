@@ -7,7 +7,7 @@ use super::group::Group;
 use crate::config::Scope;
 use crate::model::status::State;
 use crate::planner::input::plan_input::PlanInput;
-use crate::record::Sleep;
+use crate::record::{Record, Sleep};
 
 fn is_foreign(sleep: &Sleep, input: &PlanInput<'_>) -> bool {
     sleep.phase == State::Asleep && sleep.installation != input.installation
@@ -49,6 +49,24 @@ pub(crate) fn must_leave_alone(group: &Group<'_>, input: &PlanInput<'_>) -> bool
         && holds.live_manual_sleep(now).is_none()
         && holds.resumed >= sleep.since;
     is_foreign(sleep, input) && !was_resumed && !may_take_over(group, input)
+}
+
+/// Notes that a manual sleep is over, where a person has resumed it and the schedule keeps the namespace asleep.
+///
+/// Until then any installation acts on the `resume`. One with another file would wake what should sleep on.
+pub(crate) fn note_resumed_sleep(record: &mut Record, input: &PlanInput<'_>) {
+    let is_ours = |sleep: &Sleep| !is_foreign(sleep, input);
+    let has_followed_its_schedule = input.policy.timetable().is_some()
+        && !input.queued
+        && !input.policy.leaves_sleeps_alone
+        && record.has_a_group(State::Asleep)
+        && record.sleeps().all(is_ours);
+    if has_followed_its_schedule
+        && record.holds.live_manual_sleep(input.now).is_none()
+        && let Some(manual) = &mut record.holds.manual_sleep
+    {
+        manual.until = manual.until.min(input.now);
+    }
 }
 
 /// Whether another installation has ended this one's endless sleep, and nothing has changed since.

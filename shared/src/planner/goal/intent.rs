@@ -13,7 +13,7 @@ use crate::schedule::Timetable;
 /// The state that a namespace should be in now.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Goal {
-    /// `at_once` skips the tiers.
+    /// The workloads should run. With `at_once`, they are all restored together and not tier by tier.
     Awake {
         at_once: bool,
     },
@@ -150,8 +150,13 @@ impl Intent {
         matches!(self.goal, Goal::Awake { .. } | Goal::DryRun)
     }
 
+    /// Whether workloads may be turned off.
+    pub(crate) fn turns_off(&self) -> bool {
+        matches!(self.goal, Goal::Asleep { .. })
+    }
+
     pub(crate) fn begins_sleep(&self, sleep: &Sleep) -> bool {
-        sleep.phase != State::Asleep && matches!(self.goal, Goal::Asleep { .. })
+        sleep.phase != State::Asleep && self.turns_off()
     }
 
     pub(crate) fn reading(&self, sleep: &Sleep) -> Reading {

@@ -80,7 +80,7 @@ pub(crate) fn note_what_is_known(record: &mut Record, input: &PlanInput<'_>, cre
     }
 }
 
-/// A broken setting is not one that has been removed, and says nothing against what is known.
+/// Drops this installation's activity hold once `idleAfter` is removed. With no usable schedule, the hold stays.
 fn forget_if_turned_off(record: &mut Record, input: &PlanInput<'_>) {
     if input.policy.timetable().is_none() {
         return;
@@ -99,7 +99,7 @@ pub(crate) fn is_due(input: &PlanInput<'_>, intent: &Intent) -> bool {
     idle_after(input).is_some() && !matches!(intent.goal, Goal::Awake { .. })
 }
 
-/// Requests never wake a namespace, and a person's `sleep` does not ask about them.
+/// Whether the last request must be read. That is needed only before an idle sleep that no person has ordered.
 pub(crate) fn needs_requests(record: &Record, input: &PlanInput<'_>, intent: &Intent) -> bool {
     is_due(input, intent) && record.sleep.phase != State::Asleep && !record.was_told_to_sleep()
 }
@@ -108,7 +108,7 @@ pub(crate) fn note_request(record: &mut Record, input: &PlanInput<'_>, at: Time)
     note(record, input, Holder::Requests, at);
 }
 
-/// A workload that borrows its pod template changes only when its source does.
+/// The fingerprint by which a deploy is noticed. It is empty if the pod template comes from another workload.
 fn fingerprint(workload: &Workload) -> &str {
     if workload.target.is_some() || workload.template_from.is_some() {
         ""

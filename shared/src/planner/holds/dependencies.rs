@@ -54,7 +54,7 @@ pub(crate) struct Links {
     last_commands: BTreeMap<String, Time>,
     /// All that this one depends on, directly or not.
     pub dependencies: Vec<String>,
-    /// It holds some of those only until its own sleep, which is due, has begun.
+    /// True if its own sleep is due, and it holds some dependency only until that sleep has begun and its Jobs end.
     pub holds_until_asleep: bool,
     pub awaits: Vec<Awaited>,
     pub problems: Vec<Problem>,
@@ -147,7 +147,7 @@ impl OwnUse {
             is_working: false,
         };
         for (group, intent) in Groups::of(&alone, input).with_workloads() {
-            // Dependencies that only the record names are those of the groups that it has, and not of this file's groups.
+            // A group with its own hours needs no dependency if neither the settings nor its last sleep name any.
             if group.schedule.is_some() && group.sleep.depends_on.is_empty() && input.policy.depends_on.is_empty() {
                 continue;
             }
@@ -198,7 +198,7 @@ fn cycle(start: &str, reached: &BTreeMap<&str, &str>) -> Option<Vec<String>> {
     Some(way)
 }
 
-/// When the holds end by which a dependent keeps its dependency awake now, and not only from its next wake on.
+/// The latest end of a dependent's holds on a dependency. A hold for the dependent's next wake is left out.
 fn hold_for(dependent: &Record, dependency: &Record) -> Option<Time> {
     let is_its = |hold: &&AutomaticHold| {
         hold.from.is_none() && matches!(&hold.holder, Holder::Dependent(name) if *name == dependent.namespace)
@@ -218,7 +218,7 @@ fn sleeps_first(one: &Record, other: &Record) -> bool {
     hold_for(one, other).is_some() && (hold_for(other, one).is_none() || one.namespace < other.namespace)
 }
 
-/// Why waiting for it will not help.
+/// The fault that keeps a dependency from becoming ready: an unreadable record, or trouble in a group that is up.
 fn failure(member: &Member<'_>) -> Option<String> {
     match member.record.sleep.phase {
         State::Asleep => None,
@@ -238,7 +238,7 @@ fn is_up(record: &Record) -> bool {
 /// The links of each namespace that has any.
 ///
 /// A dependent whose sleep is due may yet wait for a Job, or turn out to be in use. So it holds its dependencies until
-/// it is asleep. A preview shows where a run ends, and takes that sleep for begun.
+/// it is asleep. A preview shows the state after a run, so it treats that sleep as already begun.
 pub(crate) fn link<'a>(
     members: &BTreeMap<&'a str, Member<'a>>,
     knowledge: Knowledge,
@@ -351,6 +351,13 @@ pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Lin
         });
     }
     record.holds.sort();
+    // A dependency that has been taken out of the settings must not come back when the file next breaks.
+    for sleep in record.sleeps_mut() {
+        if knowledge == Knowledge::Whole && sleep.phase == State::Awake && sleep.installation == input.installation {
+            sleep.depends_on.retain(|name| input.policy.depends_on.contains(name));
+        }
+    }
+
     record.waits.awaited.retain(Awaited::is_asset);
     if takes_part_in_sleeps {
         record.waits.awaited.splice(..0, links.awaits.iter().cloned());

@@ -6,17 +6,21 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::config::Policy;
+use super::workloads::Reading;
 use crate::config::workloads::rule_for;
+use crate::config::{Config, Policy};
 use crate::model::{Kind, Ref, Workload};
 use crate::record::{Entry, Record, Sleep};
 
-/// The kinds to list: those that the cluster serves, those in the record, and `others`. A kind is there twice if the
-/// file and the record describe it differently, with the file's description first.
-pub(crate) fn to_list<'a>(
+/// The kinds to list: those that the cluster serves, those in the record, and those in which a sync may have written
+/// ClusterNap's own off value. A kind is there twice if the file and the record describe it differently, with the
+/// file's description first.
+pub(crate) fn to_list(
     record: &Record,
     served: &[Arc<Kind>],
-    others: impl Iterator<Item = &'a Arc<Kind>>,
+    config: &Config,
+    policy: &Policy,
+    reading: Reading,
 ) -> Vec<Arc<Kind>> {
     let mut kinds = served.to_vec();
     for recorded in record.sleeps().flat_map(recorded) {
@@ -27,7 +31,12 @@ pub(crate) fn to_list<'a>(
             kinds.push(recorded);
         }
     }
-    for other in others {
+    let may_have_strays = reading == Reading::Recorded && policy.timetable().is_some();
+    for other in config
+        .field_kinds
+        .iter()
+        .filter(|kind| may_have_strays && kind.has_our_own_off_value())
+    {
         if !kinds.iter().any(|kind| kind.name == other.name) {
             kinds.push(other.clone());
         }

@@ -31,7 +31,7 @@ pub(crate) enum Read {
 #[derive(Default)]
 pub(crate) struct Reads {
     pub listing: Workloads,
-    /// Which workloads `seen` has.
+    /// Which workloads `listing` has.
     pub reading: Reading,
     pub last_request: Observed<Option<Time>>,
     pub runs: Observed<Vec<Ref>>,

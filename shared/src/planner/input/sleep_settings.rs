@@ -13,7 +13,7 @@ use crate::model::observed::Observed;
 use crate::model::{Ref, Skip, Workload};
 use crate::record::{Entry, Record, Stage};
 
-/// Stands among the kinds that could not be listed.
+/// The key in `Workloads::unreadable` for a failed list of the HPAs.
 pub(crate) const AUTOSCALERS: &str = "HorizontalPodAutoscaler";
 const HPA_CONTROLLER: &str = "kube-controller-manager";
 
@@ -90,7 +90,7 @@ pub(crate) fn needs_autoscalers(listing: &Workloads) -> bool {
     listing.workloads.iter().any(|workload| workload.settings.size > 0)
 }
 
-/// `hpas` are the namespace's.
+/// Skips each workload with a sleep size that one of the namespace's `hpas` scales, or all if those are unknown.
 pub(crate) fn note_autoscalers(listing: &mut Workloads, hpas: &Observed<Vec<Value>>) {
     for workload in listing.workloads.iter_mut().filter(|it| it.settings.size > 0) {
         let scales_it = |hpa: &&Value| Ref::parse(hpa.field("/spec/scaleTargetRef")).as_ref() == Some(&workload.id);

@@ -13,7 +13,7 @@ pub(crate) fn is_asleep(entry: &Entry) -> bool {
     matches!(entry.stage, Stage::Off | Stage::Restoring) && (entry.meter.is_some() || entry.replicas == 0)
 }
 
-/// `seen` may be older than the record's last writes, so the record speaks for the workloads that it has.
+/// How much of a sleeping group is off. `listing` may predate the last writes, so a workload's entry counts first.
 pub(crate) fn extent(sleep: &Sleep, listing: &Workloads, index: &WorkloadIndex<'_>) -> Option<Extent> {
     if sleep.phase != State::Asleep {
         return None;

@@ -147,6 +147,22 @@ fn each_stage_meets_what_is_found() {
 }
 
 #[test]
+fn a_resume_that_leaves_the_namespace_asleep_does_not_make_another_installation_wake_it() {
+    let mut resumed = asleep(Stage::Off);
+    resumed.holds.manual_sleep = Some(crate::record::ManualSleep {
+        by: "a".into(),
+        issued: at("2027-01-04T20:00"),
+        until: at(MORNING),
+    });
+    resumed.holds.resumed = Some(at(NIGHT));
+    let tick = |record: &Record, scope| decide(record, scope, &Pause::default(), at(NIGHT), vec![web(0, 2)]);
+    let by_its_owner = tick(&resumed, office());
+    assert_eq!(by_its_owner.record.sleep.phase, State::Asleep);
+    let foreign = with(&by_its_owner.record, |sleep| sleep.installation = "other".into());
+    assert!(tick(&foreign, Scope::Unmanaged).actions.is_empty());
+}
+
+#[test]
 fn what_ends_a_sleep_and_what_does_not() {
     let broken = || Scope::Broken("a typo".into());
     let none = Pause::default();

@@ -10,14 +10,12 @@ use super::outcome::{Changes, NamespaceOutcome, Remainder};
 use super::round::{End, Round, round};
 use crate::kubernetes::{Api, Failure};
 use crate::model::Command;
-use crate::model::status::State;
 use crate::model::status::problem::Problem;
 use crate::planner::goal::commands::{self, Refusals};
 use crate::planner::{Edit, Outcome, Purpose, Reading, Reads, Snapshot};
 use crate::reconciler::observe::cluster::observe_again;
 use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::Pass;
-use crate::record::Sleep;
 use crate::sentence;
 
 /// Rounds that get nothing done before the namespace is left to the next tick.
@@ -64,7 +62,7 @@ pub(crate) async fn execute(
     // A `sleep` that could turn nothing off has failed. Were it left in the record, a later tick would carry it out.
     let record = done.last.snapshot.record();
     if commands::has_accepted_a_sleep(commands, &refusals)
-        && let Some(cause) = why_sleep_failed(&done.last)
+        && let Some(cause) = commands::why_sleep_failed(record, &done.last.problems, &done.last.reads.listing)
         && let Some(failed) = record.holds.manual_sleep.clone()
     {
         let edit = Edit::WithdrawSleep {
@@ -154,18 +152,6 @@ fn why_not_applied(last: &Round) -> String {
     }
 }
 
-fn why_sleep_failed(last: &Round) -> Option<String> {
-    let record = last.snapshot.record();
-    let blocked = last
-        .problems
-        .iter()
-        .find(|problem| matches!(problem, Problem::SleepBlocked(_)));
-    match blocked {
-        Some(problem) if record.sleep.phase != State::Asleep => Some(problem.to_string()),
-        _ => commands::why_nothing_is_off(record, &last.reads.listing),
-    }
-}
-
 fn outcome(pass: &Pass<'_>, last: Round, refusals: Refusals, changes: Changes) -> NamespaceOutcome {
     let Round {
         mut snapshot,
@@ -182,14 +168,8 @@ fn outcome(pass: &Pass<'_>, last: Round, refusals: Refusals, changes: Changes) -
         reads.reading = Reading::Nothing;
         snapshot.cluster_state.taken_at = pass.now();
     }
-    let is_asleep = |sleep: &Sleep| sleep.phase == State::Asleep && sleep.deferral.is_none();
-    // The links were worked out before any command was applied, so a command may have outdated them.
-    let has_applied_a_command = refusals.iter().any(Option::is_none);
-    let links = &snapshot.links;
-    let may_hold_others = links.holds_until_asleep || (has_applied_a_command && !links.dependencies.is_empty());
-    let frees_its_dependencies = may_hold_others && snapshot.record().sleeps().all(is_asleep);
     let remainder = match end {
-        End::Finished if waiting || frees_its_dependencies => Remainder::AnotherLook,
+        End::Finished if waiting || snapshot.frees_its_dependencies(&refusals) => Remainder::AnotherLook,
         End::Finished => Remainder::Nothing,
         End::Hanging => Remainder::Hanging,
         End::Leased | End::Conflict | End::Outdated | End::Stopped => Remainder::Unfinished,

@@ -2,9 +2,9 @@
 
 use crate::model::Command;
 use crate::model::asset::{AssetKind, Unit};
-use crate::model::status::Summary;
+use crate::model::status::{State, Summary};
 use crate::planner::goal::commands::Refusals;
-use crate::planner::{Action, Outcome, Reads, Snapshot, Verb};
+use crate::planner::{Action, Outcome, Purpose, Reads, Snapshot, Verb};
 
 /// How many workloads were turned off and on.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,6 +61,20 @@ impl NamespaceOutcome {
                 .zip(&self.refusals)
                 .any(|(command, refusal)| command.is_wake() && refusal.is_some())
     }
+
+    /// Whether the run should come back to it in another pass. `until_ready` when someone waits for its wake.
+    pub(crate) fn is_open(&self, purpose: Purpose, until_ready: bool, has_a_record: bool) -> bool {
+        let record = self.snapshot.record();
+        match self.remainder {
+            _ if purpose == Purpose::Release => has_a_record,
+            Remainder::AnotherLook | Remainder::Unfinished if purpose == Purpose::Leave => record.must_restore(),
+            Remainder::Hanging => false,
+            Remainder::AnotherLook => true,
+            Remainder::Nothing | Remainder::Unfinished => until_ready && record.has_a_group(State::Waking),
+        }
+    }
+
+    /// Whether the status pages list it.
     pub(crate) fn is_shown(&self) -> bool {
         self.snapshot.is_shown() || (!self.snapshot.is_gone && self.summary.problem.is_some())
     }

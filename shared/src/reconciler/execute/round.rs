@@ -12,7 +12,7 @@ use crate::model::Event;
 use crate::model::status::problem::Problem;
 use crate::planner::cluster::context::Moment;
 use crate::planner::goal::commands::Refusals;
-use crate::planner::{self, Action, Edit, Goal, Outcome, Plan, Reads, Snapshot};
+use crate::planner::{self, Action, Edit, Outcome, Plan, Reads, Snapshot};
 use crate::reconciler::observe::cluster::observe_again;
 use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::Pass;
@@ -125,7 +125,7 @@ pub(crate) async fn store(
     })
 }
 
-/// `api` is the namespace's own, with its turn.
+/// Plans once, stores the record, sends the writes and stores their outcomes. `api` must come from `take_turn`.
 pub(crate) async fn round(
     reader: &Reader<'_>,
     api: &Api,
@@ -204,7 +204,7 @@ async fn confirm_sleep(reader: &Reader<'_>, api: &Api, snapshot: &Snapshot) -> R
         pass.context().pause_in_force(pause).paused
     } else {
         let latest = observe_again(pass, api, snapshot).boxed().await?;
-        !matches!(latest.intent(pass.now()).goal, Goal::Asleep { .. })
+        !latest.intent(pass.now()).turns_off()
     };
     if is_called_off { Err(None) } else { Ok(()) }
 }

@@ -13,10 +13,9 @@ use tracing::Instrument;
 use super::namespace::execute;
 use super::outcome::NamespaceOutcome;
 use crate::model::Command;
-use crate::model::asset::{AssetKind, Unit};
+use crate::planner::cluster::assets::{is_for_whole_cluster, is_waking_node_group};
 use crate::planner::{Reading, Reads, Snapshot, needs};
 use crate::reconciler::observe::reader::Reader;
-use crate::reconciler::pass::Pass;
 
 /// Sleeps wait this long for the wakes to end, and no longer: a wake that hangs must not hold them up.
 const HEAD_START: Duration = Duration::from_secs(3);
@@ -29,31 +28,24 @@ pub(crate) async fn execute_all(
 ) -> Vec<NamespaceOutcome> {
     let pass = reader.pass;
     pass.tell_progress(0, snapshots.len());
-    let (groups, snapshots): (Vec<Snapshot>, Vec<Snapshot>) =
-        snapshots.into_iter().partition(|it| is_waking_group(pass, it));
+    let (groups, snapshots): (Vec<Snapshot>, Vec<Snapshot>) = snapshots
+        .into_iter()
+        .partition(|it| is_waking_node_group(it, pass.now()));
     let mut outcomes = raise_nodes(reader, groups, commands).boxed().await;
     outcomes.extend(execute_the_rest(reader, snapshots, commands).await);
     outcomes
 }
 
-pub(crate) fn is_waking_group(pass: &Pass<'_>, snapshot: &Snapshot) -> bool {
-    snapshot.unit == Unit::Asset(AssetKind::NodeGroup)
-        && snapshot.record().must_restore()
-        && snapshot.intent(pass.now()).wakes()
-}
-
-/// Before anything else is written, and first the groups that the others' nodes will need.
+/// Wakes node groups before any other write. The groups that are tagged for the whole cluster go first.
 pub(crate) async fn raise_nodes(
     reader: &Reader<'_>,
     groups: Vec<Snapshot>,
     commands: &[Command],
 ) -> Vec<NamespaceOutcome> {
-    let goes_first =
-        |(it, _): &(Snapshot, Reads)| it.record().address.as_ref().is_some_and(|it| it.is_for_whole_cluster);
     let (first, others) = groups
         .into_iter()
         .map(|it| (it, Reads::default()))
-        .partition(goes_first);
+        .partition(|(it, _)| is_for_whole_cluster(it));
     let mut outcomes = execute_each(reader, first, commands).await;
     outcomes.extend(execute_each(reader, others, commands).await);
     outcomes

@@ -16,7 +16,7 @@ use crate::planner::{Action, Outcome, Verb};
 use crate::reconciler::pass::Pass;
 use crate::record::Record;
 
-/// The share grows when the namespace turns slow, which no finished write announces.
+/// How often to check whether more writes may start. The limit can rise while no write finishes.
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 /// After a write that gets no answer, no more are started. So those that failed last time go last.

@@ -69,7 +69,7 @@ async fn list(pass: &Pass<'_>, kind: AssetKind, records: &BTreeMap<String, Store
     }
 }
 
-/// Unlike an explanation of the nodes, a decision to remove them can do without none of this.
+/// Reads what decides whether a node group may stop. Unlike the report on nodes, it fails if any one read fails.
 async fn read_inventory(api: &Api) -> Result<NodeInventory, ApiError> {
     let (nodes, pods, budgets, autoscaled) =
         futures::try_join!(api.nodes(), api.placed_pods(), api.budgets(), api.autoscaled_groups())?;

@@ -17,7 +17,7 @@ use crate::model::{Command, Namespace, Time};
 use crate::planner::cluster::context::{Calls, Moment};
 use crate::planner::cluster::installations::why_it_is_a_guest;
 use crate::planner::cluster::link;
-use crate::planner::cluster::selection::{is_linked, needs_the_others, select};
+use crate::planner::cluster::selection::{needs_the_others, needs_the_others_again, select};
 use crate::planner::cluster::snapshot::Presence;
 use crate::planner::{ClusterState, Snapshot};
 use crate::reconciler::pass::Pass;
@@ -55,8 +55,7 @@ pub(crate) async fn observe(
         }
         _ => look(pass, None, &calls).await?,
     };
-    let may_let_it_sleep = commands.iter().any(|command| !command.is_wake());
-    let needs_more = |it: &Snapshot| view.has_busy_assets || may_let_it_sleep || needs_the_others(it, pass.now());
+    let needs_more = |it: &Snapshot| view.has_busy_assets || needs_the_others(it, commands, pass.now());
     if !view.cluster_state.is_whole && view.snapshots.iter().any(needs_more) {
         view = look(pass, None, &calls).await?;
     }
@@ -143,7 +142,7 @@ async fn look(pass: &Pass<'_>, only: Option<&String>, calls: &Calls) -> Result<C
     })
 }
 
-/// After a conflict, anything that the last decision rested on may have changed.
+/// Makes a new snapshot of one namespace or asset, because what the last plan was made from may have changed.
 pub(crate) async fn observe_again(pass: &Pass<'_>, api: &Api, before: &Snapshot) -> Result<Snapshot, ApiError> {
     if !before.is_namespace() {
         return among_the_others(pass, api, before).await;
@@ -161,10 +160,7 @@ pub(crate) async fn observe_again(pass: &Pass<'_>, api: &Api, before: &Snapshot)
         ..before.cluster_state.clone()
     };
     let mut snapshot = Snapshot::new(&pass.context(), before.name(), presence, stored, cluster_state);
-    let is_known_to_stand_alone = before.cluster_state.is_whole && !is_linked(&snapshot);
-    // Its record may have lost their holds since, as a new namespace's of the same name has.
-    let had_dependents = !before.links.dependents.is_empty();
-    if had_dependents || (!is_known_to_stand_alone && needs_the_others(&snapshot, pass.now())) {
+    if needs_the_others_again(before, &snapshot, pass.now()) {
         snapshot = among_the_others(pass, api, &snapshot).await?;
     } else {
         snapshot.assets_down.clone_from(&before.assets_down);

@@ -198,10 +198,7 @@ impl<'a> Reader<'a> {
         let mut wanted: Vec<(Arc<Kind>, HashSet<&str>)> = Vec::new();
         for snapshot in snapshots.iter().filter(|it| it.is_namespace()) {
             let record = snapshot.record();
-            let may_have_strays = reading == Reading::Recorded && snapshot.policy.timetable().is_some();
-            let field_kinds = self.pass.env.config.field_kinds.iter();
-            let with_strays = field_kinds.filter(|kind| may_have_strays && kind.has_our_own_off_value());
-            for kind in kinds::to_list(record, &kinds.served, with_strays) {
+            for kind in kinds::to_list(record, &kinds.served, self.pass.env.config, &snapshot.policy, reading) {
                 let is_same = |other: &Kind| other.name == kind.name && other.switch == kind.switch;
                 match wanted.iter_mut().find(|(other, _)| is_same(other)) {
                     Some((_, namespaces)) => drop(namespaces.insert(&record.namespace)),

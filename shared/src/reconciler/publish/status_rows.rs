@@ -46,7 +46,25 @@ struct Subject<'a> {
     wants_advice: bool,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    fn new(outcome: &'a NamespaceOutcome, before: Option<&'a StatusRow>, refresh: Refresh) -> Self {
+        // A read that failed last time is made again, so that neither its problem nor its gap stays for an hour.
+        let is_incomplete = before.is_none_or(|before| {
+            let was_cut_short =
+                before.summary.problem_of(Severity::Error).is_some() && before.summary.state == State::Awake;
+            was_cut_short || before.summary.metadata.uid != outcome.snapshot.namespace.uid
+        });
+        let awaits_a_fix =
+            refresh == Refresh::ChangedOrReverted && before.is_some_and(|it| !it.summary.will_be_reverted.is_empty());
+        let wants_advice =
+            refresh == Refresh::All || awaits_a_fix || outcome.reads.listing.gitops.is_some() || is_incomplete;
+        Self {
+            outcome,
+            before,
+            wants_advice,
+        }
+    }
+
     /// An awake namespace in which nothing has changed is not read.
     fn is_worth_reading(&self) -> bool {
         let summary = &self.outcome.summary;
@@ -73,8 +91,11 @@ impl Subject<'_> {
             .any(|pending| matches!(pending.event.what, EventKind::Woke { .. }));
         let sleep_has_vanished = before.state == State::Asleep && before.since != record.sleep.since && !has_woken;
         let is_another_namespace = before.metadata.uid != self.outcome.snapshot.namespace.uid;
-        let shift_has_vanished = before.state != State::Asleep && before.asleep > 0 && !record.must_restore();
-        sleep_has_vanished || shift_has_vanished || is_another_namespace || before.has_problem(Problem::COUNTS_LOST)
+        let own_hours_have_vanished = before.state != State::Asleep && before.asleep > 0 && !record.must_restore();
+        sleep_has_vanished
+            || own_hours_have_vanished
+            || is_another_namespace
+            || before.has_problem(Problem::COUNTS_LOST)
     }
 }
 
@@ -89,21 +110,7 @@ pub(crate) async fn post_statuses(
     let mut subjects = Vec::new();
     for outcome in outcomes.iter().filter(|outcome| outcome.is_shown()) {
         let before = stored_rows.get(outcome.snapshot.name());
-        // A read that failed last time is made again, so that neither its problem nor its gap stays for an hour.
-        let is_incomplete = before.is_none_or(|before| {
-            let was_cut_short =
-                before.summary.problem_of(Severity::Error).is_some() && before.summary.state == State::Awake;
-            was_cut_short || before.summary.metadata.uid != outcome.snapshot.namespace.uid
-        });
-        let awaits_a_fix =
-            refresh == Refresh::ChangedOrReverted && before.is_some_and(|it| !it.summary.will_be_reverted.is_empty());
-        let wants_advice =
-            refresh == Refresh::All || awaits_a_fix || outcome.reads.listing.gitops.is_some() || is_incomplete;
-        subjects.push(Subject {
-            outcome,
-            before,
-            wants_advice,
-        });
+        subjects.push(Subject::new(outcome, before, refresh));
     }
     let (to_read, unchanged): (Vec<Subject<'_>>, Vec<Subject<'_>>) =
         subjects.into_iter().partition(Subject::is_worth_reading);
@@ -191,11 +198,7 @@ async fn post(
             next.summary.will_be_reverted = planner::status::will_be_reverted(&next.summary, &advice, now);
         }
     }
-    let bedtime = config
-        .heads_up(&next.summary)
-        .filter(|due| due.contains(&now))
-        .map(|due| due.end);
-    if let Some(at) = bedtime.filter(|at| next.heads_up != Some(*at)) {
+    if let Some(at) = notices::heads_up_due(config, &next.summary, next.heads_up, now) {
         // The message lists the statuses that have this bedtime, so this one must be there first.
         if before != Some(&next) {
             ledger.put_status(&next).await?;

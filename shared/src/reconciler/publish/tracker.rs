@@ -12,22 +12,13 @@ use crate::model::command::{Progress, TrackedCommand, new_id};
 use crate::model::notice::Reply;
 use crate::model::{Command, Notice, Sentence, Time, Topic};
 use crate::planner::goal::commands::Refusals;
-use crate::planner::progress::{LOST_AFTER, progress_of_applied, progress_of_known};
+use crate::planner::progress::{is_news, progress_of_applied, progress_of_known};
 use crate::reconciler::pass::Environment;
 use crate::reconciler::run::report::RunReport;
-
-/// A command that has not been heard of for `LOST_AFTER` is reported as failed, so it must never be applied after
-/// that. Before it come this much for its run to store it.
-const TIME_TO_APPLY: TimeDelta = TimeDelta::seconds(60);
 
 const NEWS_FOR: TimeDelta = TimeDelta::minutes(2);
 const RETRY_EVERY: TimeDelta = TimeDelta::seconds(50);
 const STUCK_AFTER: TimeDelta = TimeDelta::minutes(5);
-
-pub(crate) fn why_too_late(command: &Command, now: Time) -> Option<String> {
-    let is_too_late = now - command.issued > LOST_AFTER - TIME_TO_APPLY;
-    is_too_late.then(|| "the command was given over four minutes ago, so it was not applied; give it again".into())
-}
 
 /// Records how far commands have got, and has the outbox delivered.
 pub(crate) struct Tracker<'a> {
@@ -114,14 +105,12 @@ impl Tracker<'_> {
         let mut updates = Vec::new();
         let mut current = Vec::new();
         for (request, refusal) in own.iter().zip(refusals) {
-            // A repeat of a command that has ended changes nothing, and one that was applied is not refused later.
             let before = known.remove(&request.command.id);
-            let is_news = match before.as_ref().map(|before| &before.progress) {
-                None | Some(Progress::Pending) => true,
-                Some(Progress::Waking) => refusal.is_none() && request.progress != Progress::Waking,
-                Some(Progress::Done(_) | Progress::Failed(_)) => false,
-            };
-            if is_news {
+            if is_news(
+                before.as_ref().map(|it| &it.progress),
+                &request.progress,
+                refusal.is_some(),
+            ) {
                 updates.push(request.clone());
             } else {
                 current.extend(before);

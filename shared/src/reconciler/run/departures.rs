@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use chrono::TimeDelta;
 use futures::future::join_all;
 
 use super::discover::ClusterFinder;
@@ -14,13 +13,8 @@ use crate::kubernetes::{ApiError, kubeconfig};
 use crate::ledger::{KnownCluster, Ledger};
 use crate::model::text::fingerprint;
 use crate::planner::Purpose;
+use crate::planner::cluster::departure::Departure;
 use crate::reconciler::pass::Environment;
-
-/// A run that began under the earlier file may still begin a sleep, so a cluster is watched for at least this long.
-const WATCHED_FOR: TimeDelta = TimeDelta::minutes(5);
-/// It may have been deleted, so its silence is an alarm for only this long. Slack is then told daily.
-const ALARMING_FOR: TimeDelta = TimeDelta::hours(1);
-const TRIED_FOR: TimeDelta = TimeDelta::weeks(1);
 
 /// The clusters that one file names or has named. It is kept in memory, and in the ledger for the next process.
 pub struct Roster {
@@ -210,7 +204,9 @@ impl Visit<'_> {
         cluster.retired = true;
         let now = env.clock.now();
         let is_news = self.row.left.is_none();
-        let gone_for = now - *self.row.left.get_or_insert(now);
+        let departure = Departure {
+            gone_for: now - *self.row.left.get_or_insert(now),
+        };
         let mut report = match identity(env, &cluster).await {
             Ok(uid) if self.is_present_under_another_entry(uid.as_ref()).await => {
                 self.rows.forget(&self.row).await;
@@ -236,15 +232,15 @@ impl Visit<'_> {
             );
         }
         let is_done = match &report.error {
-            None => gone_for >= WATCHED_FOR && is_at_rest(env, &cluster, gone_for).await,
-            Some(_) => gone_for >= TRIED_FOR,
+            None => departure.has_been_watched() && is_at_rest(env, &cluster, departure).await,
+            Some(_) => departure.is_given_up(),
         };
         if is_done {
             self.rows.forget(&self.row).await;
         } else {
             self.rows.put(&self.row).await;
         }
-        if report.error.is_some() && (gone_for >= ALARMING_FOR || !had_sleepers(env, &cluster).await) {
+        if report.error.is_some() && !(departure.is_recent() && had_sleepers(env, &cluster).await) {
             report.error = None;
         }
         Some(report)
@@ -271,19 +267,14 @@ async fn identity(env: Environment<'_>, cluster: &Cluster) -> Result<Option<Stri
     Ok(namespace?.map(|it| it.uid))
 }
 
-/// Whether no run of this installation is needed there any more. A sleep of another counts until its wake time, since
-/// that other may be a laptop which never runs again.
-async fn is_at_rest(env: Environment<'_>, cluster: &Cluster, gone_for: TimeDelta) -> bool {
+/// Reads the cluster's records, and tells whether this installation has nothing left to do there.
+async fn is_at_rest(env: Environment<'_>, cluster: &Cluster, departure: Departure) -> bool {
     let Ok(home) = env.connector.api(cluster).home().await else {
         return false;
     };
-    // A name in the list may be only an earlier name of this installation, so it is not trusted at once.
-    let has_a_successor = gone_for >= TRIED_FOR && home.installations.value.is_ok_and(|it| !it.names.is_empty());
+    let names_any = home.installations.value.is_ok_and(|it| !it.names.is_empty());
     let records = home.records.values().filter_map(|stored| stored.value.as_ref().ok());
-    records.flat_map(|record| record.sleeps()).all(|sleep| {
-        let is_ours = sleep.installation == env.config.installation;
-        !sleep.is_needed() || (!is_ours && (has_a_successor || sleep.wake_at.is_none()))
-    })
+    departure.is_at_rest(records, &env.config.installation, names_any)
 }
 
 /// Whether its last tick left something off.

@@ -13,20 +13,21 @@ use super::pause::store_pause;
 use super::report::RunReport;
 use crate::commands::dispatch::Invocation;
 use crate::config::Cluster;
-use crate::model::status::State;
 use crate::model::{Command, ReconcileRequest, Sentence, Trigger};
 use crate::planner::Purpose;
+use crate::planner::cluster::assets::is_waking_node_group;
 use crate::planner::cluster::installations::next_list;
 use crate::planner::cluster::selection::may_work_on;
 use crate::planner::goal::commands::Refusals;
-use crate::reconciler::execute::outcome::{NamespaceOutcome, Remainder};
-use crate::reconciler::execute::waves::{execute_all, is_waking_group, raise_nodes};
+use crate::planner::progress::why_too_late;
+use crate::reconciler::execute::outcome::NamespaceOutcome;
+use crate::reconciler::execute::waves::{execute_all, raise_nodes};
 use crate::reconciler::observe::cluster::{ClusterView, observe};
 use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::{Environment, Pass};
 use crate::reconciler::publish::all::{Coverage, Published, publish};
 use crate::reconciler::publish::cleanup::clean_up;
-use crate::reconciler::publish::tracker::{Tracker, why_too_late};
+use crate::reconciler::publish::tracker::Tracker;
 use crate::sentence;
 
 /// The last stretch before a deadline, kept for requests in flight, the record and the ledger.
@@ -352,16 +353,12 @@ impl<'a> Run<'a> {
         result.report.replace_summaries(published.summaries);
         result.report.warn(published.warnings);
         let with_records = clean_up(pass, &outcomes, &published.taken).await;
-        let is_open = |outcome: &&NamespaceOutcome| match outcome.remainder {
-            _ if self.purpose == Purpose::Release => with_records.contains(outcome.snapshot.name()),
-            Remainder::AnotherLook | Remainder::Unfinished if self.purpose == Purpose::Leave => {
-                outcome.snapshot.record().must_restore()
-            }
-            Remainder::Hanging => false,
-            Remainder::AnotherLook => true,
-            Remainder::Nothing | Remainder::Unfinished => {
-                self.limits.until_ready && outcome.snapshot.record().has_a_group(State::Waking)
-            }
+        let is_open = |it: &&NamespaceOutcome| {
+            it.is_open(
+                self.purpose,
+                self.limits.until_ready,
+                with_records.contains(it.snapshot.name()),
+            )
         };
         outcomes
             .iter()
@@ -412,7 +409,7 @@ async fn raise_nodes_for(pass: &Pass<'_>, command: &Command) -> bool {
     let Ok(mut view) = observe(pass, None, std::slice::from_ref(command)).await else {
         return false;
     };
-    view.snapshots.retain(|it| is_waking_group(pass, it));
+    view.snapshots.retain(|it| is_waking_node_group(it, pass.now()));
     !raise_nodes(&Reader::new(pass, &[]), view.snapshots, &[])
         .await
         .is_empty()

@@ -1,26 +1,10 @@
 //! Stores `pause`, `unpause` and `release`, which are commands to a whole cluster.
 
 use super::error::RunError;
-use crate::model::{Command, CommandKind};
+use crate::model::Command;
 use crate::reconciler::pass::Pass;
-use crate::record::Pause;
 
 const TRIES: usize = 4;
-/// The user as whom the chart's pre-delete hook pauses. That pause is only meant to outlast the pod of `serve`.
-pub(crate) const UNINSTALLER: &str = "helm-uninstall";
-
-/// The pause after `command`, if that changes it. An uninstall wakes, and never shortens a person's emergency stop.
-fn after(pause: &Pause, command: &Command, pass: &Pass<'_>) -> Option<Pause> {
-    let is_a_persons = pause.by != UNINSTALLER && pause.clone().at(pass.now()).paused;
-    if command.by == UNINSTALLER && is_a_persons {
-        return (command.kind.wakes_the_cluster() && !pause.wake).then(|| Pause {
-            wake: true,
-            ..pause.clone()
-        });
-    }
-    pause.after(command)
-}
-
 /// Stores a command to the whole cluster. It tries again after a write that fails, as when another run wrote first.
 pub(crate) async fn store_pause(pass: &Pass<'_>, command: &Command) -> Result<(), RunError> {
     let mut stamped = None;
@@ -35,9 +19,8 @@ pub(crate) async fn store_pause(pass: &Pass<'_>, command: &Command) -> Result<()
         // Only now that the cluster has answered is its clock known.
         let command = stamped.get_or_insert_with(|| pass.in_cluster_time(command));
         pause.correct_future_stamp(command, pass.now());
-        let Some(next) = after(&pause, command, pass) else {
-            let is_as_asked = pause.clone().at(pass.now()).paused != (command.kind == CommandKind::Unpause);
-            return if is_as_asked {
+        let Some(next) = pause.next(command, pass.now()) else {
+            return if pause.is_as_asked(command, pass.now()) {
                 Ok(())
             } else {
                 Err(RunError::Outranked(pause.actor()))

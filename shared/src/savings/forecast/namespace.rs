@@ -43,7 +43,7 @@ pub(crate) struct Prospect {
     pub misses: Vec<Miss>,
 }
 
-/// How many of a month's hours a namespace sleeps, and each of its shifts.
+/// How many of a month's hours a namespace sleeps, and each group with its own hours.
 pub(crate) struct Sleep {
     own: f64,
     own_hours: BTreeMap<String, f64>,

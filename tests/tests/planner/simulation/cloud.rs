@@ -106,6 +106,10 @@ impl World {
         &mut self.aws().account.databases[0]
     }
 
+    pub fn node_group(&mut self) -> &mut Group {
+        &mut self.aws().account.groups[0]
+    }
+
     pub fn calm_aws(&mut self) {
         self.aws().account.databases[0].capacity = Capacity::Enough;
     }

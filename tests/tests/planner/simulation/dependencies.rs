@@ -72,6 +72,21 @@ async fn a_wake_goes_on_with_its_dependency_while_the_namespaces_cannot_be_liste
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_former_dependency_is_not_woken_when_the_namespaces_cannot_be_listed() {
+    let mut story = shop_on_base(false);
+    for time in ["20:00", "08:00"] {
+        story.settle_at(time).await;
+    }
+    story.world().file.depends_on_base = false;
+    story.stack = stack(&story.world);
+    story.settle_at("17:00").await;
+    story.cue(Method::GET, "/namespaces", |_| Fault::Refuse(403));
+    story.tick_at("17:30").await;
+    story.check();
+    assert!(story.world().is_asleep(BASE));
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_installation_that_knows_of_no_dependency_wakes_it_all_the_same() {
     let mut story = shop_on_base(false);
     story.settle_at("20:00").await;

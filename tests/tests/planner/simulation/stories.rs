@@ -1,5 +1,6 @@
 //! Rare coincidences that random weeks have found. Each is scripted here, so that no new random draw can lose it.
 
+use clusternap_core::model::asset::Sizes;
 use clusternap_core::model::status::State;
 use http::Method;
 use serde_json::Value;
@@ -47,6 +48,32 @@ async fn a_database_that_a_person_stops_a_moment_before_clusternap_is_not_starte
     }
     story.expect("web", 3);
     assert_eq!(story.world().database().status, "stopped");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shrink_that_was_never_confirmed_is_undone_although_someone_has_added_a_node() {
+    let story = Story::new(|world| world.aws = Some(Aws::new()));
+    story.cue(Method::PATCH, "nodegroup.apps", |_| {
+        Fault::Late(std::time::Duration::from_secs(50))
+    });
+    for minute in 0..30 {
+        if !story.world().cues.is_empty() {
+            story.tick_at(&format!("20:{minute:02}")).await;
+            story.world().run_controllers();
+        }
+    }
+    let now = story.at("07:00").await;
+    assert_eq!(story.world().node_group().sizes, Sizes { min: 0, desired: 0 });
+    story
+        .world()
+        .node_group()
+        .resize(Sizes { min: 0, desired: 1 }, None, now)
+        .unwrap();
+    for time in ["08:00", "08:10"] {
+        story.settle_at(time).await;
+    }
+    story.check();
+    assert_eq!(story.world().node_group().sizes, Sizes { min: 1, desired: 3 });
 }
 
 #[tokio::test(start_paused = true)]
