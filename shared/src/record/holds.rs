@@ -58,6 +58,10 @@ pub(crate) struct AutomaticHold {
     /// Set for a hold that begins later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<Time>,
+    /// It is on a namespace, for the next wake of a dependent that sleeps. The key that it is stored under says so.
+    #[serde(skip)]
+    pub is_for_next_wake: bool,
+
     /// The installation whose settings caused the hold. One without those settings normally lets the hold expire.
     pub installation: String,
 }
@@ -174,13 +178,16 @@ mod stored {
     }
 
     pub(super) fn serialize<S: Serializer>(holds: &[AutomaticHold], serializer: S) -> Result<S::Ok, S::Error> {
-        let is_for_a_wake = |hold: &AutomaticHold| hold.holder.is_dependent() && hold.from.is_some();
-        let (dependent_wakes, needs) = holds.iter().cloned().partition(is_for_a_wake);
+        let (dependent_wakes, needs) = holds.iter().cloned().partition(|hold| hold.is_for_next_wake);
         Keys { needs, dependent_wakes }.serialize(serializer)
     }
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<AutomaticHold>, D::Error> {
-        let keys = Keys::deserialize(deserializer)?;
+        let mut keys = Keys::deserialize(deserializer)?;
+        for hold in &mut keys.dependent_wakes {
+            hold.is_for_next_wake = true;
+        }
+
         let mut holds = [keys.needs, keys.dependent_wakes].concat();
         super::sort(&mut holds);
         Ok(holds)

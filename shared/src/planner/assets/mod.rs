@@ -107,6 +107,7 @@ pub(crate) fn decide(input: &AssetInput<'_>, around: &Surroundings<'_>) -> Resul
         until,
         from,
         installation: input.installation.into(),
+        is_for_next_wake: false,
     };
     let demand = demand(&users, now);
     // A hold ends the sleep whichever installation began it. By day none is stored, which spares the record a write.

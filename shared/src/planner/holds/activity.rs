@@ -43,6 +43,7 @@ fn note(record: &mut Record, input: &PlanInput<'_>, holder: Holder, at: Time) {
         until: at + length,
         from: None,
         installation: input.installation.into(),
+        is_for_next_wake: false,
     });
     record.holds.sort();
 }

@@ -214,6 +214,7 @@ pub(crate) fn note_runs(record: &mut Record, input: &PlanInput<'_>, listing: &Wo
                 until: at + work.length,
                 from: Some(at - LEAD),
                 installation: record.sleep.installation.clone(),
+                is_for_next_wake: false,
             });
         }
     }

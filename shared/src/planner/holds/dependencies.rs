@@ -348,6 +348,7 @@ pub(crate) fn note_links(record: &mut Record, input: &PlanInput<'_>, links: &Lin
             until,
             from,
             installation: input.installation.into(),
+            is_for_next_wake: from.is_some(),
         });
     }
     record.holds.sort();
