@@ -1,10 +1,12 @@
 //! The ledger's rows, on SQLite in memory.
 
 use chrono::TimeDelta;
+use serde_json::{Value, from_value, json};
 
 use super::rows::WHOLE_CLUSTER;
 use super::{Ledger, Row, Sqlite, StatusRow};
 use crate::config::Pricing;
+use crate::model::command::TrackedCommand;
 use crate::model::event::{Span, UsageKind};
 use crate::model::route::Route;
 use crate::model::status::{Detail, Heartbeat, Summary};
@@ -216,4 +218,12 @@ async fn an_address_leads_to_the_best_fitting_route_until_its_namespace_is_forgo
     }
     ledger.forget("dev", "api").await.unwrap();
     assert_eq!(serving(&ledger, "https://shop.example.com/api").await.unwrap(), "web");
+}
+
+#[test]
+fn rows_whose_sentences_have_times_and_actors_open_whole() {
+    let rows: Value = serde_json::from_str(include_str!("../../fixtures/ledger-v1-sentences.json")).unwrap();
+    let request: TrackedCommand = from_value(rows["request"].clone()).unwrap();
+    let notice: Notice = from_value(rows["notice"].clone()).unwrap();
+    assert_eq!(json!({"request": request, "notice": notice}), rows);
 }
