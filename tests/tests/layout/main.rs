@@ -61,7 +61,8 @@ fn a_cycle_is_found_through_a_re_export_and_through_an_imported_module() {
 fn imports_point_down_and_the_clients_do_not_know_each_other() {
     let layer = |name: &str| LAYERS.iter().position(|row| row.contains(&name)).expect(name);
     for (file, used) in Sources::read(&root().join("shared/src")).graph() {
-        for other in used.iter().filter(|other| other[0] != file[0]) {
+        // An exported macro is at the crate's root, which is in no layer.
+        for other in used.iter().filter(|other| !other.is_empty() && other[0] != file[0]) {
             let (own, theirs) = (layer(&file[0]), layer(&other[0]));
             let are_both_clients = own == theirs && own == layer("ledger");
             assert!(theirs <= own && !are_both_clients, "{file:?} must not use {other:?}");
