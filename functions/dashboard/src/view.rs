@@ -1,5 +1,6 @@
 //! One person's view of one moment: their zone, and the names of the others.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use chrono::TimeDelta;
@@ -48,7 +49,7 @@ impl<'a> View<'a> {
         let slack = &self.site.intake.slack;
         let look_up = async |part: &Part| match part {
             Part::Actor(Actor::SlackMember(member))
-                if self.names.get(&member.id).is_none_or(|name| *name == member.id) =>
+                if member.name.is_none() && self.names.get(&member.id).is_none_or(|name| *name == member.id) =>
             {
                 Some((member.id.clone(), slack.name_of(&member.id).await?))
             }
@@ -59,8 +60,8 @@ impl<'a> View<'a> {
             }
             _ => None,
         };
-        let parts = sentences.iter().flat_map(Sentence::parts);
-        let found = timeout(SLACK_TIMEOUT, join_all(parts.map(look_up))).await;
+        let parts: BTreeSet<&Part> = sentences.iter().flat_map(Sentence::parts).collect();
+        let found = timeout(SLACK_TIMEOUT, join_all(parts.into_iter().map(look_up))).await;
         self.names.extend(found.unwrap_or_default().into_iter().flatten());
     }
 

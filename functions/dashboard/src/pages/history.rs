@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Path, Query, State};
 use clusternap_core::ledger::HistoryPage;
 use clusternap_core::model::time::sortable;
-use clusternap_core::model::{Event, Time};
+use clusternap_core::model::{Event, Sentence, Time};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -30,14 +30,14 @@ pub(crate) async fn history(
     Path((cluster, name)): Path<(String, String)>,
     Query(position): Query<Position>,
 ) -> Result<Markup, ErrorPage> {
-    let view = View::new(&site, &visitor).await?;
+    let mut view = View::new(&site, &visitor).await?;
     let ledger = &site.intake.ledger;
     let before: Option<Time> = position.before.parse().ok();
     let (page, heartbeat) = futures::try_join!(
         ledger.history_page(&cluster, &name, before, PAGE, view.now),
         ledger.heartbeat(&cluster)
     )?;
-
+    view.learn_names(&sentences(&page)).await;
     let home = format!("/namespaces/{cluster}/{name}");
     let content = html! {
         header.title { h1 { a href=(home) { (name) } " " span.muted { (cluster) } } }
@@ -49,6 +49,11 @@ pub(crate) async fn history(
         heartbeat.as_slice(),
         content,
     ))
+}
+
+/// The sentences in which a page of history can name people.
+pub(crate) fn sentences(page: &HistoryPage) -> Vec<Sentence> {
+    page.events.iter().map(|event| event.what.what()).collect()
 }
 
 /// `home` is the address of the namespace's page.

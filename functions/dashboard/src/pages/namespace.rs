@@ -25,7 +25,7 @@ pub(crate) async fn namespace(
     Path(path): Path<(String, String)>,
 ) -> Result<Markup, ErrorPage> {
     let ledger = &site.intake.ledger;
-    let view = View::new(&site, &visitor).await?;
+    let mut view = View::new(&site, &visitor).await?;
     let now = view.now;
     let (cluster, name) = &path;
     // A run posts the status before it ends a request. Read the other way round, the status is never the older one.
@@ -38,6 +38,9 @@ pub(crate) async fn namespace(
         ledger.history_page(cluster, name, None, HISTORY_SHOWN, now),
         ledger.heartbeat(cluster),
     )?;
+    let mut sentences = history::sentences(&page);
+    sentences.extend(summary.holds.iter().map(|hold| hold.by.clone().into()));
+    view.learn_names(&sentences).await;
     let offer = Offers::new(&view, heartbeat.as_slice()).await.of(&summary);
 
     let content = html! {

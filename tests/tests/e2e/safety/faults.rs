@@ -255,7 +255,7 @@ fn an_expired_continuation_restarts_the_list() {
         )
         .await?;
         lab.proxy.fail(1, Fault::Status(410), |call| {
-            call.path.contains("deployments") && !call.path.ends_with("continue=")
+            call.path.contains("deployments") && call.path.contains("continue=")
         });
         assert_eq!(lab.ok("run -o json").await.json()["clusters"][0]["turnedOff"], 1);
         assert_eq!(

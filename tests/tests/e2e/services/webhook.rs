@@ -91,7 +91,7 @@ fn a_thousand_events_cause_a_handful_of_reconciles_and_the_last_is_not_lost() {
         .await?;
         // Each look reads the pause, alone or with all the records.
         let calls = Vec::from_iter(lab.proxy.take().into_iter().map(|call| call.path));
-        let is_a_look = |path: &&String| path.contains("configmaps/pause") || path.contains("configmaps?limit");
+        let is_a_look = |path: &&String| path.contains("configmaps/pause") || path.contains("configmaps?&limit");
         assert!(
             (2..=allowed).contains(&(calls.iter().filter(is_a_look).count() as u64)),
             "{calls:?}"
