@@ -60,7 +60,10 @@ impl World {
     pub fn deploy(&mut self, name: &str) {
         let now = self.now();
         let is_timed = self.uses.idle_after.is_some();
-        self.uses.last_deploy = Some(now);
+        // A Widget has no pod template, so a change to it is no deploy.
+        if name != "widget" {
+            self.uses.last_deploy = Some(now);
+        }
         self.write(name, |subject| {
             subject.image += 1;
             subject.generation += 1;
