@@ -438,7 +438,12 @@ impl World {
                 .filter(|entry| entry.stage.is_owed())
                 .map_or(0.0, |entry| entry.usage.cpu);
             // After a scale-back-up, the replicas that it did not bring back are off still.
-            if let Some(entry) = entry.filter(|entry| entry.stage == Stage::LeftRunning || entry.stage == Stage::Off)
+            let has_landed = |entry: &&Entry| match entry.stage {
+                Stage::LeftRunning | Stage::Off => true,
+                Stage::Stopping => subject.owed.is_some(),
+                _ => false,
+            };
+            if let Some(entry) = entry.filter(has_landed)
                 && !is_off
             {
                 let running = if subject.kind == Kind::ScaledObject {
