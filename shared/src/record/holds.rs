@@ -139,16 +139,18 @@ impl Holds {
 
     /// Whether the last thing that anyone asked since a group last changed its phase was that it sleep.
     pub(crate) fn was_told_to_sleep(&self, sleep: &Sleep) -> bool {
-        let latest_hold = self.placed.values().map(|hold| hold.issued).max();
-        self.manual_sleep.as_ref().map(|manual| manual.issued) > latest_hold.max(self.resumed).max(sleep.since)
+        self.manual_sleep.as_ref().map(|manual| manual.issued) > self.last_hold_or_resume().max(sleep.since)
     }
 
     /// When the latest command to the namespace was issued.
     pub(crate) fn last_command(&self) -> Option<Time> {
-        let latest_hold = self.placed.values().map(|hold| hold.issued).max();
-        latest_hold
+        self.last_hold_or_resume()
             .max(self.manual_sleep.as_ref().map(|manual| manual.issued))
-            .max(self.resumed)
+    }
+
+    /// When the latest command other than `sleep` was issued.
+    fn last_hold_or_resume(&self) -> Option<Time> {
+        self.placed.values().map(|hold| hold.issued).max().max(self.resumed)
     }
 
     /// Puts the automatic holds in one order, so that two runs which agree on them write the same record.

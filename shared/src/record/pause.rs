@@ -73,7 +73,7 @@ impl Pause {
     }
 
     /// The state after `command`, if that changes it.
-    pub fn after(&self, command: &Command) -> Option<Self> {
+    fn after(&self, command: &Command) -> Option<Self> {
         let (paused, wake, until) = match command.kind {
             CommandKind::Pause { wake } => (true, wake, None),
             CommandKind::PauseUntil { wake, until } => (true, wake, Some(until)),

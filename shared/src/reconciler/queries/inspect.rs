@@ -198,11 +198,8 @@ impl<'a> Inspector<'a> {
     /// The cluster's part of a forecast. With a `trial`, every namespace that could sleep has that schedule.
     pub async fn outlook(&self, cluster: &'a Cluster, trial: Option<&Timetable>) -> Result<Outlook, QueryError> {
         let pass = self.pass(cluster);
-        let view = observe_unmanaged_too(&pass).await?;
-        match view.cluster_state.namespace_list_error.clone() {
-            Some(cause) => Err(QueryError::Namespaces(cause)),
-            None => Ok(forecast_of(&pass, view.snapshots, trial).await),
-        }
+        let view = require_namespaces(observe_unmanaged_too(&pass).await?)?;
+        Ok(forecast_of(&pass, view.snapshots, trial).await)
     }
 
     /// The nodes that are up now, and what holds each.
@@ -297,7 +294,11 @@ impl<'a> Inspector<'a> {
 }
 
 async fn observe_all(pass: &Pass<'_>) -> Result<ClusterView, QueryError> {
-    let view = observe(pass, None, &[]).await?;
+    require_namespaces(observe(pass, None, &[]).await?)
+}
+
+/// Fails if the namespaces could not be listed, because an answer from the records alone would look complete.
+fn require_namespaces(view: ClusterView) -> Result<ClusterView, QueryError> {
     match view.cluster_state.namespace_list_error.clone() {
         Some(cause) => Err(QueryError::Namespaces(cause)),
         None => Ok(view),

@@ -61,7 +61,7 @@ pub(crate) async fn quotes_for(pass: &Pass<'_>, nodes: &[Node], servers: &[&Serv
 }
 
 /// Fails only when the pods cannot be read. The rest needs rights that an older role lacks.
-async fn read_scene(reader: &Reader<'_>, nodes: Vec<Node>) -> Result<NodeInventory, QueryError> {
+async fn read_inventory(reader: &Reader<'_>, nodes: Vec<Node>) -> Result<NodeInventory, QueryError> {
     let api = &reader.pass.api;
     let pools = async { api.pools(reader.groups().await.map_err(Clone::clone)?).await };
     let (pods, budgets, pools, autoscaled) =
@@ -95,7 +95,7 @@ pub(crate) async fn node_report(
     let mut inventory = if nodes.is_empty() {
         NodeInventory::default()
     } else {
-        read_scene(reader, nodes).await?
+        read_inventory(reader, nodes).await?
     };
     if let Some(eks) = pass.cluster.eks() {
         let managed = inventory.nodes.iter().filter(|node| node.is_managed);

@@ -21,6 +21,14 @@ async fn hold_the_pass_through_zero(story: &Story, sync_time: &str) {
     story.cue(Method::PATCH, "api/scale", |_| Fault::Held);
 }
 
+/// Lets the held request land just before `api` is next read.
+fn land_the_held_request_at_the_next_read_of_api(story: &Story) {
+    story.cue(Method::GET, "deployments/api", |world| {
+        world.land_held_requests();
+        Fault::None
+    });
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_run_with_no_ledger_claims_no_saving_for_what_it_cannot_list() {
     let story = Story::new(|_| {});
@@ -94,10 +102,7 @@ async fn a_pass_through_zero_that_lands_late_is_undone() {
     let story = Story::new(|_| {});
     story.settle_at("20:00").await;
     hold_the_pass_through_zero(&story, "23:00").await;
-    story.cue(Method::GET, "deployments/api", |world| {
-        world.land_held_requests();
-        Fault::None
-    });
+    land_the_held_request_at_the_next_read_of_api(&story);
     story.settle_at("08:00").await;
     story.settle_at("08:01").await;
     story.expect("api", 4);
@@ -109,10 +114,7 @@ async fn a_pass_through_zero_is_undone_after_its_workload_has_lost_its_own_hours
     story.settle_at("12:01").await;
     story.expect("api", 0);
     hold_the_pass_through_zero(&story, "12:30").await;
-    story.cue(Method::GET, "deployments/api", |world| {
-        world.land_held_requests();
-        Fault::None
-    });
+    land_the_held_request_at_the_next_read_of_api(&story);
     story.world().has_own_hours = Some(false);
     story.settle_at("13:00").await;
     story.settle_at("13:01").await;
@@ -130,10 +132,7 @@ async fn a_pass_through_zero_is_undone_in_a_sleep_that_leaves_its_workload_out()
     story.tick_at("08:01").await;
     // Neither of these is a write that the held request would conflict with.
     story.world().subjects[4].is_excluded = true;
-    story.cue(Method::GET, "deployments/api", |world| {
-        world.land_held_requests();
-        Fault::None
-    });
+    land_the_held_request_at_the_next_read_of_api(&story);
     story.sleep_at("08:03").await;
     story.settle_at("08:05").await;
     story.expect("api", 4);
