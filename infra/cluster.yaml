@@ -149,6 +149,9 @@ rules:
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], verbs: [list]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list]}
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
+  # Why a StatefulSet's pods are refused, and what a RuntimeClass adds to a pod's requests.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
   # What keeps a node up.
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}

@@ -627,7 +627,7 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: {Fn::GetAtt: [Ledger, Arn]}
-                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["status", "clusters", "detail", "advice", "hosts", "days", "sums", "prices", "nodes", "levels", "still-up", "people", "sessions", "history/*", "intervals/*", "requests/*"]}}
+                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["status", "clusters", "detail", "advice", "hosts", "days", "sums", "prices", "nodes", "levels", "requested", "still-up", "people", "sessions", "history/*", "intervals/*", "requests/*"]}}
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: {Fn::GetAtt: [Ledger, Arn]}

@@ -93,8 +93,7 @@
   spec: *automated
   before: [unrelated-commit]
   sleep: undone-at-once
-  # The sync that undid the sleep brought it back to its last synced revision.
-  verdict: {files: 'unknown: unrelated commit', asleep: reverted-on-deploy}
+  verdict: {files: 'unknown: unrelated commit'}
 - name: argo-self-heal-after-a-commit
   via: argocd
   spec: *heal

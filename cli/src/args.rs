@@ -230,6 +230,9 @@ pub(crate) struct DoctorArgs {
 /// The arguments of `forecast`.
 #[derive(Args)]
 pub(crate) struct ForecastArgs {
+    /// Only namespaces with these labels, such as team=shop
+    #[arg(short = 'l', long = "selector", value_name = "LABELS")]
+    pub labels: Option<String>,
     /// namespace, cluster or label:KEY
     #[arg(long, default_value = "namespace", value_parser = grouping_without_days)]
     pub by: Grouping,

@@ -61,8 +61,11 @@ fn exit(result: CommandResult) -> ! {
 }
 
 async fn run(cli: Cli) -> CommandResult {
-    if matches!(cli.output, Format::Csv | Format::Xlsx) && !matches!(cli.command, Subcommand::Savings(_)) {
-        return Err(CommandError::Usage("only `savings` has -o csv and -o xlsx".into()));
+    if cli.output == Format::Csv && !matches!(cli.command, Subcommand::Savings(_) | Subcommand::Forecast(_)) {
+        return Err(CommandError::Usage("only `savings` and `forecast` have -o csv".into()));
+    }
+    if cli.output == Format::Xlsx && !matches!(cli.command, Subcommand::Savings(_)) {
+        return Err(CommandError::Usage("only `savings` has -o xlsx".into()));
     }
     if cli.output == Format::Github && !matches!(cli.command, Subcommand::Doctor(_)) {
         return Err(CommandError::Usage("only `doctor` has -o github".into()));

@@ -1,12 +1,14 @@
 //! Starts a run on each cluster and prints its report, for the commands that change a cluster.
 
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use clusternap_core::config::Cluster;
 use clusternap_core::model::Trigger;
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::text::count;
-use clusternap_core::reconciler::{Limits, Reconciler, RunReport};
+use clusternap_core::reconciler::{AlarmCallback, Limits, Reconciler, RunReport};
 use clusternap_core::runtime::setting;
 use futures::future::join_all;
 use serde::Serialize;
@@ -60,6 +62,17 @@ pub(crate) async fn run_each(
     .await;
     bar.finish_and_clear();
     reports
+}
+
+/// For a wait on several namespaces, in which the alarm of one must not wait for the others to be ready.
+pub(crate) fn tell_alarms_at_once() -> AlarmCallback {
+    let told = Mutex::new(HashSet::new());
+    Arc::new(move |summary: &Summary| {
+        let place = format!("{}/{}", summary.cluster, summary.name);
+        if told.lock().is_ok_and(|mut told| told.insert(place.clone())) {
+            output::warning(&format!("{place} is not ready: {}", summary.why_not_ready()));
+        }
+    })
 }
 
 /// What `-o json` prints after a run.
@@ -119,10 +132,7 @@ fn describe(trigger: &Trigger, reports: &[RunReport], namespaces: &[&Summary]) {
             )));
         }
     }
-    if namespaces
-        .iter()
-        .any(|summary| summary.state == State::Waking && summary.problem.is_none())
-    {
+    if namespaces.iter().any(|summary| summary.state == State::Waking) {
         output::line("Later tiers wait for the earlier ones to be ready. The next run goes on, or use `wake --wait`.");
     }
 }

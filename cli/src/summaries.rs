@@ -15,11 +15,10 @@ pub(crate) const EMPTY: &str = "No namespace is opted in. Try:\n  kubectl annota
 
 pub(crate) fn namespace_table<'a>(summaries: impl Iterator<Item = &'a Summary>) {
     let row = |summary: &Summary| {
-        let caveat = match summary.shortfall() {
-            Some(shortfall) => format!(" ({shortfall})"),
-            None if summary.state == State::Awake && !summary.ready => " (not ready yet)".into(),
-            None => String::new(),
-        };
+        let caveat = summary
+            .shortfall()
+            .map(|words| format!(" ({words})"))
+            .unwrap_or_default();
         vec![
             plain(&summary.cluster),
             plain(&summary.name),

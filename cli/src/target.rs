@@ -92,6 +92,15 @@ pub(crate) async fn give(session: &Session, target: &Target, wish: Wish<'_>) -> 
     if !target.yes && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
         ask_first(&reconciler, &selection, &work).await?;
     }
+    let is_for_several = found
+        .clusters
+        .iter()
+        .map(|(_, namespaces)| namespaces.len())
+        .sum::<usize>()
+        > 1;
+    if wish.limits.until_ready && is_for_several {
+        reconciler.on_alarm = Some(runs::tell_alarms_at_once());
+    }
     let mut reports = runs::run_each(&mut reconciler, &work, wish.limits).await;
     let mut summaries = Vec::new();
     for ((cluster, namespaces), report) in found.clusters.iter().zip(&mut reports) {
@@ -124,13 +133,13 @@ async fn ask_first(
         if commands.iter().all(Command::is_wake) {
             continue;
         }
-        let (statuses, _) = reconciler
+        let found = reconciler
             .inspector()
             .selecting(selection)
             .status(cluster)
             .await
             .map_err(CommandError::failed)?;
-        for summary in statuses.iter().map(|status| &status.summary) {
+        for summary in found.namespaces.iter().map(|status| &status.summary) {
             let own = commands.iter().filter(|it| it.kind.namespace() == Some(&summary.name));
             let ended = own.flat_map(|it| summary.ends_for_others(&it.kind, &it.by));
             lines.extend(ended.map(|what| format!("In {}, this ends {}.", summary.name, with_names(&what, summary))));

@@ -1,20 +1,17 @@
 //! Says when nothing is ticking a cluster, for `status` and `doctor`.
 
-use clusternap_core::model::status::Summary;
+use clusternap_core::model::status::Reason;
 use clusternap_core::model::time::in_utc;
 use clusternap_core::planner::status::missed_tick;
+use clusternap_core::reconciler::ClusterStatus;
 use clusternap_core::runtime::setting;
 
 use crate::args::LedgerArgs;
 use crate::session::Session;
 
-/// From the ledger if one is at hand, and otherwise from what was left undone. `summaries` are those of the cluster.
-pub(crate) async fn warning(
-    session: &Session,
-    cluster: &str,
-    summaries: &[&Summary],
-    is_paused: bool,
-) -> Option<String> {
+/// From the ledger if one is at hand, and otherwise from what was left undone.
+pub(crate) async fn warning(session: &Session, cluster: &str, status: &ClusterStatus) -> Option<String> {
+    let summaries = || status.namespaces.iter().map(|it| &it.summary);
     let now = session.clock.now();
     let usual_ledger = LedgerArgs {
         file: None,
@@ -31,10 +28,13 @@ pub(crate) async fn warning(
             .map_or("the ledger has none that reached it".into(), |seen| {
                 format!("the ledger's last is from {}", in_utc(seen))
             }),
-        None if is_paused => return None,
-        None => summaries
-            .iter()
-            .find_map(|it| missed_tick(it, &session.config.policy(cluster, &it.metadata), now))?,
+        None if status.paused_by.is_some() => return None,
+        None if status.is_untouched && summaries().any(|it| matches!(it.reason, Reason::SleepIsDue(_))) => {
+            return Some(format!(
+                "{cluster}: nothing is running ClusterNap yet, so no sleep begins; start `clusternap serve`, deploy the stack, or use `clusternap run`"
+            ));
+        }
+        None => summaries().find_map(|it| missed_tick(it, &session.config.policy(cluster, &it.metadata), now))?,
     };
     Some(format!(
         "{cluster}: nothing seems to have ticked lately ({sign}); start `clusternap serve`, check the stack's alarms, or use `clusternap run`"

@@ -40,6 +40,8 @@ pub fn kubeconfig(server: &str, authority: Option<&std::path::Path>, user: serde
 #[derive(PartialEq)]
 enum Controllers {
     Running,
+    /// With the one that looks after nodes, and with no stand-in for the kubelet.
+    ForNodes,
     Off,
 }
 
@@ -48,13 +50,19 @@ impl ControlPlane {
         Self::launch(Controllers::Running).await
     }
 
+    /// For a real scheduler and real nodes. No pod starts until those run too.
+    pub async fn for_nodes() -> Result<Self> {
+        Self::launch(Controllers::ForNodes).await
+    }
+
     /// No pods are made, and etcd syncs to disk as it does in production.
     pub async fn without_controllers() -> Result<Self> {
         Self::launch(Controllers::Off).await
     }
 
     async fn launch(controllers: Controllers) -> Result<Self> {
-        let controllers = controllers == Controllers::Running;
+        let has_a_stand_in_kubelet = controllers == Controllers::Running;
+        let controllers = controllers != Controllers::Off;
         clusternap_core::runtime::install_tls();
         let scratch = Scratch::new()?;
         let authenticator = Arc::new(Authenticator::default());
@@ -130,11 +138,18 @@ impl ControlPlane {
             &kubeconfig(&url, Some(&authority), json!({"token": role_token})),
         )?;
         if controllers {
-            let flags = "--kubeconfig admin.yaml --secure-port 0 --leader-elect=false --kube-api-qps 500 --kube-api-burst 500 \
-                         --horizontal-pod-autoscaler-sync-period 1s --controllers *,-node-lifecycle-controller";
-            daemons.push(start("kube-controller-manager", flags.into())?);
+            let left_out = if has_a_stand_in_kubelet {
+                ",-node-lifecycle-controller"
+            } else {
+                ""
+            };
+            let flags = format!(
+                "--kubeconfig admin.yaml --secure-port 0 --leader-elect=false --kube-api-qps 500 --kube-api-burst 500 \
+                 --horizontal-pod-autoscaler-sync-period 1s --controllers *{left_out}"
+            );
+            daemons.push(start("kube-controller-manager", flags)?);
         }
-        let kubelet = controllers.then(|| operators::kubelet(&admin));
+        let kubelet = has_a_stand_in_kubelet.then(|| operators::kubelet(&admin));
         let plane = Self {
             role: admin.as_user(&role_token),
             admin,

@@ -67,6 +67,17 @@ pub fn crd(kind: &str) -> Value {
     })
 }
 
+/// The CRD of Karpenter's NodePools.
+pub fn node_pool_crd() -> Value {
+    let mut pools = with(crd("Widget"), "/metadata/name", json!("nodepools.karpenter.sh"));
+    let names = json!({"kind": "NodePool", "plural": "nodepools"});
+    merge(
+        &mut pools,
+        &json!({"spec": {"group": "karpenter.sh", "scope": "Cluster", "names": names}}),
+    );
+    pools
+}
+
 pub fn object(kind: &str, namespace: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": api_version(kind), "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec})
 }

@@ -166,13 +166,27 @@ pub fn http() -> Result<reqwest::Client> {
 }
 
 /// Polls until `check` gives something. The patience is for a busy machine, and measures nothing.
-pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> Result<T> {
-    let give_up = Instant::now() + Duration::from_secs(90);
+pub async fn eventually<T>(what: &str, check: impl AsyncFnMut() -> Option<T>) -> Result<T> {
+    poll(what, Duration::from_secs(90), Duration::from_millis(50), check).await
+}
+
+/// The same for what takes minutes, as a node autoscaler does.
+pub async fn patiently<T>(what: &str, check: impl AsyncFnMut() -> Option<T>) -> Result<T> {
+    poll(what, Duration::from_secs(480), Duration::from_millis(500), check).await
+}
+
+async fn poll<T>(
+    what: &str,
+    patience: Duration,
+    pause: Duration,
+    mut check: impl AsyncFnMut() -> Option<T>,
+) -> Result<T> {
+    let give_up = Instant::now() + patience;
     while Instant::now() < give_up {
         if let Some(found) = check().await {
             return Ok(found);
         }
-        sleep(Duration::from_millis(50)).await;
+        sleep(pause).await;
     }
     bail!("gave up waiting for {what}")
 }

@@ -8,10 +8,10 @@ use clusternap_core::ledger::Ledger;
 use clusternap_core::model::Time;
 use clusternap_core::model::text::did_you_mean;
 use clusternap_core::model::time::in_utc;
-use clusternap_core::savings::{Money, Period, Report, amount};
+use clusternap_core::savings::{Line, Period, Report, amount};
 
 use crate::args::{Format, SavingsArgs};
-use crate::output::{self, BOLD, DIM, money, paint, percentage, plain};
+use crate::output::{self, BOLD, DIM, money, paint, plain};
 use crate::session::{CommandError, CommandResult, Session};
 
 fn failed(error: impl ToString) -> CommandError {
@@ -95,30 +95,27 @@ fn describe(report: &Report) {
         in_utc(report.from),
         in_utc(report.to)
     ));
-    let row = |name: String, it: &Money, percent: Option<f64>| {
+    let row = |name: String, line: &Line| {
         vec![
             name,
-            money(it.saved),
-            percent.map_or(format!("{:>7}", "-"), percentage),
-            money(it.lost),
-            money(it.projected),
-            plain(it.causes(currency)),
+            money(line.money.saved),
+            format!("{:>8}", line.rate().unwrap_or("-".into())),
+            money(line.money.lost),
+            money(line.money.projected),
+            plain(line.money.causes(currency)),
         ]
     };
-    let rows = report
-        .rows
-        .iter()
-        .map(|line| row(plain(&line.name), &line.money, line.percent));
+    let rows = report.rows.iter().map(|line| row(plain(&line.name), line));
     output::table(
         &[
             "NAME",
             "      SAVED",
-            "  SHARE",
+            "    RATE",
             "       LOST",
             "  PROJECTED",
             "LOST TO",
         ],
-        rows.chain([row(paint(BOLD, "total"), &report.total, report.percent)]),
+        rows.chain([row(paint(BOLD, "total"), &report.total_line())]),
     );
     output::line("");
     output::line(plain(format!(

@@ -1,7 +1,7 @@
 //! `status`: what is asleep, what is not, and why.
 
-use clusternap_core::model::Actor;
 use clusternap_core::model::status::{NamespaceStatus, WorkloadState, WorkloadStatus};
+use clusternap_core::model::{Actor, Ref};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -23,9 +23,16 @@ pub(crate) async fn status(session: &Session, namespaces: &Namespaces) -> Comman
     report_wrong_clocks(&inspector, &clusters);
     let pauses: Vec<(&String, &String)> = found
         .iter()
-        .filter_map(|(cluster, (_, by))| Some((cluster, by.as_ref()?)))
+        .filter_map(|(cluster, status)| Some((cluster, status.paused_by.as_ref()?)))
         .collect();
-    let statuses: Vec<&NamespaceStatus> = found.iter().flat_map(|(_, (all, _))| all).collect();
+    let statuses: Vec<&NamespaceStatus> = found.iter().flat_map(|(_, status)| &status.namespaces).collect();
+    let mut strays = Vec::new();
+    for (cluster, status) in &found {
+        for stray in &status.strays {
+            output::warning(&format!("{cluster}/{stray}"));
+            strays.push(json!({"cluster": cluster, "name": stray.name, "message": stray.message}));
+        }
+    }
     let found_nothing = statuses.is_empty() && errors.is_empty();
     if errors.is_empty() {
         let names: Vec<(&str, &str)> = statuses
@@ -39,7 +46,7 @@ pub(crate) async fn status(session: &Session, namespaces: &Namespaces) -> Comman
             .iter()
             .map(|(cluster, by)| json!({"cluster": cluster, "by": by}))
             .collect();
-        output::json(&json!({"namespaces": statuses, "paused": paused, "errors": errors}));
+        output::json(&json!({"namespaces": statuses, "paused": paused, "notOptedIn": strays, "errors": errors}));
     } else {
         for (cluster, by) in pauses {
             let any = statuses.iter().find(|it| it.summary.cluster == *cluster);
@@ -47,7 +54,7 @@ pub(crate) async fn status(session: &Session, namespaces: &Namespaces) -> Comman
             output::line(paint(CAUTION, format!("{cluster} is paused by {by}: no new sleeps")));
         }
         namespace_table(statuses.iter().map(|status| &status.summary));
-        workload_table(&statuses, |workload| {
+        workload_table(&statuses, clusters.len() > 1, |workload| {
             !selection.is_everything() || needs_explaining(workload)
         });
         if found_nothing {
@@ -55,9 +62,8 @@ pub(crate) async fn status(session: &Session, namespaces: &Namespaces) -> Comman
         }
     }
     report_problems(statuses.iter().map(|status| &status.summary));
-    for (cluster, (all, paused_by)) in &found {
-        let summaries: Vec<_> = all.iter().map(|status| &status.summary).collect();
-        if let Some(warning) = ticks::warning(session, cluster, &summaries, paused_by.is_some()).await {
+    for (cluster, status) in &found {
+        if let Some(warning) = ticks::warning(session, cluster, status).await {
             output::warning(&warning);
         }
     }
@@ -70,34 +76,31 @@ fn needs_explaining(workload: &WorkloadStatus) -> bool {
     matches!(workload.state, WorkloadState::LeftRunning | WorkloadState::Skipped) || workload.not_ready.is_some()
 }
 
-fn workload_table(statuses: &[&NamespaceStatus], is_listed: impl Fn(&WorkloadStatus) -> bool) {
+fn workload_table(statuses: &[&NamespaceStatus], names_clusters: bool, is_listed: impl Fn(&WorkloadStatus) -> bool) {
     let mut rows = Vec::new();
-    for (name, detail) in statuses
-        .iter()
-        .filter_map(|status| Some((&status.summary.name, status.detail.as_ref()?)))
-    {
+    for NamespaceStatus { summary, detail } in statuses {
+        let Some(detail) = detail else { continue };
+        let mut add = |id: &Ref, word: String, original: String, why: String| {
+            let place = [plain(&summary.cluster), plain(&summary.name)];
+            rows.push([&place[..], &[plain(id), state(word), original, plain(why)]].concat());
+        };
         for workload in detail.workloads.iter().filter(|workload| is_listed(workload)) {
             let original = workload.original.as_ref().map_or("-".into(), shown);
-            rows.push(vec![
-                plain(name),
-                plain(&workload.id),
-                state(workload.state),
+            add(
+                &workload.id,
+                workload.state.to_string(),
                 original,
-                plain(workload.explanation()),
-            ]);
+                workload.explanation(),
+            );
         }
         for leftover in &detail.still_running {
-            rows.push(vec![
-                plain(name),
-                plain(&leftover.id),
-                state("still-running"),
-                "-".into(),
-                plain(leftover.explanation()),
-            ]);
+            add(&leftover.id, "still-running".into(), "-".into(), leftover.explanation());
         }
     }
     if !rows.is_empty() {
+        let first = usize::from(!names_clusters);
+        let header = ["CLUSTER", "NAMESPACE", "WORKLOAD", "STATE", "ORIGINAL", "WHY"];
         output::line("");
-        output::table(&["NAMESPACE", "WORKLOAD", "STATE", "ORIGINAL", "WHY"], rows);
+        output::table(&header[first..], rows.iter().map(|row| row[first..].to_vec()));
     }
 }

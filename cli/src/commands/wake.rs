@@ -2,7 +2,7 @@
 
 use clusternap_core::config::end_of_hold;
 use clusternap_core::model::CommandKind;
-use clusternap_core::model::status::{State, Summary};
+use clusternap_core::model::status::State;
 use clusternap_core::model::time::in_utc;
 use clusternap_core::schedule::Zone;
 
@@ -53,7 +53,7 @@ pub(crate) async fn wake(session: &Session, args: &WakeArgs) -> CommandResult {
             )));
         }
         if args.wait && !summary.ready {
-            failures.push(format!("{name} is not ready: {}", why_not_ready(summary)));
+            failures.push(format!("{name} is not ready: {}", summary.why_not_ready()));
         }
     }
     if failures.is_empty() {
@@ -61,9 +61,4 @@ pub(crate) async fn wake(session: &Session, args: &WakeArgs) -> CommandResult {
     } else {
         Err(CommandError::Failed(failures.join("; ")))
     }
-}
-
-fn why_not_ready(summary: &Summary) -> String {
-    let waiting: Vec<String> = summary.not_ready.iter().map(ToString::to_string).collect();
-    summary.problem.clone().unwrap_or(waiting.join(", "))
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use chrono::{NaiveDate, NaiveTime, TimeDelta};
 use clusternap_core::model::Time;
-use clusternap_core::savings::{Money, amount};
+use clusternap_core::savings::{Money, amount, figure};
 use clusternap_core::schedule::Zone;
 use maud::{Markup, html};
 
@@ -40,6 +40,7 @@ pub(crate) fn by_day(days: &[(NaiveDate, Money)], currency: &str) -> Markup {
             .fold(0.0, f64::max),
     );
     let height = |value: f64| value / most * (FLOOR - TOP);
+    let decimals = if most < 20.0 { 2 } else { 0 };
     let slot = 1.0 / days.len().max(1) as f64;
     let describe = |day: &NaiveDate, money: &Money| {
         format!(
@@ -51,7 +52,7 @@ pub(crate) fn by_day(days: &[(NaiveDate, Money)], currency: &str) -> Markup {
         )
     };
     html! {
-            svg.chart width="100%" height="194" role="img" aria-label="Estimated savings and losses by day; the same figures follow as a list" {
+            svg.chart.by-day width="100%" height="194" role="img" aria-label="Estimated savings and losses by day; the same figures follow as a list" {
                 (stripes())
                 @for level in [0.0, 0.5, 1.0] {
                     @let y = FLOOR - height(most * level);
@@ -68,7 +69,8 @@ pub(crate) fn by_day(days: &[(NaiveDate, Money)], currency: &str) -> Markup {
                     }
                     text.minor[(days.len() - position).is_multiple_of(2)] x=(percent((position as f64 + 0.5) * slot)) y="188" text-anchor="middle" { (day.format("%a %-d")) }
                 }
-                @for level in [0.5, 1.0] { text.scale x="0" y=(FLOOR - height(most * level) - 5.0) { (amount(most * level, currency)) } }
+                text x="-6" y=(FLOOR + 4.0) text-anchor="end" { (currency) }
+                @for level in [0.5, 1.0] { text x="-6" y=(FLOOR - height(most * level) + 4.0) text-anchor="end" { (figure(most * level, decimals)) } }
             }
             ul.hidden { @for (day, money) in days { li { (describe(day, money)) } } }
         }

@@ -30,14 +30,16 @@ const PENDING_FOR: TimeDelta = TimeDelta::minutes(5);
 
 /// Only what the namespace's own state cannot show: a command that has yet to be taken up, or that failed.
 fn progress(view: &View<'_>, summary: &Summary, requests: &[TrackedCommand]) -> Option<(&'static str, Markup)> {
-    let TrackedCommand { command, progress } = requests
+    let TrackedCommand { command, progress, .. } = requests
         .iter()
         .rfind(|it| it.command.kind.namespace() == Some(&summary.name))?;
     let age = view.now - command.issued;
     let is_news = age < SHOWN_FOR && command.by == view.visitor.holder() && !(command.is_wake() && summary.ready);
     match progress {
         Progress::Pending if age < PENDING_FOR => Some(("busy", html! { "Pending…" })),
-        Progress::Failed(cause) if is_news => Some(("failed", html! { "Failed: " (view.sentence(cause)) })),
+        Progress::Failed(cause) | Progress::Stuck(cause) if is_news => {
+            Some(("failed", html! { "Failed: " (view.sentence(cause)) }))
+        }
         _ => None,
     }
 }

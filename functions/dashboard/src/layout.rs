@@ -120,8 +120,7 @@ pub(crate) fn badges(summary: &Summary, is_stale: bool) -> Markup {
     html! {
             @let problems = problems::of_namespace(summary);
         (badge(summary.state))
-            @if let Some(shortfall) = summary.shortfall() { " " (badge(shortfall)) }
-            @if summary.state == State::Awake && !summary.ready { " " (badge("not-ready")) }
+            @if let Some(shortfall) = summary.shortfall() { " " (badge(shortfall.replace(' ', "-"))) }
             @if let Some(kind) = summary.asset { " " (badge(if kind.is_database() { "database" } else { "node-group" })) }
 
     @if summary.dry_run { " " (badge("dry-run")) }

@@ -13,7 +13,7 @@ pub(crate) struct Problem<'a> {
     pub severity: Severity,
     pub cause: &'static str,
     pub cluster: &'a str,
-    /// `None` for a whole cluster.
+    /// `None` for a whole cluster, and for a namespace that is not managed and so has no page.
     pub namespace: Option<&'a Summary>,
     pub message: String,
 }
@@ -32,6 +32,7 @@ fn cause(code: &str) -> &'static str {
     match code {
         "unreadable-record" | "unwritable-record" | "counts-lost" => "A sleep record is damaged",
         "overdue" | "not-turned-on" => "It did not wake",
+        "cannot-start" => "Its pods cannot start",
         "trouble" => "A sleep or a wake went wrong",
         "sleep-blocked" | "not-turned-off" | "cannot-sleep" => "It cannot sleep",
         "request-failed" | "unlisted" | "hosts-unlisted" => "A request to the cluster failed",
@@ -108,7 +109,17 @@ pub(crate) fn all<'a>(
             .clone()
             .unwrap_or("no tick has reached it lately, so nothing in it sleeps or wakes".into()),
     });
-    let mut all: Vec<Problem<'_>> = of_clusters.chain(summaries.flat_map(of_namespace)).collect();
+    let strays = heartbeats.iter().flat_map(|heartbeat| {
+        heartbeat.strays.iter().map(|stray| Problem {
+            severity: Severity::Warning,
+            cause: cause("bad-annotation"),
+            cluster: &heartbeat.cluster,
+            namespace: None,
+            message: stray.to_string(),
+        })
+    });
+    let of_namespaces = summaries.flat_map(of_namespace);
+    let mut all: Vec<Problem<'_>> = of_clusters.chain(strays).chain(of_namespaces).collect();
     let mut worst: HashMap<&str, Severity> = HashMap::new();
     for problem in &all {
         let severity = worst.entry(problem.cause).or_insert(problem.severity);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use clusternap_core::config::Prices;
+use clusternap_core::gitops::join_fixes;
 use clusternap_core::model::event::{Revert, UsageKind};
 use clusternap_core::model::status::Summary;
 use clusternap_core::model::text::count;
@@ -13,6 +14,7 @@ use clusternap_core::savings::{self, Report, amount, cost, hours};
 use crate::blocks::{MOST_OPTIONS, Message, code, escape, when};
 use crate::buttons::Button;
 
+const FIXES_SHOWN: usize = 3;
 const CLUSTERS_EXPLAINED: usize = 5;
 
 fn place(notice: &Notice) -> String {
@@ -104,21 +106,17 @@ pub(crate) fn scaled_back_up(notice: &Notice, batch: &Batch, history: &[Event], 
     if let Some(revert) = workloads.iter().min_by_key(is_once) {
         message = message.note(revert.blame.advice());
     }
-    if let Some(fix) = workloads
-        .iter()
-        .filter(|it| it.fix.is_some())
-        .min_by_key(is_once)
-        .and_then(|it| it.fix.as_ref())
-    {
-        let others = if workloads.len() > 1 {
-            " `clusternap doctor` has the fix for each workload."
-        } else {
-            ""
-        };
+    let mut in_order: Vec<&Revert> = workloads.iter().collect();
+    in_order.sort_by_key(is_once);
+    let fixes = join_fixes(in_order.iter().filter_map(|it| it.fix.as_ref()));
+    for fix in fixes.iter().take(FIXES_SHOWN) {
         message = message
             .section(&format!("*Fix:* {}. In {}:", escape(&fix.title), escape(&fix.object)))
             .snippet(&fix.yaml)
-            .note(&format!("{}{others}", escape(&fix.side_effect)));
+            .note(&escape(&fix.side_effect));
+    }
+    if !fixes.is_empty() && workloads.len() > FIXES_SHOWN {
+        message = message.note("`clusternap doctor` has the fix for each workload.");
     }
     message.buttons([(
         "Wake for 2 hours".into(),
@@ -161,11 +159,18 @@ pub(crate) fn heads_up(sleepers: &[Summary], at: Time) -> Option<Message> {
 
 pub(crate) fn trouble(notice: &Notice, what: &EventKind) -> Message {
     match what {
-        EventKind::NeverReady { workloads } => Message::new(&format!(
+        EventKind::AllClear { message, alarm } => Message::new(&format!(
+            ":white_check_mark: All clear for {}: {}",
+            place(notice),
+            escape(message)
+        ))
+        .note(&format!("The alarm was: {}", escape(alarm))),
+        EventKind::NeverReady { workloads, cause } => Message::new(&format!(
             ":rotating_light: {} woke, but these never became ready:",
             place(notice)
         ))
-        .list(workloads.iter().map(code), 20),
+        .list(workloads.iter().map(code), 20)
+        .section(&escape(cause.as_deref().unwrap_or_default())),
         EventKind::DeployedAsleep { workloads } => Message::new(&format!(
             ":warning: {} was deployed to while it sleeps. No pods started, so the deploy passed untested:",
             place(notice)
@@ -219,11 +224,13 @@ pub(crate) fn savings(title: &str, report: &Report) -> Message {
     let mut message = Message::new(&format!("*{title}:* an estimated {} saved", money(total.saved)))
         .section(&format!("That is {}.", escape(&report.share())))
         .list(
-            report
-                .rows
-                .iter()
-                .filter(|row| row.money.saved > 0.0)
-                .map(|row| format!("{} {}", code(&row.name), money(row.money.saved))),
+            report.rows.iter().filter(|row| row.money.saved > 0.0).map(|row| {
+                let rate = row
+                    .rate()
+                    .map(|rate| format!(", {rate} of its cost"))
+                    .unwrap_or_default();
+                format!("{} {}{rate}", code(&row.name), money(row.money.saved))
+            }),
             10,
         )
         .section(

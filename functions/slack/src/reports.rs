@@ -22,11 +22,7 @@ pub(crate) enum Depth {
 }
 
 fn line(summary: &Summary) -> String {
-    let state = match summary.shortfall() {
-        Some(shortfall) => format!("asleep ({shortfall})"),
-        None if summary.state == State::Awake && !summary.ready => "awake, not ready".into(),
-        None => summary.state.to_string(),
-    };
+    let state = summary.state_in_words();
     let mut line = format!("{} is *{state}*", code(format!("{}/{}", summary.cluster, summary.name)));
     line.extend(summary.next.map(|next| format!(" until {}", when(next.at))));
     line.extend((summary.left_running > 0).then(|| format!(", {} left running", summary.left_running)));
@@ -75,13 +71,22 @@ async fn overview(intake: &CommandIntake, mut statuses: Vec<Summary>) -> Result<
         .error
         .iter()
         .map(|error| format!("The configuration is broken: {}", escape(&error.to_string())));
-    let notes: Vec<String> = broken
+    let mut notes: Vec<String> = broken
         .chain(
             heartbeats
                 .iter()
                 .flat_map(|it| cluster_notes(it, &names, intake.clock.now())),
         )
         .collect();
+
+    for heartbeat in &heartbeats {
+        notes.extend(
+            heartbeat
+                .strays
+                .iter()
+                .map(|stray| format!("In {}, {}", code(&heartbeat.cluster), escape(&stray.to_string()))),
+        );
+    }
     statuses.sort_by_key(|summary| (summary.problem.is_none(), summary.left_running == 0));
     let namespaces = || statuses.iter().filter(|summary| summary.asset.is_none());
     let asleep = namespaces().filter(|summary| summary.state == State::Asleep).count();
@@ -144,7 +149,7 @@ async fn explain_one(intake: &CommandIntake, summary: &Summary, depth: Depth) ->
         ledger.advice(cluster, name),
         ledger.history_page(cluster, name, None, HISTORY_PAGE, intake.clock.now())
     )?;
-    let message = with_fixes(message, &advice).section(if page.events.is_empty() { "" } else { "*History*" });
+    let message = with_fixes(message, summary, &advice).section(if page.events.is_empty() { "" } else { "*History*" });
     Ok(with_history(message, &summary.clone().into(), &page))
 }
 
@@ -166,10 +171,10 @@ fn notable(detail: &Detail) -> Vec<String> {
     lines
 }
 
-fn with_fixes(mut message: Message, advice: &[Advice]) -> Message {
+fn with_fixes(mut message: Message, summary: &Summary, advice: &[Advice]) -> Message {
     for advice in advice
         .iter()
-        .filter(|advice| advice.verdict == Verdict::Reverted)
+        .filter(|advice| advice.verdict == Verdict::Reverted && summary.will_be_reverted.contains(&advice.id))
         .take(3)
     {
         message = message.section(&format!(

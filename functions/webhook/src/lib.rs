@@ -3,6 +3,7 @@
 mod ci;
 mod debounce;
 mod hints;
+mod readiness;
 mod service;
 mod token;
 
@@ -30,7 +31,7 @@ pub fn router(intake: CommandIntake, secrets: Secrets) -> Router {
         .route("/webhook/flux/{cluster}", post(flux))
         .route(
             "/wake/{cluster}/{namespace}",
-            post(ci::wake).get(ci::readiness).delete(ci::end_hold),
+            post(ci::wake).get(readiness::readiness).delete(ci::end_hold),
         )
         .with_state(Arc::new(Service {
             intake,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lc_rs::{constant_time, digest, hmac};
-use tokio::sync::Mutex;
-use tokio::time::Instant;
+use tokio::sync::{Mutex, OwnedMutexGuard, RwLock};
+use tokio::time::{Instant, timeout};
 
 use super::config::Aws;
 use crate::model::text::with_causes;
@@ -13,64 +13,94 @@ use crate::model::text::with_causes;
 /// A rotated secret takes effect within this, and one that was unset within a tenth of it.
 const CACHED_FOR: Duration = Duration::from_secs(300);
 
+/// How long a caller who could use the cached value waits for a newer one. Slack allows three seconds in all.
+const PATIENCE: Duration = Duration::from_millis(400);
+
 /// A secret value, which is read again from time to time if it is in Secrets Manager.
 #[derive(Clone, Default)]
-pub struct Secret(Arc<Mutex<Slot>>);
+pub struct Secret {
+    value: Arc<RwLock<Option<String>>>,
+    /// It is locked for as long as a read is under way.
+    source: Option<Arc<Mutex<Source>>>,
+}
 
-/// The cached value of a secret.
-#[derive(Default)]
-struct Slot {
-    value: Option<String>,
-    /// Where it is kept, and when to read it again.
-    source: Option<(Aws, String, Instant)>,
+/// Where a secret is kept, and when to read it again.
+struct Source {
+    aws: Aws,
+    arn: String,
+    due: Instant,
 }
 
 impl Secret {
     /// A secret with this value. An empty value counts as unset.
     pub fn fixed(value: &str) -> Self {
-        Self(Arc::new(Mutex::new(Slot {
-            value: usable(value),
+        Self {
+            value: Arc::new(RwLock::new(usable(value))),
             source: None,
-        })))
+        }
+    }
+
+    /// The secret with this ARN in Secrets Manager.
+    pub fn stored(arn: &str, aws: &Aws) -> Self {
+        let source = Source {
+            aws: aws.clone(),
+            arn: arn.into(),
+            due: Instant::now(),
+        };
+        Self {
+            value: Arc::default(),
+            source: Some(Arc::new(Mutex::new(source))),
+        }
     }
 
     /// The variable `name`, or the secret whose ARN is in `{name}_ARN`.
     pub fn from_env(name: &str, aws: &Aws) -> Self {
         match std::env::var(format!("{name}_ARN")).ok().and_then(|arn| usable(&arn)) {
-            Some(arn) => Self(Arc::new(Mutex::new(Slot {
-                value: None,
-                source: Some((aws.clone(), arn, Instant::now())),
-            }))),
+            Some(arn) => Self::stored(&arn, aws),
             None => Self::fixed(&std::env::var(name).unwrap_or_default()),
         }
     }
 
     /// `None` when it is unset or empty, in which case its route refuses everyone.
     pub async fn get(&self) -> Option<String> {
-        let slot = &mut *self.0.lock().await;
-        if let Some((aws, arn, due)) = slot.source.as_mut().filter(|(_, _, due)| *due <= Instant::now()) {
-            match aws_sdk_secretsmanager::Client::new(aws.config().await)
-                .get_secret_value()
-                .secret_id(&*arn)
-                .send()
+        let cached = self.value.read().await.clone();
+        let Some(source) = self.source.clone() else {
+            return cached;
+        };
+        if cached.is_none() {
+            self.clone().read_if_due(source.lock_owned().await).await;
+        } else if let Ok(source) = source.try_lock_owned()
+            && source.due <= Instant::now()
+        {
+            // A slow read goes on in the background, and the cached value serves until that has ended.
+            timeout(PATIENCE, tokio::spawn(self.clone().read_if_due(source)))
                 .await
-            {
-                Ok(output) => {
-                    slot.value = output.secret_string().and_then(usable);
-                    *due = Instant::now() + CACHED_FOR;
-                }
-                Err(error)
-                    if error
-                        .as_service_error()
-                        .is_some_and(|error| error.is_resource_not_found_exception()) =>
-                {
-                    slot.value = None;
-                    *due = Instant::now() + CACHED_FOR / 10;
-                }
-                Err(error) => tracing::error!(secret = %arn, error = with_causes(&error), "cannot read a secret"),
-            }
+                .ok();
         }
-        slot.value.clone()
+        self.value.read().await.clone()
+    }
+
+    async fn read_if_due(self, mut source: OwnedMutexGuard<Source>) {
+        if Instant::now() < source.due {
+            return;
+        }
+        let client = aws_sdk_secretsmanager::Client::new(source.aws.config().await);
+        let (value, life) = match client.get_secret_value().secret_id(&source.arn).send().await {
+            Ok(output) => (output.secret_string().and_then(usable), CACHED_FOR),
+            Err(error)
+                if error
+                    .as_service_error()
+                    .is_some_and(|it| it.is_resource_not_found_exception()) =>
+            {
+                (None, CACHED_FOR / 10)
+            }
+            Err(error) => {
+                tracing::error!(secret = %source.arn, error = with_causes(&error), "cannot read a secret");
+                return;
+            }
+        };
+        *self.value.write().await = value;
+        source.due = Instant::now() + life;
     }
 }
 

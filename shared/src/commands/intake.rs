@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::dispatch::{Dispatch, DispatchError, Invocation};
 use crate::config::Config;
 use crate::ledger::{Ledger, LedgerError, StatusRow};
 use crate::model::asset::Unit;
 use crate::model::command::selection::Selection;
-use crate::model::command::{Denial, Progress, TrackedCommand};
+use crate::model::command::{Denial, Progress, TrackedCommand, new_id};
 use crate::model::status::{Heartbeat, Summary};
 use crate::model::text::{nearest, shorten};
 use crate::model::{Clock, Command, CommandKind, Invalid, ReconcileRequest, Time, Trigger};
@@ -23,6 +23,8 @@ use crate::savings::{Grouping, Report};
 pub const BODY_LIMIT: usize = 1 << 20;
 /// Slack waits three seconds in all, and a wake must not wait for the ledger.
 pub(crate) const LEDGER_TIMEOUT: Duration = Duration::from_millis(600);
+/// Between two looks for the answer to a check.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// How many namespaces one command may hold awake where anyone may give it.
 const MOST_OPEN_WAKES: usize = 5;
 
@@ -336,11 +338,35 @@ impl CommandIntake {
         sent
     }
 
-    async fn put_requests(&self, cluster: &str, trigger: &Trigger, progress: &Progress) {
-        let request = |command: &Command| TrackedCommand {
-            command: command.clone(),
-            progress: progress.clone(),
+    /// Has the reconciler look at a namespace now. The stored status may be a minute old, or older if the ledger has
+    /// been refusing writes. The error says why there is no answer within `patience`.
+    pub async fn check(&self, cluster: &str, namespace: &str, patience: Duration) -> Result<Summary, String> {
+        let id = new_id();
+        let job = ReconcileRequest {
+            cluster: cluster.into(),
+            trigger: Trigger::Check {
+                namespace: namespace.into(),
+                id: id.clone(),
+            },
         };
+        let answer = async {
+            let sent = self.dispatch.send(Invocation::Reconcile(job)).await;
+            sent.map_err(|error| error.to_string())?;
+            let mut pause = Duration::from_millis(5);
+            loop {
+                sleep(pause).await;
+                pause = LONGEST_PAUSE.min(pause * 2);
+                if let Ok(Some(check)) = self.ledger.check(cluster, &id).await {
+                    return check;
+                }
+            }
+        };
+        let silence = || Err("the namespace could not be checked just now; the ledger may be refusing writes".into());
+        timeout(patience, answer).await.unwrap_or_else(|_| silence())
+    }
+
+    async fn put_requests(&self, cluster: &str, trigger: &Trigger, progress: &Progress) {
+        let request = |command: &Command| TrackedCommand::new(command, progress.clone());
         let requests: Vec<TrackedCommand> = trigger.commands().iter().map(request).collect();
         if_prompt(futures::future::try_join_all(
             requests.iter().map(|it| self.ledger.put_request(cluster, it)),

@@ -37,6 +37,7 @@ async fn intake(config: &str, rows: &[(&str, &str, &str, &str)]) -> (CommandInta
             advice: String::new(),
             heads_up: None,
             meters_were_taken: false,
+            alarm: None,
         };
         ledger.put_status(&row).await.unwrap();
 

@@ -6,7 +6,7 @@ use super::file::{Written, items};
 use crate::model::text::{did_you_mean, fingerprint};
 use crate::model::{EventKind, Invalid};
 
-const TYPES: [&str; 5] = ["sleep", "wake", "ready", "scale-back-up", "problem"];
+const TYPES: [&str; 6] = ["sleep", "wake", "ready", "scale-back-up", "problem", "all-clear"];
 
 /// Where a subscriber's events go.
 #[derive(Clone)]

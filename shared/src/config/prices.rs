@@ -160,6 +160,11 @@ impl Tariff {
         }
     }
 
+    /// The price that the file gives to a node of this instance type.
+    pub(crate) fn price_of_type(&self, instance_type: Option<&String>) -> Option<f64> {
+        self.nodes.get(&instance_type?.to_lowercase()).copied()
+    }
+
     pub(crate) fn discounted(&self, price: f64) -> f64 {
         price * (1.0 - self.discount)
     }

@@ -57,6 +57,12 @@ pub(crate) fn attribute(
     }
 }
 
+/// Whether an Application with no self-heal undid a sleep, though nobody deployed.
+pub(crate) fn is_an_unasked_sync(workload: &Workload, blame: &Blame, gitops: &GitOps) -> bool {
+    let has_no_self_heal = |deployer: &Deployer<'_>| matches!(deployer, Deployer::Argo(it) if !it.self_heals);
+    blame.cause == Cause::Drift && gitops.deployers(workload).iter().all(has_no_self_heal)
+}
+
 fn of(name: Option<String>) -> String {
     name.map(|name| format!(" of {name}")).unwrap_or_default()
 }

@@ -92,6 +92,13 @@ impl GitOps {
         self.prefer_destination("in-cluster");
     }
 
+    /// Whether Argo CD or Flux deploys the workload, and so may write to it with nobody asking.
+    pub(crate) fn has_a_controller_for(&self, workload: &Workload) -> bool {
+        let is_a_controller = |deployer: &Deployer<'_>| !matches!(deployer, Deployer::Helm(_) | Deployer::Plain);
+        let managers = &workload.ownership.managers;
+        self.deployers(workload).iter().any(is_a_controller) || managers.iter().any(|it| it.can_copy_live_values())
+    }
+
     /// At least one. There are several where the objects do not settle which it is.
     pub(super) fn deployers<'a>(&'a self, workload: &Workload) -> Vec<Deployer<'a>> {
         if let Some(tracked) = self.argocd.tracked(workload, self.offline) {

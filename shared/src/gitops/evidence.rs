@@ -28,12 +28,14 @@ pub fn evidence(workload: &Workload, before: Option<&Evidence>, now: Time) -> Op
             declared: None,
             seen: now,
             applied,
+            was_synced_unasked: false,
         }));
     };
     Some(Evidence {
         declared,
         seen: now,
         applied,
+        was_synced_unasked: false,
     })
 }
 

@@ -20,7 +20,7 @@ pub(crate) use activity::Activity;
 pub use advice::{advise, withheld_fix};
 pub(crate) use advice::{advise_for, fix_for_scale_back_up};
 pub use argocd::system_wide_rules;
-pub(crate) use attribution::attribute;
+pub(crate) use attribution::{attribute, is_an_unasked_sync};
 
 pub(crate) use deployers::{ARGOCD_APPLICATIONS, ARGOCD_PROJECTS};
 pub use deployers::{ARGOCD_SETTINGS, GitOps};
@@ -30,5 +30,5 @@ pub use features::{Feature, support_in};
 pub use release::advise_on_release;
 pub(crate) use ruling::Outlook;
 pub use ruling::Withheld;
-pub use snippet::Snippet;
+pub use snippet::{Snippet, join_fixes};
 pub(crate) use syncs::{CopyingDeployer, copying_deployer, may_be_copied, sync_that_would_wait};

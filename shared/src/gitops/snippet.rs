@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::manifest::{documents, to_yaml};
 use crate::model::fields::Fields;
+use crate::model::status::advice::Fix;
 
 /// A change to one object, as a fix shows it. Maps are merged, lists are added to, and a null takes its key out.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -81,6 +82,23 @@ impl Snippet {
         };
         to_yaml(self).lines().map(explain).collect()
     }
+}
+
+/// One fix for each object that these fixes change, in the order in which the objects first come.
+pub fn join_fixes<'a>(fixes: impl Iterator<Item = &'a Fix>) -> Vec<Fix> {
+    let mut joined: Vec<Fix> = Vec::new();
+    for fix in fixes {
+        let Some(known) = joined.iter_mut().find(|known| known.object == fix.object) else {
+            joined.push(fix.clone());
+            continue;
+        };
+        let both = [&known.yaml, &fix.yaml].map(|yaml| Snippet::parse(yaml));
+        known.yaml = Snippet::join(both.iter().flatten()).map_or(known.yaml.clone(), |it| it.yaml());
+        if !known.title.contains(&fix.title) {
+            known.title = format!("{}. {}", known.title, fix.title);
+        }
+    }
+    joined
 }
 
 fn join_changes(joined: &mut Value, change: &Value) {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResource, APIResourceList};
 use k8s_openapi::apimachinery::pkg::version::Info;
 use kube::api::ListParams;
@@ -15,8 +16,8 @@ use super::paths::{self, live_pods, pages};
 use crate::config::CustomKind;
 use crate::model::fields::{Fields, split_api_version};
 use crate::model::kind::run::RunKind;
-use crate::model::workload::pod::{LivePod, Unready};
-use crate::model::{Kind, Namespace, Ref, Workload};
+use crate::model::workload::pod::{LivePod, Pod};
+use crate::model::{Kind, Namespace, Ref, Resources, Workload};
 
 /// The most namespaces that a cluster may have.
 pub const MOST_NAMESPACES: usize = 5000;
@@ -153,13 +154,32 @@ impl Api {
         Ok(by_namespace(self.list_metadata(&path, live_pods(500), keep).await?))
     }
 
-    pub(crate) async fn unready_pods(
-        &self,
-        namespaces: &HashSet<&str>,
-    ) -> Result<HashMap<String, Vec<Unready>>, ApiError> {
+    /// The same pods with their specs and statuses, which makes the answer many times larger.
+    pub(crate) async fn whole_pods(&self, namespaces: &HashSet<&str>) -> Result<HashMap<String, Vec<Pod>>, ApiError> {
         let path = paths::of::<core::Pod>(only(namespaces));
-        let keep = |pod: Value| Some((namespaces.get(pod.namespace())?.to_string(), Unready::parse(&pod)?));
+        let keep = |pod: Value| Some((namespaces.get(pod.namespace())?.to_string(), Pod::parse(&pod)));
         Ok(by_namespace(self.list(&path, live_pods(250), keep).await?))
+    }
+
+    /// Why controllers could not create pods in a namespace: the latest message for each object, by its UID.
+    pub(crate) async fn failed_creates(&self, namespace: &str) -> Result<HashMap<String, String>, ApiError> {
+        let keep = |event: core::Event| Some((event.last_timestamp, event.involved_object.uid?, event.message?));
+        let path = paths::of::<core::Event>(Some(namespace));
+        let mut events = self.list(&path, pages(250).fields("reason=FailedCreate"), keep).await?;
+        events.sort();
+        Ok(events.into_iter().map(|(_, uid, message)| (uid, message)).collect())
+    }
+
+    /// What each RuntimeClass adds to the requests of a pod, by its name.
+    pub(crate) async fn overheads(&self) -> Result<HashMap<String, Resources>, ApiError> {
+        let keep = |class: Value| {
+            Some((
+                class.name().into(),
+                Resources::of_list(class.pairs("/overhead/podFixed")),
+            ))
+        };
+        let classes = self.list(&paths::of::<RuntimeClass>(None), pages(250), keep).await?;
+        Ok(classes.into_iter().collect())
     }
 
     /// The objects of one kind of run that have started and not ended, by namespace. None when the kind is absent.

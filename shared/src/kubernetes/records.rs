@@ -245,10 +245,12 @@ impl Api {
 
     /// Shows a transition in `kubectl get events`. Its name comes from the event, so it is posted once.
     pub(crate) async fn post_event(&self, namespace: &Namespace, event: &Event) -> Result<(), ApiError> {
-        let reason = match event.what {
+        let (kind, reason) = match event.what {
             _ if Unit::of(&namespace.name) != Unit::Namespace => return Ok(()),
-            EventKind::Slept { .. } => "Sleeping",
-            EventKind::Woke { .. } => "Waking",
+            EventKind::Slept { .. } => ("Normal", "Sleeping"),
+            EventKind::Woke { .. } => ("Normal", "Waking"),
+            EventKind::Ready => ("Normal", "Ready"),
+            EventKind::Trouble { .. } | EventKind::NeverReady { .. } => ("Warning", "Alarm"),
             _ => return Ok(()),
         };
         let name = &namespace.name;
@@ -256,7 +258,7 @@ impl Api {
         let object = json!({
             "metadata": {"name": format!("clusternap.{}", event.id)},
             "involvedObject": {"apiVersion": "v1", "kind": "Namespace", "name": name, "namespace": name, "uid": namespace.uid},
-            "type": "Normal",
+            "type": kind,
             "reason": reason,
             "message": event.what.to_string(),
             "source": {"component": "clusternap"},

@@ -9,6 +9,7 @@ mod nodes;
 mod outbox;
 mod people;
 mod reports;
+mod requested;
 mod rows;
 mod savings;
 #[cfg(feature = "sqlite")]

@@ -14,13 +14,12 @@ use crate::model::status::Heartbeat;
 use crate::model::time::sortable;
 use crate::savings::nodes::NodeReport;
 use crate::savings::proof::{LOOK_BACK, Step};
+use crate::savings::requested::LONGEST_GAP;
 use crate::savings::{Nodes, day_range};
 
 const COUNTS: &str = "nodes";
 const LEVELS: &str = "levels";
 const STILL_UP: &str = "still-up";
-/// The nodes are taken to have stayed as they were through a gap in the ticks, but not through a longer one.
-const LONGEST_GAP: TimeDelta = TimeDelta::weeks(1);
 const MOST_NODES_KEPT: usize = 200;
 const NODE_REPORT_LIFE: TimeDelta = TimeDelta::days(400);
 
@@ -117,7 +116,7 @@ impl Ledger {
         if self
             .one::<NodeReport>(STILL_UP, &key)
             .await?
-            .is_some_and(|kept| kept.asleep > node_report.asleep)
+            .is_some_and(|kept| kept.depth() > node_report.depth())
         {
             return Ok(());
         }
@@ -126,21 +125,19 @@ impl Ledger {
             .await
     }
 
-    /// For each cluster, the latest that was taken in a deep sleep within four days of `range`'s end or of `latest`.
+    /// For each cluster, that of its last night, if it had one within four days of `range`'s end or of `latest`.
     pub(super) async fn node_reports(&self, range: &Range<Time>, latest: Time) -> Result<Vec<NodeReport>, LedgerError> {
         let end = range.end.min(latest + TimeDelta::milliseconds(1));
         let recent: Vec<NodeReport> = self
             .within(STILL_UP, &(range.start.max(end - TimeDelta::days(4))..end))
             .await?;
-        let mut chosen: BTreeMap<String, NodeReport> = BTreeMap::new();
+        let mut by_cluster: BTreeMap<String, Vec<NodeReport>> = BTreeMap::new();
         for node_report in recent.into_iter().filter(|node_report| range.contains(&node_report.at)) {
-            if chosen
-                .get(&node_report.cluster)
-                .is_none_or(|earlier| node_report.asleep * 2 >= earlier.asleep)
-            {
-                chosen.insert(node_report.cluster.clone(), node_report);
-            }
+            by_cluster
+                .entry(node_report.cluster.clone())
+                .or_default()
+                .push(node_report);
         }
-        Ok(chosen.into_values().collect())
+        Ok(by_cluster.into_values().filter_map(NodeReport::of_last_night).collect())
     }
 }

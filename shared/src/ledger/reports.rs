@@ -66,7 +66,8 @@ impl Overview {
                 each: vec![share],
             });
         }
-        builder.finish(&self.levels)
+        builder.add_levels(&self.levels);
+        builder.finish()
     }
 }
 
@@ -241,18 +242,49 @@ impl Ledger {
             self.node_reports(&range, latest + TimeDelta::minutes(5))
         )?;
 
+        builder.add_levels(&levels);
+        self.add_requested(&mut builder, &heartbeats).await?;
+
         nodes.retain(|name, _| is_wanted(name));
         still_up.retain(|node_report| is_wanted(&node_report.cluster));
+        for node_report in &mut still_up {
+            node_report.reprice(pricing.of(&node_report.cluster));
+        }
         let mut report = Report {
             nodes,
             still_up,
-            ..builder.finish(&levels)
+            ..builder.finish()
         };
         let failure = |it: &Heartbeat| pricing::failure(&it.cluster, &it.node_watch.as_ref()?.quotes);
         report
             .warnings
             .extend(heartbeats.iter().filter(|it| !it.removed).filter_map(failure));
         Ok(report)
+    }
+
+    async fn add_requested(
+        &self,
+        builder: &mut ReportBuilder<'_>,
+        heartbeats: &[Heartbeat],
+    ) -> Result<(), LedgerError> {
+        let seen: HashMap<&String, Time> = heartbeats
+            .iter()
+            .filter_map(|it| Some((&it.cluster, it.seen?)))
+            .collect();
+        let reads: Vec<_> = builder
+            .days_to_apportion()
+            .into_iter()
+            .map(|day| self.requested(day_range(day)))
+            .collect();
+        let mut days = stream::iter(reads).buffered(READS_AT_ONCE);
+        while let Some(rows) = days.try_next().await? {
+            for row in rows {
+                if let Some(seen) = seen.get(&row.cluster) {
+                    builder.add_requested(&row.cluster, &row.each, *seen);
+                }
+            }
+        }
+        Ok(())
     }
 
     async fn add_closed(&self, builder: &mut ReportBuilder<'_>, sources: Sources) -> Result<(), LedgerError> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::store::{LedgerError, Row, RowStore};
 use crate::model::Time;
 use crate::model::command::TrackedCommand;
+use crate::model::notice::Alarm;
 use crate::model::status::advice::Advice;
 use crate::model::status::{Detail, Heartbeat, Summary};
 use crate::model::time::sortable;
@@ -18,6 +19,8 @@ pub(crate) const WHOLE_CLUSTER: &str = "";
 
 /// Longer than a `response_url` lasts.
 const REQUEST_LIFE: TimeDelta = TimeDelta::minutes(35);
+/// Whoever asked for a check waits only seconds for it.
+const CHECK_LIFE: TimeDelta = TimeDelta::minutes(1);
 /// Every key sorts between these.
 const FIRST: &str = " ";
 pub(super) const LAST: &str = "~";
@@ -41,6 +44,9 @@ pub struct StatusRow {
     pub advice: String,
     /// The sleep that a heads-up was last queued for.
     pub heads_up: Option<Time>,
+    /// The alarm that has been raised for it, and that no all-clear has followed yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alarm: Option<Alarm>,
     /// The cluster was renamed during a sleep, and the row under its new name has taken this row's meters.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub meters_were_taken: bool,
@@ -231,6 +237,27 @@ impl Ledger {
             self.0.delete(partition, &format!("{cluster}/{namespace}")).await?;
         }
         Ok(())
+    }
+
+    /// What a `Trigger::Check` found: the namespace's status, or why it has none. `None` until that is stored.
+    pub(crate) async fn check(&self, cluster: &str, id: &str) -> Result<Option<Result<Summary, String>>, LedgerError> {
+        self.one(&format!("requests/{cluster}/checks"), id).await
+    }
+
+    pub(crate) async fn put_check(
+        &self,
+        cluster: &str,
+        id: &str,
+        check: &Result<Summary, String>,
+        now: Time,
+    ) -> Result<(), LedgerError> {
+        self.write(
+            &format!("requests/{cluster}/checks"),
+            id.into(),
+            check,
+            Some(now + CHECK_LIFE),
+        )
+        .await
     }
 
     /// The recent commands to a cluster, oldest first.

@@ -35,6 +35,11 @@ pub(super) struct DayTotal {
     pub by_rate: Option<Vec<(Option<Rate>, Totals)>>,
 }
 
+/// Sixteen rows a day hold the most namespaces that a cluster may have, and each namespace is always in the same row.
+pub(super) fn shard_key(day: NaiveDate, cluster: &str, namespace: &str) -> String {
+    format!("{day}/{cluster}/{}", &fingerprint(namespace)[..1])
+}
+
 impl Ledger {
     /// The rows of a partition whose keys start with a day of `range`.
     pub(super) async fn within<T: DeserializeOwned>(
@@ -92,10 +97,10 @@ impl Ledger {
     /// Works a day's sums out afresh from its intervals, so that repeating it is harmless.
     pub async fn roll_up(&self, cluster: &str, day: NaiveDate) -> Result<(), LedgerError> {
         let range = day_range(day);
-        // Sixteen rows hold the most namespaces that a cluster may have, and each namespace is always in the same one.
+
         let mut rows: BTreeMap<String, Vec<Shares>> = BTreeMap::new();
         for rated in self.intervals(cluster, &range).await? {
-            let key = format!("{day}/{cluster}/{}", &fingerprint(&rated.intervals.namespace)[..1]);
+            let key = shard_key(day, cluster, &rated.intervals.namespace);
             rows.entry(key).or_default().extend(shares::split(&rated, day, &range));
         }
         let rows: BTreeMap<String, Vec<Shares>> = rows

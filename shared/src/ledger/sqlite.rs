@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rusqlite::{Connection, params};
+use file_id::{FileId, get_file_id};
+use rusqlite::{Connection, ErrorCode, params};
 use tokio::sync::Mutex;
 
 use super::store::{LedgerError, Row, RowStore, VERSION};
@@ -23,8 +24,33 @@ const BUSY_TIMEOUT: Duration = Duration::from_millis(500);
 /// A row store in one SQLite file.
 pub struct Sqlite {
     path: PathBuf,
-    /// `None` until the file has been opened.
-    connection: Arc<Mutex<Option<Connection>>>,
+    /// `None` until the file has been opened, and again after a failure that a new connection might not have.
+    connection: Arc<Mutex<Option<Opened>>>,
+}
+
+/// A connection, and the file that it has open.
+struct Opened {
+    connection: Connection,
+    file: Option<FileId>,
+}
+
+impl Opened {
+    fn new(path: &Path) -> Result<Self, LedgerError> {
+        Ok(Self {
+            connection: connect(path)?,
+            file: get_file_id(path).ok(),
+        })
+    }
+
+    /// Returns `None` if the file has been deleted or replaced. SQLite would go on writing to the old file, unseen.
+    fn if_still_at(self, path: &Path) -> Option<Self> {
+        if get_file_id(path).ok() == self.file {
+            return Some(self);
+        }
+        // The log keeps its name, and must be empty before it is taken for that of the new file.
+        self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
+        None
+    }
 }
 
 fn connect(path: &Path) -> Result<Connection, LedgerError> {
@@ -51,7 +77,7 @@ impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, LedgerError> {
         Ok(Self {
             path: path.into(),
-            connection: Arc::new(Mutex::new(Some(connect(path)?))),
+            connection: Arc::new(Mutex::new(Some(Opened::new(path)?))),
         })
     }
 
@@ -72,8 +98,15 @@ impl Sqlite {
         let mut slot = self.connection.clone().lock_owned().await;
         let path = self.path.clone();
         let blocking = move || {
-            let connection = slot.take().map_or_else(|| connect(&path), Ok)?;
-            work(slot.insert(connection)).map_err(|error| LedgerError::failed(action, &error))
+            let opened = slot.take().and_then(|opened| opened.if_still_at(&path));
+            let opened = opened.map_or_else(|| Opened::new(&path), Ok)?;
+            let result = work(&opened.connection);
+            // A lock or a full disk is no fault of the connection. After any other failure, the file is opened afresh.
+            let code = result.as_ref().err().map(rusqlite::Error::sqlite_error_code);
+            if matches!(code, None | Some(Some(ErrorCode::DatabaseBusy | ErrorCode::DiskFull))) {
+                *slot = Some(opened);
+            }
+            result.map_err(|error| LedgerError::failed(action, &error))
         };
         tokio::task::spawn_blocking(blocking)
             .await

@@ -31,6 +31,7 @@ async fn put_status(ledger: &Ledger, cluster: &str, name: &str, ready: bool) {
         advice: String::new(),
         heads_up: None,
         meters_were_taken: false,
+        alarm: None,
     };
     ledger.put_status(&row).await.unwrap();
 }

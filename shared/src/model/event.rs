@@ -133,6 +133,9 @@ pub enum EventKind {
     NeverReady {
         /// The workloads that are not ready.
         workloads: Vec<Ref>,
+        /// Why they are not ready and what to do, as far as that is known.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cause: Option<String>,
     },
     /// `sleep` is when the sleep began, which tells one night from another.
     ScaledBackUp {
@@ -168,6 +171,13 @@ pub enum EventKind {
     Trouble {
         /// What went wrong.
         message: String,
+    },
+    /// What an alarm was raised for is over. This is only sent, and is never part of the history.
+    AllClear {
+        /// What is so now.
+        message: String,
+        /// The message of the alarm that has ended.
+        alarm: String,
     },
 }
 
@@ -236,6 +246,7 @@ impl EventKind {
             Self::Ready => Some("ready"),
             Self::ScaledBackUp { .. } => Some("scale-back-up"),
             Self::NeverReady { .. } | Self::DeployedAsleep { .. } | Self::Trouble { .. } => Some("problem"),
+            Self::AllClear { .. } => Some("all-clear"),
             Self::Commanded { .. } | Self::Metered { .. } => None,
         }
     }
@@ -294,7 +305,11 @@ impl EventKind {
                 sentence!["Started waking the workloads with the schedule ", schedule, why]
             }
             Self::Ready => "Ready".into(),
-            Self::NeverReady { workloads } => sentence!["Woke, but never became ready: ", some_of(workloads.iter())],
+            Self::NeverReady { workloads, cause } => sentence![
+                "Woke, but never became ready: ",
+                some_of(workloads.iter()),
+                cause.as_ref().map(|cause| format!(". {cause}"))
+            ],
             Self::ScaledBackUp { workloads, .. } => {
                 let each = workloads.iter().map(|it| format!("{} by {}", it.id, it.blame.act));
                 sentence!["Scaled back up and left running: ", some_of(each)]
@@ -306,6 +321,7 @@ impl EventKind {
             Self::Commanded { by, did } => sentence![by, " ", did.sentence()],
             Self::Metered { spans, .. } => sentence!["Recorded ", count(spans.len(), "interval")],
             Self::Trouble { message } => message.into(),
+            Self::AllClear { message, .. } => sentence!["All clear: ", message],
         }
     }
 
@@ -320,7 +336,7 @@ impl EventKind {
                 .iter()
                 .map(|it| format!("{} was {}", it.id, it.blame))
                 .collect(),
-            Self::NeverReady { workloads } | Self::DeployedAsleep { workloads } => {
+            Self::NeverReady { workloads, .. } | Self::DeployedAsleep { workloads } => {
                 workloads.iter().map(Ref::to_string).collect()
             }
             _ => vec![],

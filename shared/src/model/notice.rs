@@ -52,6 +52,17 @@ pub enum Topic {
     },
 }
 
+/// An alarm that has been announced, and is owed an all-clear.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alarm {
+    /// What the ID of its all-clear is made from, so that overlapping runs send only one.
+    pub key: String,
+    /// When it was raised.
+    pub at: Time,
+    /// What it said.
+    pub message: String,
+}
+
 /// A message in the Slack outbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {

@@ -54,15 +54,15 @@ impl Resources {
         Self::of_list(amounts)
     }
 
-    pub(super) fn of_list(amounts: super::Labels) -> Self {
+    pub(crate) fn of_list(amounts: super::Labels) -> Self {
         let mut total = Self::default();
         for (name, amount) in amounts {
             let amount = quantity(&amount.into()).unwrap_or_default();
             match name.as_str() {
                 "cpu" => total.cpu += amount,
                 "memory" => total.gib += amount / f64::from(1 << 30),
-                name if name.ends_with("/gpu") => total.gpu += amount,
-                _ => {}
+                name if name.ends_with("/gpu") || name.ends_with("/gpu.shared") => total.gpu += amount,
+                name => total.gpu += amount * name.strip_prefix("nvidia.com/mig-").map_or(0.0, mig_share),
             }
         }
         total
@@ -75,6 +75,14 @@ impl Resources {
             gpu: with(self.gpu, other.gpu),
         }
     }
+}
+
+/// The part of a GPU that a MIG profile has. `3g.20gb` has three of the GPU's seven compute slices.
+pub(super) fn mig_share(profile: &str) -> f64 {
+    let slices = profile
+        .split('.')
+        .find_map(|part| part.strip_suffix('g')?.parse::<u8>().ok());
+    slices.map_or(1.0, |slices| f64::from(slices) / 7.0)
 }
 
 /// Parses a Kubernetes quantity, such as `500m` or `2Gi`.
@@ -167,6 +175,15 @@ mod tests {
             }
         );
         assert_eq!(quantity(&json!("129e6")), Some(129e6));
+        for (name, expected) in [
+            ("nvidia.com/gpu.shared", 7.0),
+            ("nvidia.com/mig-1g.5gb", 1.0),
+            ("nvidia.com/mig-1c.3g.20gb", 3.0),
+            ("example.com/dongle", 0.0),
+        ] {
+            let found = Resources::of_container(&json!({"resources": {"limits": {name: 7}}})).gpu;
+            assert!((found - expected).abs() < 1e-9, "{name}: {found}");
+        }
     }
 
     #[test]

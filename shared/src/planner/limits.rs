@@ -8,6 +8,8 @@ pub const MOST_WORKLOADS: usize = 1500;
 pub const TIER_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
 /// After this, what is not ready is reported as never ready.
 pub(crate) const READY_TIMEOUT: TimeDelta = TimeDelta::minutes(15);
+/// Whole pods are large, so they are not read for a workload that starts within this.
+pub(crate) const QUICK_START: TimeDelta = TimeDelta::seconds(5);
 /// How long a late write of zero is watched for.
 pub(crate) const LINGER: TimeDelta = TimeDelta::minutes(15);
 

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::entries::dry_run;
 use super::entries::sleep::is_resting;
 use super::entries::stop_order::StopOrder;
 use super::entries::sync_overwrite::needs_deployers;
+use super::entries::{dry_run, stuck};
 use super::goal::deferral;
 use super::goal::group::Group;
 use super::goal::intent::{Goal, Intent};
@@ -39,6 +39,16 @@ pub(crate) fn workloads(groups: &Groups<'_>) -> Reading {
 /// Whether a sync may have overlapped a wake, so that the deployers must be read before the workloads.
 pub(crate) fn deployers(record: &Record, listing: &Workloads) -> bool {
     record.sleeps().any(|sleep| needs_deployers(sleep, listing))
+}
+
+/// Whether a wake is slow, and the causes have not been read yet.
+pub(crate) fn delays(record: &Record, listing: &Workloads, now: Time) -> bool {
+    let mut awake = record.sleeps().filter(|sleep| stuck::awaits_pods(sleep)).peekable();
+    if listing.has_delays || awake.peek().is_none() {
+        return false;
+    }
+    let index = WorkloadIndex::new(listing);
+    awake.any(|sleep| stuck::slow_workloads(sleep, &index, now).next().is_some())
 }
 
 /// Whether any group's plan depends on the Jobs and other runs that are under way.

@@ -4,8 +4,9 @@ use chrono::{Datelike, TimeDelta};
 
 use crate::config::Config;
 use crate::config::notify::Subscriber;
-use crate::model::status::Summary;
+use crate::model::notice::Alarm;
 use crate::model::status::problem::{Problem, ProblemStatus, Severity};
+use crate::model::status::{State, Summary};
 use crate::model::text::fingerprint;
 use crate::model::{Event, EventKind, Notice, Time, Topic};
 use crate::savings::day_range;
@@ -80,30 +81,93 @@ pub(crate) fn new_problems(
         message,
     } in &summary.problems
     {
-        let is_new = !known.contains(&message.as_str()) || (has_changed_state && *severity == Severity::Error);
+        let is_new = match code.as_str() {
+            // Its words follow the kubelet's, which change while the cause does not.
+            Problem::CANNOT_START => before.is_none_or(|before| !before.has_problem(code)),
+            _ => !known.contains(&message.as_str()) || (has_changed_state && *severity == Severity::Error),
+        };
         // A record's trouble comes as an event, and a broken file is one message for the whole cluster.
+        let is_an_event = [Problem::TROUBLE, Problem::CANNOT_START].contains(&code.as_str());
         let is_told_elsewhere =
-            (code == Problem::TROUBLE && takes_events) || (code == Problem::BROKEN_SCHEDULE && config.error.is_some());
+            (is_an_event && takes_events) || (code == Problem::BROKEN_SCHEDULE && config.error.is_some());
         if is_new && !is_told_elsewhere {
             let topic = Topic::Event(EventKind::Trouble {
                 message: message.clone(),
             });
-            let notice = about(summary, &format!("{}/{message}", now.date_naive()), now, topic);
+            let notice = about(summary, &problem_key(summary, *severity, message, now), now, topic);
             notices.extend(addressed(config, summary.channel.as_ref(), &notice));
         }
     }
     notices
 }
 
+/// The same problem is told once a day. An alarm may have had its all-clear, so it is told again in a new sleep or wake.
+fn problem_key(summary: &Summary, severity: Severity, message: &str, now: Time) -> String {
+    match summary.since.filter(|_| severity == Severity::Alarm) {
+        Some(since) => format!("{}/{since}/{message}", now.date_naive()),
+        None => format!("{}/{message}", now.date_naive()),
+    }
+}
+
+/// The alarm that a namespace is owed an all-clear for. `raised` is the alarm that was owed one before, and `events`
+/// are those that are being announced now.
+pub(crate) fn alarm(summary: &Summary, raised: Option<Alarm>, events: &[&Event], now: Time) -> Option<Alarm> {
+    let is_an_alarm = |event: &&&Event| matches!(event.what, EventKind::Trouble { .. } | EventKind::NeverReady { .. });
+    let from_event = events.iter().rfind(is_an_alarm).map(|event| Alarm {
+        key: event.id.clone(),
+        at: event.at,
+        message: event.what.to_string(),
+    });
+    let from_problem = summary.problem_of(Severity::Alarm).map(|message| Alarm {
+        key: fingerprint(problem_key(summary, Severity::Alarm, message, now)),
+        at: now,
+        message: message.into(),
+    });
+    from_event.or(raised).or(from_problem)
+}
+
+/// The notices that an alarm is over. Returns `None` while it is not. A new sleep hides a wake's fault without mending
+/// it, so that alarm lasts until the namespace is next ready.
+pub(crate) fn all_clear(config: &Config, summary: &Summary, alarm: &Alarm, now: Time) -> Option<Vec<Notice>> {
+    let message = match summary.state {
+        _ if summary.problem_of(Severity::Alarm).is_some() => return None,
+        _ if summary.ready => "it is ready".into(),
+        State::Asleep if summary.since <= Some(alarm.at) => format!("it is {}", summary.state_in_words()),
+        _ => return None,
+    };
+    let topic = Topic::Event(EventKind::AllClear {
+        message,
+        alarm: alarm.message.clone(),
+    });
+    let notice = about(summary, &format!("all-clear/{}", alarm.key), now, topic);
+    Some(addressed(config, summary.channel.as_ref(), &notice))
+}
+
 /// Trouble with a whole cluster, once a day at most.
 pub(crate) fn cluster_trouble(config: &Config, cluster: &str, key: &str, message: String, now: Time) -> Vec<Notice> {
+    about_cluster(config, cluster, key, EventKind::Trouble { message }, now)
+}
+
+/// The all-clear for a cluster that could not be reached. `key` is that of its trouble, and `alarm` is what that said.
+pub(crate) fn cluster_is_back(config: &Config, cluster: &str, key: &str, alarm: String, now: Time) -> Vec<Notice> {
+    let message = "the cluster can be reached again".into();
+    about_cluster(
+        config,
+        cluster,
+        &format!("all-clear/{key}"),
+        EventKind::AllClear { message, alarm },
+        now,
+    )
+}
+
+fn about_cluster(config: &Config, cluster: &str, key: &str, what: EventKind, now: Time) -> Vec<Notice> {
     let notice = Notice {
         id: fingerprint(format!("{cluster}/{}/{key}", now.date_naive())),
         at: now,
         to: String::new(),
         cluster: cluster.into(),
         namespace: None,
-        topic: Topic::Event(EventKind::Trouble { message }),
+        topic: Topic::Event(what),
     };
     addressed(config, config.slack.channel.as_ref(), &notice)
 }

@@ -21,10 +21,10 @@ use crate::record::{ManualSleep, Record};
 pub(crate) enum Edit<'a> {
     Nothing,
     Commands(&'a [Command]),
-    /// Takes back a `sleep` that could turn nothing off, and puts back the one that it replaced.
+    /// Takes back a `sleep` that could turn nothing off, by the record that it found.
     WithdrawSleep {
         failed: &'a ManualSleep,
-        earlier: Option<&'a ManualSleep>,
+        before: &'a Record,
     },
 }
 
@@ -40,8 +40,8 @@ pub(crate) fn plan(snapshot: &Snapshot, edit: Edit<'_>, reads: &Reads, now: Time
     };
     let plan_with = |sleeps_refused: Option<&str>| {
         let (mut record, refusals) = commands::apply(snapshot.record(), &input, given, sleeps_refused);
-        if let Edit::WithdrawSleep { failed, earlier } = edit {
-            record.withdraw_sleep(failed, earlier, now);
+        if let Edit::WithdrawSleep { failed, before } = edit {
+            record.withdraw_sleep(failed, before, now);
         }
         let is_told_to_sleep = commands::has_a_new_sleep(snapshot.record(), &record, given);
         let plan = plan_record(snapshot, record, is_told_to_sleep, reads, &input)?;
@@ -92,8 +92,10 @@ fn plan_record(
     };
     if needs::guards(&groups, listing, &conditions) {
         Read::Backends.ask_if(listing.backends.is_unread())?;
-        Read::Minimums.ask_if(!listing.has_minimums)?;
+        Read::Usage.ask_if(!listing.is_measured)?;
+        Read::Verdicts.ask_if(input.policy.dry_run && !listing.has_verdicts)?;
     }
+    Read::Delays.ask_if(needs::delays(&record, listing, input.now))?;
     let has_scale_back_up = sleeping().any(|(group, _)| needs::has_scale_back_up(&group.sleep, &listing.workloads));
     Read::Deployers.ask_if(has_scale_back_up && !has_read_deployers)?;
 

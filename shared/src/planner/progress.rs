@@ -1,11 +1,14 @@
 //! How far a command has got, judged by what was seen of its namespace.
 
+use std::collections::BTreeMap;
+
 use chrono::TimeDelta;
 
 use crate::model::command::{Progress, TrackedCommand};
+use crate::model::notice::Reply;
 use crate::model::status::problem::Severity;
 use crate::model::status::{State, Summary};
-use crate::model::{Command, CommandKind, Sentence, Time};
+use crate::model::{Command, CommandKind, Notice, Sentence, Time, Topic};
 use crate::sentence;
 
 pub(crate) const LOST_AFTER: TimeDelta = TimeDelta::minutes(5);
@@ -28,6 +31,7 @@ pub(crate) fn is_news(before: Option<&Progress>, latest: &Progress, was_refused:
     match before {
         None | Some(Progress::Pending) => true,
         Some(Progress::Waking) => !was_refused && *latest != Progress::Waking,
+        Some(Progress::Stuck(_)) => matches!(latest, Progress::Done(_)),
         Some(Progress::Done(_) | Progress::Failed(_)) => false,
     }
 }
@@ -60,13 +64,14 @@ pub(crate) fn progress_of_applied(command: &Command, cluster: &str, summary: Opt
         // The sleep is stored, and begins once nothing keeps the namespace awake. So it has not failed.
         _ if command.is_sleep() => Progress::Done(sentence![place, " stays awake for now (", why, ")"]),
         _ if summary.ready => Progress::Done(sentence![place, " is ready, and awake", until]),
-        _ => match summary.problem_of(Severity::Alarm) {
-            Some(alarm) => Progress::Failed(sentence![place, " is not ready, though its wake goes on: ", alarm]),
-            None if now - command.issued > GIVE_UP_AFTER => {
-                Progress::Failed(sentence![place, " is still not ready, though its wake goes on"])
-            }
-            None => Progress::Waking,
-        },
+        _ if summary.problem_of(Severity::Alarm).is_some() || now - command.issued > GIVE_UP_AFTER => {
+            Progress::Stuck(sentence![
+                place,
+                " is not ready, though its wake goes on: ",
+                summary.why_not_ready()
+            ])
+        }
+        _ => Progress::Waking,
     }
 }
 
@@ -86,10 +91,70 @@ pub(crate) fn progress_of_known(
         (Progress::Waking, Some(summary)) if summary.state != State::Asleep || age > LOST_AFTER => {
             progress_of_applied(&request.command, cluster, Some(summary), now)
         }
+        (Progress::Stuck(_), Some(summary)) if summary.ready => {
+            progress_of_applied(&request.command, cluster, Some(summary), now)
+        }
         (Progress::Waking, None) if age > GIVE_UP_AFTER => {
             Progress::Failed("nothing has been seen of the namespace since its wake began".into())
         }
         _ => return None,
     };
     (progress != request.progress).then_some(progress)
+}
+
+/// What to tell the people whose requests have `changed`. `all` are the cluster's requests.
+pub(crate) fn replies(cluster: &str, changed: &[TrackedCommand], all: &[TrackedCommand], now: Time) -> Vec<Notice> {
+    let key = |request: &TrackedCommand| request.command.batch().unwrap_or(&request.command.id).to_string();
+    let batches: BTreeMap<String, &Command> = changed.iter().map(|it| (key(it), &it.command)).collect();
+    let reply = |(batch, command): (String, &Command)| {
+        let together: Vec<&Progress> = all
+            .iter()
+            .filter(|it| key(it) == batch)
+            .map(|it| &it.progress)
+            .collect();
+        let (id, topic) = reply_to_batch(cluster, batch, command, &together)?;
+        Some(Notice {
+            id,
+            at: now,
+            to: command.reply_to.clone()?,
+            cluster: cluster.into(),
+            namespace: None,
+            topic,
+        })
+    };
+    batches.into_iter().filter_map(reply).collect()
+}
+
+/// The ID and the content of the reply that is due, if any. A reply with the same ID is sent only once.
+///
+/// A `response_url` takes only five messages, so commands that were given together get one reply once they have all
+/// ended. A wake that is stuck cannot wait for that. It is told at once, and again with the outcomes of the others.
+/// The last reply is then its all-clear.
+fn reply_to_batch(cluster: &str, batch: String, command: &Command, together: &[&Progress]) -> Option<(String, Topic)> {
+    let is_under_way = |progress: &&Progress| matches!(progress, Progress::Pending | Progress::Waking);
+    let are_some_under_way = together.iter().any(is_under_way);
+    let text = Reply::Outcomes(
+        together
+            .iter()
+            .copied()
+            .filter(|it| !is_under_way(it))
+            .cloned()
+            .collect(),
+    );
+    let id = Notice::reply_id(cluster, &batch);
+    if together.iter().any(|progress| matches!(progress, Progress::Stuck(_))) {
+        let turn = if are_some_under_way { "first" } else { "all" };
+        return Some((format!("{id}-stuck-{turn}"), Topic::Reply(text)));
+    }
+    let topic = match command.clusters.as_slice() {
+        _ if are_some_under_way => return None,
+        [] => Topic::Reply(text),
+        clusters => Topic::PartOfReply {
+            text,
+            batch,
+            clusters: clusters.to_vec(),
+            issued: command.issued,
+        },
+    };
+    Some((id, topic))
 }

@@ -150,6 +150,8 @@ fn abandon(draft: &mut Draft<'_>) -> Vec<Entry> {
     sleep.stops_after.clear();
     sleep.overruled = None;
     sleep.trouble = None;
+    sleep.stuck = None;
+    sleep.was_stuck = false;
     sleep.unread.clear();
     entries
 }

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use tokio::time::sleep;
 
 use super::adopt::Adopter;
-use super::pass::{Environment, ProgressCallback};
+use super::pass::{AlarmCallback, Environment, ProgressCallback};
 use super::publish::tracker::Tracker;
 use super::queries::inspect::Inspector;
 use super::run::departures::{Roster, wake_departed};
@@ -40,6 +40,8 @@ pub struct Reconciler {
     pub dispatch: Option<Arc<dyn Dispatch>>,
     /// Is told how a run is getting on.
     pub progress: Option<ProgressCallback>,
+    /// Is told of alarms before the run has ended.
+    pub on_alarm: Option<AlarmCallback>,
     connector: Connector,
     inboxes: Inboxes,
 }
@@ -54,6 +56,7 @@ impl Reconciler {
             ledger: None,
             dispatch: None,
             progress: None,
+            on_alarm: None,
             connector,
             inboxes: Inboxes::default(),
         }
@@ -81,6 +84,7 @@ impl Reconciler {
             ledger: self.ledger.as_ref(),
             dispatch: self.dispatch.as_deref(),
             progress: self.progress.as_ref(),
+            on_alarm: self.on_alarm.as_ref(),
             only_looks: false,
         }
     }
@@ -137,6 +141,7 @@ impl Reconciler {
         };
         match trigger {
             Trigger::Tick | Trigger::Discover => {}
+            Trigger::Check { namespace, id } => return self.check(cluster, namespace, id).boxed().await,
             Trigger::Hint { namespaces, not_before } => {
                 sleep(self.clock.until(*not_before).min(LONGEST_HINT_DELAY)).await;
                 run.purpose = Purpose::Hint;
@@ -161,6 +166,21 @@ impl Reconciler {
             }
         }
         run.run().await.report_for_all()
+    }
+
+    /// Looks at one namespace, and leaves its status in the ledger for whoever asked.
+    async fn check(&self, cluster: &Cluster, namespace: &str, id: &str) -> RunReport {
+        let mut report = RunReport::of(&cluster.name);
+        let found = self.inspector().summary(cluster, namespace).await;
+        let check = found.map_err(|error| error.to_string());
+        if let Some(ledger) = &self.ledger {
+            let stored = ledger.put_check(&cluster.name, id, &check, self.clock.now()).await;
+            report.warn(stored.err().map(|error| error.to_string()));
+        }
+        RunReport {
+            error: check.err(),
+            ..report
+        }
     }
 
     /// Wakes what this installation put to sleep, and takes its name out of the cluster. It leaves no pause or hold.

@@ -20,9 +20,9 @@ pub(crate) mod run;
 
 pub use crate::planner::preview::Change;
 pub use entry_point::Reconciler;
-pub use pass::ProgressCallback;
+pub use pass::{AlarmCallback, ProgressCallback};
 pub use queries::error::QueryError;
-pub use queries::inspect::{Inspector, Preview};
+pub use queries::inspect::{ClusterStatus, Inspector, Preview};
 pub use run::departures::Roster;
 pub use run::passes::Limits;
 pub use run::report::RunReport;

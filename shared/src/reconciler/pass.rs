@@ -9,11 +9,15 @@ use crate::config::{Cluster, Config};
 use crate::kubernetes::{Api, Connector};
 use crate::ledger::Ledger;
 use crate::model::command::new_id;
+use crate::model::status::Summary;
 use crate::model::{Clock, Command, Time};
 use crate::planner::{Context, Purpose};
 
 /// A function that is told how many namespaces are done, and how many more have been found to need work.
 pub type ProgressCallback = Arc<dyn Fn(u64, u64) + Send + Sync>;
+
+/// A function that is told of each namespace that has an alarm, at every pass while the run goes on.
+pub type AlarmCallback = Arc<dyn Fn(&Summary) + Send + Sync>;
 
 /// References to a `Reconciler`'s configuration, clock and clients.
 #[derive(Clone, Copy)]
@@ -24,6 +28,7 @@ pub(crate) struct Environment<'a> {
     pub ledger: Option<&'a Ledger>,
     pub dispatch: Option<&'a dyn Dispatch>,
     pub progress: Option<&'a ProgressCallback>,
+    pub on_alarm: Option<&'a AlarmCallback>,
     /// True for `status`, `doctor` and the other commands that only read.
     pub only_looks: bool,
 }

@@ -227,19 +227,52 @@ impl Record {
         Ok(())
     }
 
-    /// Takes back a `sleep` that failed, so that no later tick carries it out. `earlier` is the one that it replaced.
-    pub(crate) fn withdraw_sleep(&mut self, failed: &ManualSleep, earlier: Option<&ManualSleep>, now: Time) {
-        if self.holds.manual_sleep.as_ref() == Some(failed) {
-            self.holds.manual_sleep = earlier.filter(|earlier| *earlier != failed).cloned();
-            let by = self.holds.actor(&failed.by);
-            self.note(
-                now,
-                EventKind::Commanded {
-                    by,
-                    did: Deed::FailedToSleep,
-                },
-            );
+    /// Takes back a `sleep` that failed, so that no later tick carries it out. `before` is the record as that command
+    /// found it. No hold has ended and nothing has slept, so the history must not say so, nor tell of a wake.
+    pub(crate) fn withdraw_sleep(&mut self, failed: &ManualSleep, before: &Self, now: Time) {
+        if self.holds.manual_sleep.as_ref() != Some(failed) {
+            return;
         }
+        self.holds.manual_sleep = before.holds.manual_sleep.clone().filter(|earlier| earlier != failed);
+        let began_in_vain = |sleep: &Sleep, earlier: &Sleep| {
+            let is_new = sleep.phase == State::Asleep && earlier.phase != State::Asleep;
+            is_new && sleep.since >= Some(failed.issued) && !sleep.is_needed() && !earlier.is_needed()
+        };
+        let is_undone = began_in_vain(&self.sleep, &before.sleep);
+        if is_undone {
+            // A dry run's meter has been closed since, and must not count its time again.
+            self.sleep = Sleep {
+                dry_run: Default::default(),
+                ..before.sleep.clone()
+            };
+        }
+        let never_slept = Sleep::new(&self.sleep.installation);
+        for (name, sleep) in &mut self.own_hours {
+            let earlier = before.own_hours.get(name).unwrap_or(&never_slept);
+            if began_in_vain(sleep, earlier) {
+                *sleep = Sleep {
+                    dry_run: Default::default(),
+                    ..earlier.clone()
+                };
+            }
+        }
+        self.events.retain(|Pending { event, .. }| match &event.what {
+            _ if event.at < failed.issued => true,
+            EventKind::Commanded {
+                by,
+                did: Deed::Slept(_),
+            } => !by.is(&failed.by),
+            EventKind::Slept { .. } => !is_undone,
+            _ => true,
+        });
+        let by = self.holds.actor(&failed.by);
+        self.note(
+            now,
+            EventKind::Commanded {
+                by,
+                did: Deed::FailedToSleep,
+            },
+        );
     }
 
     /// Whether a run other than `run` is working on the namespace.

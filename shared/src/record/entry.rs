@@ -67,11 +67,14 @@ pub struct Entry {
     /// The replicas that the sleep leaves running.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub size: i64,
-    /// The replicas that count as saved, where an autoscaler would have run fewer on a quiet night.
+    /// The replicas that count as saved, where some had no node or an autoscaler would have run fewer on a quiet night.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credited: Option<i64>,
     /// What those replicas request.
     pub usage: Resources,
+    /// The pods that it had before the sleep, where they do not follow from `replicas` and `usage`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) pods: Option<Box<Footprint>>,
     /// The fingerprint of its pod template, by which a deploy is noticed.
     pub template: String,
     /// The last template that was reported as deployed during the sleep.
@@ -109,6 +112,14 @@ pub struct Entry {
     pub(crate) watch: SyncWatch,
 }
 
+/// The pods of a workload that have a node.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Footprint {
+    pub count: i64,
+    /// What one of them requests.
+    pub requests: Resources,
+}
+
 fn is_zero(count: &i64) -> bool {
     *count == 0
 }
@@ -116,6 +127,12 @@ fn is_zero(count: &i64) -> bool {
 impl Entry {
     /// An entry that remembers the workload as it is now.
     pub fn of(workload: &Workload, stage: Stage, now: Time) -> Self {
+        let pods = Footprint {
+            count: workload.replicas_on_nodes(),
+            requests: workload.requests,
+        };
+        let lacks_nodes = pods.count < workload.replicas;
+        let saves_none = pods.count > 0 && workload.replicas_saved() == 0;
         Self {
             id: workload.id.clone(),
             uid: workload.uid.clone(),
@@ -127,7 +144,8 @@ impl Entry {
             tier: workload.tier(),
             replicas: workload.replicas,
             size: workload.settings.size,
-            credited: workload.settings.quiet_replicas.map(|_| workload.replicas_saved()),
+            credited: (lacks_nodes || workload.settings.quiet_replicas.is_some()).then(|| workload.replicas_saved()),
+            pods: (lacks_nodes || saves_none).then(|| Box::new(pods)),
             usage: workload.saving(),
             template: workload.template.clone(),
             deployed: None,
@@ -184,6 +202,15 @@ impl Entry {
         self.usage * (replicas.clamp(0, self.credited()) as f64 / self.credited().max(1) as f64)
     }
 
+    /// The pods that it had before the sleep. Returns `None` if it had none, or if what they requested is not known.
+    pub(crate) fn footprint(&self) -> Option<Footprint> {
+        let credited = (self.credited() > 0).then(|| Footprint {
+            count: self.replicas,
+            requests: self.usage_of(1),
+        });
+        self.pods.as_deref().copied().or(credited)
+    }
+
     pub(crate) fn lacks_requests(&self) -> bool {
         self.usage.is_zero() && self.credited() > 0
     }
@@ -214,4 +241,7 @@ pub struct Evidence {
     /// The time of the last server-side apply then, which tells whether there has been one since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) applied: Option<Time>,
+    /// Argo CD undid its last sleep with no self-heal and no deploy, as it does after any unrelated commit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_synced_unasked: bool,
 }

@@ -57,6 +57,12 @@ pub struct Sleep {
     pub pricing: Option<Box<PricingBasis>>,
     /// What went wrong in this phase and has been reported once.
     pub(crate) trouble: Option<String>,
+    /// Which workloads of its wake cannot start, why, and what to do. It is there for as long as that is so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stuck: Option<String>,
+    /// `stuck` has been reported during this wake.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_stuck: bool,
 }
 
 /// A sleep that is only counted, and turns nothing off.
@@ -131,6 +137,11 @@ impl Sleep {
         self.phase = phase;
         self.since = Some(now);
         self.trouble = None;
+        // A wake that has run out of time ends as awake, and may still be stuck.
+        if phase != State::Awake {
+            self.stuck = None;
+            self.was_stuck = false;
+        }
     }
 
     /// Stores the description of a kind, in place of any earlier one.

@@ -1,6 +1,7 @@
 //! Savings: requests × replicas × hours really off × price. An estimate, and labelled as one.
 
 pub(crate) mod basis;
+mod builder;
 mod export;
 pub mod forecast;
 mod grouping;
@@ -9,6 +10,7 @@ pub mod nodes;
 mod period;
 pub(crate) mod proof;
 mod reports;
+pub(crate) mod requested;
 pub(crate) mod requests;
 pub(crate) mod shares;
 #[cfg(test)]
@@ -27,10 +29,10 @@ use crate::config::Prices;
 use crate::model::event::{Span, UsageKind};
 use crate::model::node::rate::Rate;
 use crate::model::{Labels, Ref, Resources, Time};
+pub(crate) use builder::ReportBuilder;
 pub use grouping::Grouping;
 pub use period::Period;
 pub use proof::Proof;
-pub(crate) use reports::ReportBuilder;
 pub use reports::{Line, Report};
 
 /// How savings are worked out, as it is printed with each report.

@@ -1,16 +1,17 @@
 //! What the nodes really cost, against what they would have cost at their working-hours level.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use chrono::{Days, NaiveDate, TimeDelta};
+use chrono::{Days, NaiveDate};
 use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
+use super::nodes::pricing::hourly_cost;
 use super::{amount, cost, figure, hours, percent};
-use crate::config::Pricing;
-use crate::model::Time;
+use crate::config::{Prices, Pricing, Tariff};
 use crate::model::node::Level;
+use crate::model::{Resources, Time};
 
 pub(crate) const PROOF_METHOD: &str = "Nodes are counted and priced at every tick. While namespaces sleep, they are set against \
     their average over the working hours of the week before. Working hours are those in which the fewest namespaces slept.";
@@ -44,6 +45,8 @@ pub struct Proof {
     pub saved: f64,
     /// The saving as a percentage of `working_cost`.
     pub percent: f64,
+    /// The hours in which the nodes could not be listed. They are in none of the figures above.
+    pub unseen_hours: f64,
 }
 
 impl Proof {
@@ -51,7 +54,7 @@ impl Proof {
     pub fn describe(&self, currency: &str) -> String {
         format!(
             "{} node-hours cost {}, against {} at their working-hours level: {} ({}%) {}",
-            figure(self.node_hours, 0),
+            figure(self.node_hours, if self.node_hours < 10.0 { 2 } else { 0 }),
             amount(self.cost, currency),
             amount(self.working_cost, currency),
             amount(self.saved.abs(), currency),
@@ -65,9 +68,39 @@ impl Proof {
 #[derive(Default)]
 pub(crate) struct Account {
     pub proof: Proof,
-    /// What its managed namespaces' requests would have cost with no sleep.
-    pub whole: f64,
-    pub days: BTreeSet<NaiveDate>,
+    pub days: BTreeMap<NaiveDate, Whole>,
+}
+
+/// What one cluster's managed namespaces and databases would have cost on one day, had they never slept.
+#[derive(Default)]
+pub(crate) struct Whole {
+    pub cost: f64,
+    /// When on that day anything was first requested.
+    pub since: Option<Time>,
+    hours: f64,
+    /// What one core, one GiB and one GPU each cost over those hours.
+    unit_costs: Resources,
+}
+
+impl Whole {
+    fn add(&mut self, level: &Level, stretch: &Range<Time>, tariff: &Tariff, prices: &Prices) {
+        let length = hours(stretch.end - stretch.start);
+        let hourly = cost(level.requests, prices) + tariff.discounted(level.databases.unwrap_or_default());
+        self.cost += hourly * length;
+        self.since = self.since.or((hourly > 0.0).then_some(stretch.start));
+        self.hours += length;
+        self.unit_costs += Resources {
+            cpu: prices.cpu_hour,
+            gib: prices.gib_hour,
+            gpu: prices.gpu_hour,
+        } * length;
+    }
+
+    /// What some of that day's resource-hours cost, at the day's average prices.
+    pub(crate) fn price(&self, used: Resources) -> f64 {
+        let Resources { cpu, gib, gpu } = self.unit_costs;
+        (used.cpu * cpu + used.gib * gib + used.gpu * gpu) / self.hours
+    }
 }
 
 /// A cluster's nodes and their cost, either by the hour or multiplied by hours.
@@ -146,27 +179,30 @@ pub(crate) fn account(
         let day = from.date_naive();
         let load = Load {
             nodes: level.nodes as f64,
-            cost: match (level.hourly, &level.rate) {
-                (Some(hourly), Some(rate)) if tariff.accepts(rate) => tariff.discounted(hourly),
-                _ => cost(level.capacity, &tariff.prices_at(None)),
-            },
+            cost: hourly_cost(level, tariff),
         };
-        let is_working = past.add(day, level.asleep, load, hours(reached - from));
-        let working_level = past.working_level(day).or(last_known).unwrap_or(load);
-        last_known = Some(working_level);
-        if is_working || working_rate.is_none() {
-            working_rate = level.rate.as_ref();
+        let mut baseline = load;
+        if !level.are_nodes_unseen {
+            let is_working = past.add(day, level.asleep, load, hours(reached - from));
+            let working_level = past.working_level(day).or(last_known).unwrap_or(load);
+            last_known = Some(working_level);
+            if is_working || working_rate.is_none() {
+                working_rate = level.rate.as_ref();
+            }
+            baseline = if is_working { load } else { working_level };
         }
 
-        let counted = (*to).min(range.end) - from.max(range.start);
-        if counted <= TimeDelta::zero() {
+        let counted = from.max(range.start)..(*to).min(range.end);
+        if counted.is_empty() {
             continue;
         }
-        let baseline = if is_working { load } else { working_level };
-        let length = hours(counted);
-        account.days.insert(day);
-        account.whole += cost(level.requests * length, &tariff.prices_at(working_rate));
-        account.whole += tariff.discounted(level.databases.unwrap_or_default()) * length;
+        let whole = account.days.entry(day).or_default();
+        whole.add(level, &counted, tariff, &tariff.prices_at(working_rate));
+        let length = hours(counted.end - counted.start);
+        if level.are_nodes_unseen {
+            account.proof.unseen_hours += length;
+            continue;
+        }
         account.proof.node_hours += load.nodes * length;
         account.proof.cost += load.cost * length;
         account.proof.working_node_hours += baseline.nodes * length;

@@ -39,7 +39,7 @@ fn month(intervals: &[Intervals], month: &str, by: &str) -> Report {
     for intervals in intervals.iter().cloned() {
         builder.add_intervals(&Rated { intervals, rate: None });
     }
-    builder.finish(&BTreeMap::new())
+    builder.finish()
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_formula_stays_text_in_the_csv() {
     assert_eq!(
         csv.lines().nth(1),
         Some(
-            "'=1+1,40.0000,0.0000,0.0000,8.0000,16.0000,4.0000,,EUR,2027-01-01T00:00:00Z,2027-02-01T00:00:00Z,,\"the configured rates of 1 a core, 0.5 a GiB and 6 a GPU, in EUR an hour\""
+            "'=1+1,40.0000,0.0000,0.0000,8.0000,16.0000,4.0000,,EUR,2027-01-01T00:00:00Z,2027-02-01T00:00:00Z,,\"the configured rates of 1 a core, 0.5 a GiB and 6 a GPU, in EUR an hour\",,,"
         )
     );
 }

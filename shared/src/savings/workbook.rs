@@ -2,7 +2,8 @@
 
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 
-use super::export::{COLUMNS, Cell, text};
+use super::export::{COLUMNS, Cell, instant, text};
+use super::nodes::NodeReport;
 use super::proof::Proof;
 use super::reports::Report;
 
@@ -16,21 +17,26 @@ const PROOF_COLUMNS: [&str; 7] = [
     "percent",
 ];
 
+const STILL_UP_COLUMNS: [&str; 8] = [
+    "cluster", "at", "node", "type", "group", "hourly", "currency", "held_by",
+];
+
 impl Report {
     /// An `.xlsx` file. Unlike a CSV, it tells a spreadsheet that a label such as `0042` is text.
     pub fn workbook(&self) -> Result<Vec<u8>, XlsxError> {
         let mut workbook = Workbook::new();
-        fill(
-            workbook.add_worksheet(),
-            "Savings",
-            &COLUMNS,
-            self.rows.iter().map(|line| self.cells(line)),
-        )?;
+        fill(workbook.add_worksheet(), "Savings", &COLUMNS, self.cells_with_total())?;
         fill(
             workbook.add_worksheet(),
             "Nodes",
             &PROOF_COLUMNS,
             self.proof.iter().map(proof_cells),
+        )?;
+        fill(
+            workbook.add_worksheet(),
+            "Still up",
+            &STILL_UP_COLUMNS,
+            self.still_up.iter().flat_map(still_up_rows),
         )?;
         fill(
             workbook.add_worksheet(),
@@ -70,6 +76,22 @@ fn proof_cells(proof: &Proof) -> Vec<Cell> {
     std::iter::once(text(&proof.cluster))
         .chain(figures.map(Cell::Number))
         .collect()
+}
+
+fn still_up_rows(node_report: &NodeReport) -> impl Iterator<Item = Vec<Cell>> {
+    node_report.nodes.iter().map(|node| {
+        let holds: Vec<&str> = node.holds.iter().map(|hold| hold.message.as_str()).collect();
+        vec![
+            text(&node_report.cluster),
+            instant(node_report.at),
+            text(&node.name),
+            text(node.kind()),
+            text(node.group.as_deref().unwrap_or_default()),
+            Cell::Number(node.hourly),
+            text(&node_report.currency),
+            text(holds.join("; ")),
+        ]
+    })
 }
 
 fn fill(

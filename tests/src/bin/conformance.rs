@@ -1,16 +1,20 @@
-//! `make conformance`: the table and the whole story, on the real Argo CD, Flux, KEDA and Argo Rollouts.
+//! `make conformance`: the tables and the stories, on the real Argo CD, Flux, KEDA, Argo Rollouts and Karpenter.
 //!
-//! With an argument, it runs only the set-ups whose names have that in them. `story` runs only the story.
+//! With an argument, it runs only the set-ups whose names have that in them. `story` runs only the story of the
+//! deployers, and `nodes` only what needs Karpenter.
 #![allow(unreachable_pub)]
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clusternap_tests::conformance::controllers::Controllers;
 use clusternap_tests::conformance::story::run_story;
-use clusternap_tests::conformance::{Stage, run_table};
+use clusternap_tests::conformance::{Stage, nodes, run_table};
 use clusternap_tests::control_plane::ControlPlane;
 use clusternap_tests::process::repository;
+
+const SEE_LOGS: &str = "the controllers' logs are in target/conformance";
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -39,15 +43,36 @@ async fn run(only: &str) -> Result<()> {
     let logs = repository().join("target/conformance");
     std::fs::remove_dir_all(&logs).ok();
     std::fs::create_dir_all(&logs)?;
+    if only != "nodes" {
+        try_deployers(&controllers, &logs, only).await?;
+    }
+    if ["", "nodes"].contains(&only) {
+        try_nodes(&controllers, &logs).await.context(SEE_LOGS)?;
+    }
+    Ok(())
+}
+
+/// It has a control plane of its own, because its pods run on nodes.
+async fn try_nodes(controllers: &Controllers, logs: &Path) -> Result<()> {
+    let plane = ControlPlane::for_nodes().await?;
+    controllers.install_crds(&plane).await?;
+    let _daemons = controllers.start_for_nodes(&plane, logs)?;
+    let site = nodes::Site::new(&plane).await?;
+    println!("{}", nodes::prove_the_bill(&site).await?);
+    let count = nodes::run_table(&site).await?;
+    println!("Karpenter did what `clusternap nodes` says in all {count} set-ups.");
+    Ok(())
+}
+
+async fn try_deployers(controllers: &Controllers, logs: &Path, only: &str) -> Result<()> {
     let plane = ControlPlane::with_controllers().await?;
     controllers.install_crds(&plane).await?;
     let stage = Stage::new(&plane).await?;
-    let _daemons = controllers.start(&plane, &logs).await?;
-    let see_logs = "the controllers' logs are in target/conformance";
+    let _daemons = controllers.start(&plane, logs).await?;
     if ["", "story"].contains(&only) {
         run_story(&stage)
             .await
-            .with_context(|| format!("the story failed; {see_logs}"))?;
+            .with_context(|| format!("the story failed; {SEE_LOGS}"))?;
         println!("The story passed for Argo CD and for Flux.");
     }
     if only != "story" {
@@ -55,7 +80,7 @@ async fn run(only: &str) -> Result<()> {
         ensure!(count > 0, "no set-up has `{only}` in its name");
         ensure!(
             mismatches.is_empty(),
-            "{} of {count} set-ups differ from the table; {see_logs}\n\n{}",
+            "{} of {count} set-ups differ from the table; {SEE_LOGS}\n\n{}",
             mismatches.len(),
             mismatches.join("\n\n")
         );

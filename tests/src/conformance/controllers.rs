@@ -1,4 +1,4 @@
-//! Runs the real Argo CD, Flux, KEDA and Argo Rollouts as plain processes, from the folder that the user names.
+//! Runs the real Argo CD, Flux, KEDA, Argo Rollouts and Karpenter as plain processes, from the folder that the user names.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use crate::control_plane::ControlPlane;
 use crate::process::{Daemon, free_port, repository, tool};
 
 const VARIABLE: &str = "CLUSTERNAP_CONTROLLERS";
-const PROGRAMS: [&str; 8] = [
+const PROGRAMS: [&str; 10] = [
     "argocd",
     "git-verify-wrapper.sh",
     "source-controller",
@@ -19,6 +19,8 @@ const PROGRAMS: [&str; 8] = [
     "notification-controller",
     "keda",
     "rollouts-controller",
+    "karpenter",
+    "kwok",
 ];
 /// Argo CD is one program, which acts by the name that it is called by.
 const ARGOCD_NAMES: [&str; 4] = [
@@ -27,7 +29,7 @@ const ARGOCD_NAMES: [&str; 4] = [
     "argocd-applicationset-controller",
     "argocd-notifications",
 ];
-const CRDS: [&str; 13] = [
+const CRDS: [&str; 16] = [
     "applications.argoproj.io",
     "applicationsets.argoproj.io",
     "appprojects.argoproj.io",
@@ -41,11 +43,22 @@ const CRDS: [&str; 13] = [
     "scaledjobs.keda.sh",
     "rollouts.argoproj.io",
     "analysisruns.argoproj.io",
+    "nodepools.karpenter.sh",
+    "nodeclaims.karpenter.sh",
+    "kwoknodeclasses.karpenter.kwok.sh",
+];
+/// What KWOK does to nodes and pods in place of their kubelets.
+const STAGES: [&str; 4] = [
+    "node-initialize",
+    "node-heartbeat-with-lease",
+    "pod-ready",
+    "pod-delete",
 ];
 
 pub struct Controllers {
     programs: HashMap<&'static str, PathBuf>,
     crd_files: Vec<PathBuf>,
+    stage_files: HashMap<&'static str, PathBuf>,
 }
 
 impl Controllers {
@@ -57,6 +70,7 @@ impl Controllers {
         let folder = std::fs::canonicalize(&folder).with_context(|| format!("{VARIABLE} is {folder:?}; {help}"))?;
         let mut programs = HashMap::new();
         let mut crd_files = Vec::new();
+        let mut stage_files = HashMap::new();
         let mut missing_crds = CRDS.to_vec();
         for entry in walkdir::WalkDir::new(&folder).follow_links(true).sort_by_file_name() {
             let file = entry?.into_path();
@@ -73,6 +87,8 @@ impl Controllers {
                 if text.contains("kind: CustomResourceDefinition") {
                     missing_crds.retain(|name| !text.contains(&format!("name: {name}")));
                     crd_files.push(file);
+                } else if let Some(name) = STAGES.iter().find(|name| text.contains(&format!("name: {name}\n"))) {
+                    stage_files.insert(*name, file);
                 }
             }
         }
@@ -82,13 +98,19 @@ impl Controllers {
             .map(|name| format!("the program {name}"))
             .collect();
         missing.extend(missing_crds.iter().map(|name| format!("the CRD {name}")));
+        let missing_stages = STAGES.iter().filter(|name| !stage_files.contains_key(*name));
+        missing.extend(missing_stages.map(|name| format!("KWOK's Stage {name}")));
         ensure!(
             missing.is_empty(),
             "{VARIABLE} ({}) lacks {}; {help}",
             folder.display(),
             missing.join(", ")
         );
-        Ok(Self { programs, crd_files })
+        Ok(Self {
+            programs,
+            crd_files,
+            stage_files,
+        })
     }
 
     pub async fn install_crds(&self, plane: &ControlPlane) -> Result<()> {
@@ -105,7 +127,36 @@ impl Controllers {
             .map(drop)
     }
 
-    /// Each one's output goes to a file in `logs`.
+    /// Starts the scheduler, Karpenter, and KWOK for the kubelets. Each one's output goes to a file in `logs`.
+    pub fn start_for_nodes(&self, plane: &ControlPlane, logs: &Path) -> Result<Vec<Daemon>> {
+        let kubeconfig = plane.kubeconfig("admin");
+        let log = |name: &str| logs.join(format!("{name}.log"));
+        let scheduler = Daemon::start(&tool("kube-scheduler")?, &log("kube-scheduler"), |command| {
+            command
+                .args(["--secure-port=0", "--leader-elect=false", "--kubeconfig"])
+                .arg(&kubeconfig)
+        })?;
+        let kwok = Daemon::start(&self.programs["kwok"], &log("kwok"), |command| {
+            for file in self.stage_files.values() {
+                command.arg("--config").arg(file);
+            }
+            command
+                .args(["--manage-all-nodes", "--node-lease-duration-seconds=40", "--kubeconfig"])
+                .arg(&kubeconfig)
+        })?;
+        let ports = format!("--metrics-port={} --health-probe-port={}", free_port()?, free_port()?);
+        let karpenter = Daemon::start(&self.programs["karpenter"], &log("karpenter"), |command| {
+            command
+                .args(["--disable-leader-election", "--feature-gates=StaticCapacity=true"])
+                .args(ports.split(' '));
+            command
+                .env("KUBECONFIG", &kubeconfig)
+                .env("SYSTEM_NAMESPACE", "karpenter")
+        })?;
+        Ok(vec![scheduler, kwok, karpenter])
+    }
+
+    /// Starts the deployers and the operators. Each one's output goes to a file in `logs`.
     pub async fn start(&self, plane: &ControlPlane, logs: &Path) -> Result<Vec<Daemon>> {
         let home = plane.scratch.path.join("controllers");
         for folder in [

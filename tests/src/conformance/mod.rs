@@ -6,6 +6,7 @@ mod checks;
 pub mod controllers;
 mod manifests;
 mod night;
+pub mod nodes;
 mod scene;
 mod stage;
 pub mod story;

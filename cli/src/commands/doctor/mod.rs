@@ -31,9 +31,8 @@ pub(crate) async fn examine(session: &Session, args: &DoctorArgs) -> CommandResu
     let inspector = reconciler.inspector().selecting(&selection);
     let examine = async |cluster: &Cluster| {
         let mut report = inspector.doctor(cluster).await?;
-        let (all, paused_by) = inspector.status(cluster).await?;
-        let summaries: Vec<_> = all.iter().map(|status| &status.summary).collect();
-        let silence = ticks::warning(session, &cluster.name, &summaries, paused_by.is_some()).await;
+        let status = inspector.status(cluster).await?;
+        let silence = ticks::warning(session, &cluster.name, &status).await;
         report
             .findings
             .extend(silence.map(|message| Finding::new("no-ticks", Severity::Info, message)));

@@ -20,7 +20,7 @@ pub(crate) async fn savings_csv(
     Query(choice): Query<Choice>,
 ) -> Result<Response, ErrorPage> {
     let report = choice.report(&site).await?;
-    let body = report.csv().map_err(not_written)?.into_bytes();
+    let body = report.csv_with_total().map_err(not_written)?.into_bytes();
     Ok(attachment(&choice, &report, ("csv", "text/csv; charset=utf-8"), body))
 }
 
@@ -40,7 +40,9 @@ fn not_written(error: impl std::error::Error) -> ErrorPage {
 
 fn attachment(choice: &Choice, report: &Report, (ending, kind): (&str, &str), body: Vec<u8>) -> Response {
     let period = choice.name(report, "%Y-%m", "%Y-%m-%d", "-to-");
-    let file = format!("attachment; filename=\"clusternap-{period}.{ending}\"");
+    // A label's key can have a slash, and what a browser sent can have anything.
+    let by = choice.grouping().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let file = format!("attachment; filename=\"clusternap-{period}-by-{by}.{ending}\"");
     (
         [(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &file)],
         body,

@@ -1,7 +1,6 @@
 //! The cards of the savings page that are about nodes.
 
 use clusternap_core::model::text::count;
-
 use clusternap_core::savings::nodes::NodeReport;
 use clusternap_core::savings::{Report, amount, figure};
 use maud::{Markup, html};
@@ -18,7 +17,7 @@ pub(crate) fn proof(report: &Report) -> Markup {
                 div.scroll tabindex="0" role="region" aria-label="Node costs" { table {
                     thead { tr {
                         th { "Cluster" } th.number.wide { "Nodes" } th.number.wide { "Node-hours" } th.number { "Cost" }
-                        th.number.wide { "At the working-hours level" } th.number { "Less" } th.number { "Share" }
+                        th.number.wide { "At the working-hours level" } th.number { "Less" } th.number { "Rate" }
                     } }
                     tbody { @for it in &report.proof { tr {
                         th scope="row" { (it.cluster) }
@@ -60,6 +59,19 @@ pub(crate) fn still_up(view: &View<'_>, node_report: &NodeReport) -> Markup {
                 }
             }
             @if node_report.count > NODES_SHOWN { p.muted { code { "clusternap nodes" } " lists them all." } }
+        }
+    }
+}
+
+/// In place of `still_up`, for a period that has no count of the nodes.
+pub(crate) fn none_counted() -> Markup {
+    html! {
+        section.card.still-up {
+            h2 { "Still up" }
+            p.muted {
+                "The nodes that stay up are counted half an hour into a sleep. The last four days of this period had no sleep that long. "
+                code { "clusternap nodes" } " shows what holds each node now."
+            }
         }
     }
 }

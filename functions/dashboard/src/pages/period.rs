@@ -29,6 +29,11 @@ impl Choice {
         given(&self.from).or(given(&self.to)).is_some()
     }
 
+    /// What the rows stand for, as `--by` takes it.
+    pub(crate) fn grouping(&self) -> &str {
+        given(&self.by).unwrap_or("namespace")
+    }
+
     pub(crate) async fn report(&self, site: &Site) -> Result<Report, ErrorPage> {
         let bad = |cause: Invalid| ErrorPage(StatusCode::BAD_REQUEST, cause.to_string());
         let now = site.intake.clock.now();
@@ -37,7 +42,7 @@ impl Choice {
             Some(month) => Period::parse_month(month),
             None => Ok(Period::month_of(now.date_naive())),
         };
-        let by = given(&self.by).unwrap_or("namespace").parse().map_err(bad)?;
+        let by = self.grouping().parse().map_err(bad)?;
         Ok(site.intake.savings(period.map_err(bad)?.0, &by).await?)
     }
 

@@ -47,6 +47,7 @@ pub(crate) async fn savings(
         (rows(&report))
         (nodes::proof(&report))
         @for node_report in &report.still_up { (nodes::still_up(&view, node_report)) }
+        @if report.still_up.is_empty() { (nodes::none_counted()) }
         (method(&report))
     };
     Ok(layout::page("Savings", &view, &heartbeats, content))
@@ -93,7 +94,7 @@ fn rows(report: &Report) -> Markup {
             @if report.rows.is_empty() { p.muted { "Nothing slept in this period." } } @else {
                 div.scroll tabindex="0" role="region" aria-label="Savings" { table {
                     thead { tr {
-                        th { "Name" } th.wide { span.hidden { "Size" } } th.number { "Saved" } th.number.wide { "Share" } th.number { "Lost" }
+                        th { "Name" } th.wide { span.hidden { "Size" } } th.number { "Saved" } th.number.wide title="What it saved, as a part of what it would have cost with no sleep" { "Rate" } th.number { "Lost" }
                         th.number { "Projected" } th.number.wide { "Core-hours" } th.number.wide { "GiB-hours" } th.number.wide { "GPU-hours" }
                     } }
                     tbody { @for row in report.rows.iter().take(ROWS_SHOWN) { tr {
@@ -103,7 +104,7 @@ fn rows(report: &Report) -> Markup {
                             rect.saved width=(width(row.money.saved)) height="8" rx="2" {}
                         } }
                         (amount(row.money.saved))
-                        td.number.muted.wide { @if let Some(percent) = row.percent { (figure(percent, 1)) "%" } }
+                        td.number.muted.wide { (row.rate().unwrap_or_default()) }
                         (amount(row.money.lost)) (amount(row.money.projected))
                         @for hours in [row.saved_hours.cpu, row.saved_hours.gib, row.saved_hours.gpu] { td.number.muted.wide { (figure(hours, 0)) } }
                     } } }
@@ -118,7 +119,7 @@ fn method(report: &Report) -> Markup {
     html! {
         section #method .card {
             h2 { "Method" }
-            p { (report.method) " Replicas that are scaled back up count as lost for as long as they run. An autoscaler's target counts at its minimum, and a suspended CronJob not at all. Days are in UTC." }
+            p { (report.method) " A rate is what a row saved, as a part of what that row would have cost with no sleep. A dry run's rate is in brackets. Replicas that are scaled back up count as lost for as long as they run. An autoscaler's target counts at its minimum, and a suspended CronJob not at all. Days are in UTC." }
             @for line in &report.prices { p.muted { "Prices: " (prose(line)) "." } }
             @if !report.no_requests.is_empty() {
                 details {

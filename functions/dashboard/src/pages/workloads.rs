@@ -51,7 +51,7 @@ pub(crate) fn wake(view: &View<'_>, summary: &Summary, detail: &Detail) -> Marku
         return html! {};
     }
     let is_own = |id: &_| detail.workloads.iter().any(|it| it.id == *id);
-    let awaited: Vec<_> = summary.not_ready.iter().filter(|id| !is_own(id)).collect();
+    let awaited: Vec<_> = summary.not_ready.iter().filter(|it| !is_own(&it.id)).collect();
     html! {
         section #wake .card {
             h2 { "Waking" @if let Some(since) = summary.since { " " span.muted { "began " (view.relative(since)) } } }

@@ -46,6 +46,13 @@ const UNKNOWN: Answer = Answer {
     host: None,
 };
 
+const NOT_LOOKED_UP: Answer = Answer {
+    message: "This address cannot answer just now, and whether it is asleep cannot be looked up.",
+    link: None,
+    host: None,
+    ..UNKNOWN
+};
+
 fn answer(visit: &Visit, dashboard: Option<Url>, now: Time) -> Answer {
     // A fallback that passes on the app's Host header hides our own. A link to that host would only lead back here.
     let is_app = |own: &Url| own.host() == visit.address.host();
@@ -65,6 +72,17 @@ fn answer(visit: &Visit, dashboard: Option<Url>, now: Time) -> Answer {
             scheduled_wake: visit.scheduled_wake(),
             host,
         },
+        // The error may still be the application's own, so nothing is woken unless the visitor asks for that.
+        Stage::PartlyAsleep => Answer {
+            state: "asleep",
+            title: "Part of this environment is asleep",
+            message: "Some of its workloads have hours of their own, and this address may need one that is asleep now.",
+            retry_after: 60,
+            link: wake_page.map(|url| ("Wake it", url)),
+            host,
+            ..UNKNOWN
+        },
+        Stage::Awake if visit.is_stale => NOT_LOOKED_UP,
         Stage::Starting | Stage::Stuck => Answer {
             state: "waking",
             title: "This environment is starting",
@@ -93,10 +111,7 @@ pub(crate) async fn fallback(State(site): State<Arc<Site>>, RawQuery(query): Raw
         Ok(None) => UNKNOWN,
         Err(error) => {
             tracing::error!(%error, "the wake page could not be read");
-            Answer {
-                message: "This address cannot answer just now, and whether it is asleep cannot be looked up.",
-                ..UNKNOWN
-            }
+            NOT_LOOKED_UP
         }
     };
     let nonce = new_id();

@@ -18,6 +18,8 @@ const FAILURE_SHOWN_FOR: TimeDelta = TimeDelta::minutes(1);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stage {
     Asleep,
+    /// It is awake, but workloads that have hours of their own are asleep.
+    PartlyAsleep,
     /// It is still asleep, though a wake was asked for just now.
     Refused,
     Starting,
@@ -33,6 +35,8 @@ pub(crate) struct Visit {
     pub summary: Summary,
     pub policy: Policy,
     pub stage: Stage,
+    /// It was last seen awake, but no tick has reached its cluster lately.
+    pub is_stale: bool,
 }
 
 /// Reads `url=…`. nginx has no way to encode it, so an address that is not encoded runs to the end of the query.
@@ -50,16 +54,22 @@ fn address_in(query: &str) -> Option<Url> {
     address.ok().filter(is_plain)
 }
 
+/// Whether the namespace sleeps, or some workloads do by their own hours.
+fn sleeps(summary: &Summary) -> bool {
+    summary.state == State::Asleep || (summary.ready && summary.asleep > 0)
+}
+
 /// `requests` are the cluster's, oldest first.
 fn stage(summary: &Summary, requests: &[TrackedCommand], now: Time) -> Stage {
     let wake = requests
         .iter()
         .rfind(|it| it.command.is_wake() && it.command.kind.namespace() == Some(&summary.name));
-    match (summary.state, wake.map(|it| (&it.progress, now - it.command.issued))) {
-        _ if summary.ready => Stage::Awake,
-        (State::Asleep, Some((Progress::Pending, _))) => Stage::Starting,
-        (State::Asleep, Some((Progress::Failed(_), age))) if age < FAILURE_SHOWN_FOR => Stage::Refused,
-        (State::Asleep, _) => Stage::Asleep,
+    match wake.map(|it| (&it.progress, now - it.command.issued)) {
+        _ if summary.ready && summary.asleep == 0 => Stage::Awake,
+        Some((Progress::Pending, _)) if sleeps(summary) => Stage::Starting,
+        Some((Progress::Failed(_), age)) if sleeps(summary) && age < FAILURE_SHOWN_FOR => Stage::Refused,
+        _ if summary.state == State::Asleep => Stage::Asleep,
+        _ if summary.ready => Stage::PartlyAsleep,
         _ if summary.problem_of(Severity::Alarm).is_some() => Stage::Stuck,
         _ => Stage::Starting,
     }
@@ -77,19 +87,27 @@ impl Visit {
         };
         let now = intake.clock.now();
         let mut requests = Vec::new();
-        if summary.state == State::Asleep {
+        let mut is_stale = false;
+        if sleeps(&summary) {
             requests = intake.ledger.requests(&summary.cluster, now).await?;
+        } else {
+            is_stale = intake
+                .ledger
+                .heartbeat(&summary.cluster)
+                .await?
+                .is_none_or(|it| it.is_stale(now));
         }
         Ok(Some(Self {
             address,
             policy: intake.config.policy(&summary.cluster, &summary.metadata),
             stage: stage(&summary, &requests, now),
+            is_stale,
             summary,
         }))
     }
 
     pub(crate) fn is_asleep(&self) -> bool {
-        matches!(self.stage, Stage::Asleep | Stage::Refused)
+        matches!(self.stage, Stage::Asleep | Stage::PartlyAsleep | Stage::Refused)
     }
 
     pub(crate) fn host(&self) -> &str {

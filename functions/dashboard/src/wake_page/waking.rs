@@ -56,6 +56,7 @@ pub(crate) async fn show(
     let visitor = visitor.ok();
     let title = match visit.stage {
         Stage::Asleep => "This environment is asleep",
+        Stage::PartlyAsleep => "Part of this environment is asleep",
         Stage::Refused => "It could not be woken",
         Stage::Starting => "Waking up…",
         Stage::Stuck => "It has not become ready",

@@ -64,7 +64,7 @@ locals {
         Action   = "dynamodb:Query"
         Resource = var.table.arn
         Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = [
-          "status", "clusters", "detail", "advice", "hosts", "days", "sums", "prices", "nodes", "levels",
+          "status", "clusters", "detail", "advice", "hosts", "days", "sums", "prices", "nodes", "levels", "requested",
           "still-up", "people", "sessions", "history/*", "intervals/*", "requests/*",
         ] } }
       },

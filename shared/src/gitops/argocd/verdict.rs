@@ -67,7 +67,7 @@ fn by_its_rules(
         return Ruling::new(Holds, format!("{field} is ignored, and syncs respect that"));
     }
     let if_not_ignored = if declared {
-        when_out_of_sync(application, &field)
+        when_out_of_sync(application, workload, &field)
     } else {
         let reason = format!("with {REPLACE} a sync resets {field}, although the manifest leaves it out");
         Ruling::new(RevertedOnDeploy, reason)
@@ -93,7 +93,7 @@ fn by_its_rules(
 }
 
 /// Argo CD asks about `selfHeal` only at the revision that it last synced. At any other it syncs every difference.
-fn when_out_of_sync(application: &Application, field: &str) -> Ruling {
+fn when_out_of_sync(application: &Application, workload: &Workload, field: &str) -> Ruling {
     if application.patch_may_set(&["syncPolicy", "automated"]) {
         return Ruling::new(
             Unknown,
@@ -110,6 +110,12 @@ fn when_out_of_sync(application: &Application, field: &str) -> Ruling {
             Ruling::new(RevertedOnDeploy, reason)
         }
         _ if application.self_heals => Ruling::new(Reverted, format!("self-heal restores {field} within seconds")),
+        Position::AtLastSync if workload.settings.was_synced_unasked => Ruling::new(
+            Reverted,
+            format!(
+                "an automatic sync restored {field} in its last sleep with no deploy, as it does after any unrelated commit, even without selfHeal"
+            ),
+        ),
         Position::AtLastSync => Ruling::new(
             RevertedOnDeploy,
             format!("the Application goes OutOfSync, and the next commit restores {field}, even an unrelated one"),

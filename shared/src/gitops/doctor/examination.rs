@@ -6,7 +6,7 @@ use crate::gitops::{self, GitOps, Outlook};
 use crate::model::status::advice::{Advice, Verdict};
 use crate::model::{Ref, Time, Workload};
 use crate::planner::Workloads;
-use crate::record::{Record, Stage};
+use crate::record::{Entry, Record, Stage};
 use crate::schedule::Timetable;
 
 /// One namespace to examine.
@@ -65,6 +65,27 @@ impl Examination<'_> {
             advice.reason += &format!(" (the manifest is as it was seen on {})", listing.format("%Y-%m-%d"));
         }
         advice
+    }
+
+    /// Whether Argo CD undid the workload's last sleep with no self-heal and no deploy. That sync has brought the
+    /// Application up to date, so only the record shows that its source keeps moving.
+    pub(crate) fn was_synced_unasked(&self, workload: &Workload) -> bool {
+        let Some(record) = self.record else { return false };
+        if record
+            .evidence
+            .get(&workload.id.to_string())
+            .is_some_and(|it| it.was_synced_unasked)
+        {
+            return true;
+        }
+        // No tick may have seen the scale-back-up yet.
+        let is_its = |entry: &&Entry| entry.id == workload.id && entry.stage == Stage::Off;
+        !workload.is_off()
+            && record.all_entries().find(is_its).is_some_and(|entry| {
+                let is_redeployed = entry.template != workload.template;
+                let blame = gitops::attribute(workload, is_redeployed, Some(self.gitops), entry.since, self.now);
+                gitops::is_an_unasked_sync(workload, &blame, self.gitops)
+            })
     }
 
     pub(crate) fn is_asleep(&self, id: &Ref) -> bool {

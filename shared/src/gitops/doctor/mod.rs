@@ -59,6 +59,7 @@ pub fn examine(examination: &Examination<'_>) -> Report {
             Some(value) if workload.is_off() => workload.with_switch_at(value.clone()),
             _ => workload.clone(),
         };
+        by_day.settings.was_synced_unasked = examination.was_synced_unasked(workload);
         by_day.settings.is_autoscaled |= autoscaled.contains(&workload.id);
         report.workloads.push(examination.advise(&by_day, &outlook));
         if !by_day.is_off() {

@@ -355,6 +355,7 @@ fn evidence_trusts_only_applies_and_outlives_the_owner() {
     let monday = "2027-01-04T12:00";
     let tuesday = "2027-01-05T12:00";
     let known = Evidence {
+        was_synced_unasked: false,
         declared: Some(true),
         seen: at(monday),
         applied: Some(at(monday)),

@@ -221,6 +221,13 @@ pub enum Trigger {
     Command(Command),
     /// Commands for several namespaces, which one run applies.
     Commands(Vec<Command>),
+    /// Look at one namespace now, change nothing, and leave its status in the ledger.
+    Check {
+        /// The namespace to look at.
+        namespace: String,
+        /// The ID under which the status is left.
+        id: String,
+    },
     /// Find clusters by tag and tick each. The request's cluster is unused.
     Discover,
 }
@@ -237,7 +244,7 @@ impl Trigger {
         match self {
             Self::Command(command) => std::slice::from_ref(command),
             Self::Commands(commands) => commands,
-            Self::Tick | Self::Hint { .. } | Self::Discover => &[],
+            Self::Tick | Self::Hint { .. } | Self::Check { .. } | Self::Discover => &[],
         }
     }
 }
@@ -260,6 +267,8 @@ pub enum Progress {
     Pending,
     /// It has been applied, and the namespace is not ready yet.
     Waking,
+    /// It has been applied, and the namespace will not be ready unless someone acts, as this says. It may yet be done.
+    Stuck(Sentence),
     /// It has succeeded, with this reply.
     Done(Sentence),
     /// It has failed, for this reason.
@@ -273,4 +282,18 @@ pub struct TrackedCommand {
     pub command: Command,
     /// How far it has got.
     pub progress: Progress,
+    /// It has failed because the cluster has no managed namespace of that name.
+    #[serde(default, rename = "namespaceIsUnknown", skip_serializing_if = "std::ops::Not::not")]
+    pub namespace_is_unknown: bool,
+}
+
+impl TrackedCommand {
+    /// A command that has got this far.
+    pub fn new(command: &Command, progress: Progress) -> Self {
+        Self {
+            command: command.clone(),
+            progress,
+            namespace_is_unknown: false,
+        }
+    }
 }

@@ -1,19 +1,19 @@
-//! A node, the pods on it, and what the ledger keeps of a cluster's nodes.
+//! A node, its price, and what the ledger keeps of a cluster's nodes.
 
 use std::collections::BTreeMap;
 
-use chrono::TimeDelta;
+use chrono::{NaiveDate, TimeDelta};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::rate::Rate;
 use crate::model::fields::Fields;
-use crate::model::time::parse_duration;
-use crate::model::{Labels, Ref, Resources, Time};
+use crate::model::resources::mig_share;
+use crate::model::{Labels, Resources, Time};
 
 pub(crate) const EKS_GROUP: &str = "eks.amazonaws.com/nodegroup";
 pub(crate) const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
-pub(crate) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
 pub(crate) const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 const GROUP_LABELS: [&str; 5] = [
     EKS_GROUP,
@@ -22,7 +22,8 @@ const GROUP_LABELS: [&str; 5] = [
     "cloud.google.com/gke-nodepool",
     "kubernetes.azure.com/agentpool",
 ];
-const LEAVING_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
+pub(super) const DISRUPTED_TAINT: &str = "karpenter.sh/disrupted";
+const LEAVING_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", DISRUPTED_TAINT];
 
 /// A Kubernetes node, reduced to what decides its price and whether it may be removed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,14 +36,19 @@ pub(crate) struct Node {
     pub is_spot: bool,
     pub is_windows: bool,
     pub is_fargate: bool,
+    /// Its GPUs are counted as whole devices, however they are sliced.
     pub capacity: Resources,
+    /// The part of a device that each GPU which it advertises is. It is below 1 with time slicing, MPS or MIG.
+    pub gpu_share: f64,
     pub group: Option<String>,
     /// Its group is an EKS managed node group.
     pub is_managed: bool,
     /// Karpenter's, or Auto Mode's.
     pub pool: Option<String>,
-    /// The annotation that forbids its removal.
-    pub pinned_by: Option<&'static str>,
+    /// What is left of its capacity for pods.
+    pub allocatable: Resources,
+    /// The annotations with which it forbids an autoscaler to remove it. Each autoscaler reads only its own.
+    pub pins: Vec<&'static str>,
     pub is_ready: bool,
     pub is_leaving: bool,
 }
@@ -53,6 +59,9 @@ impl Node {
         let annotations = object.pairs("/metadata/annotations");
         let label = |keys: &[&str]| keys.iter().find_map(|key| labels.get(*key)).cloned();
         let says = |keys: &[&str], word: &str| label(keys).is_some_and(|value| value.eq_ignore_ascii_case(word));
+        let gpu_share = gpu_share(&labels);
+        let mut capacity = Resources::of_list(object.pairs("/status/capacity"));
+        capacity.gpu *= gpu_share;
         let is_being_removed = |taint: &Value| LEAVING_TAINTS.contains(&taint.text("/key"));
         Self {
             name: object.name().into(),
@@ -74,13 +83,16 @@ impl Node {
             ),
             is_windows: says(&["kubernetes.io/os"], "windows"),
             is_fargate: says(&["eks.amazonaws.com/compute-type"], "fargate"),
-            capacity: Resources::of_list(object.pairs("/status/capacity")),
+            capacity,
+            gpu_share,
             group: label(&GROUP_LABELS),
             is_managed: labels.contains_key(EKS_GROUP),
             pool: label(&["karpenter.sh/nodepool"]),
-            pinned_by: [DO_NOT_DISRUPT, SCALE_DOWN_DISABLED]
+            allocatable: Resources::of_list(object.pairs("/status/allocatable")),
+            pins: [DO_NOT_DISRUPT, SCALE_DOWN_DISABLED]
                 .into_iter()
-                .find(|key| annotations.get(*key).is_some_and(|value| value == "true")),
+                .filter(|key| annotations.get(*key).is_some_and(|value| value == "true"))
+                .collect(),
             is_ready: object.condition("Ready")["status"] == "True" && *object.field("/spec/unschedulable") != true,
             is_leaving: !object.field("/metadata/deletionTimestamp").is_null()
                 || object.list("/spec/taints").iter().any(is_being_removed),
@@ -88,64 +100,14 @@ impl Node {
     }
 }
 
-/// A pod that has not ended.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct PlacedPod {
-    pub namespace: String,
-    pub name: String,
-    /// `None` until it is scheduled.
-    pub node: Option<String>,
-    pub labels: Labels,
-    pub owner: Option<Ref>,
-    /// Until when it asks Karpenter to leave its node alone.
-    pub undisturbed_until: Option<Time>,
-    pub is_safe_to_evict: Option<bool>,
-    pub has_local_storage: bool,
-    pub is_deleting: bool,
-}
-
-impl PlacedPod {
-    pub(crate) fn parse(object: &Value) -> Self {
-        let annotations = object.pairs("/metadata/annotations");
-        let started = object.text("/status/startTime").parse::<Time>().ok();
-        let undisturbed_until = match annotations.get(DO_NOT_DISRUPT).map(String::as_str) {
-            Some("true") => Some(Time::MAX_UTC),
-            Some(length) => parse_duration(length)
-                .ok()
-                .zip(started)
-                .map(|(length, started)| started + length),
-            None => None,
-        };
-        let is_local = |volume: &Value| {
-            let is_on_disk = volume["emptyDir"].is_object() && volume.text("/emptyDir/medium") != "Memory";
-            is_on_disk || volume["hostPath"].is_object()
-        };
-        Self {
-            namespace: object.namespace().into(),
-            name: object.name().into(),
-            node: object.optional("/spec/nodeName"),
-            labels: object.pairs("/metadata/labels"),
-            owner: object
-                .controller()
-                .map(|owner| Ref::new(owner.text("/kind"), owner.text("/name"))),
-            undisturbed_until,
-            is_safe_to_evict: annotations.get(SAFE_TO_EVICT).and_then(|value| value.parse().ok()),
-            has_local_storage: object.list("/spec/volumes").iter().any(is_local),
-            is_deleting: !object.field("/metadata/deletionTimestamp").is_null(),
-        }
-    }
-
-    /// A DaemonSet's pod and a static pod are there only because their node is.
-    pub(crate) fn goes_with_its_node(&self) -> bool {
-        self.owner
-            .as_ref()
-            .is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
-    }
-
-    pub(crate) fn is_of(&self, program: &str) -> bool {
-        let names = ["app.kubernetes.io/name", "app", "k8s-app"].map(|key| self.labels.get(key));
-        names.into_iter().flatten().any(|name| name.ends_with(program))
-    }
+/// Reads the labels of NVIDIA's GPU feature discovery. With MIG's `single` strategy, the product's name has the profile.
+fn gpu_share(labels: &Labels) -> f64 {
+    let replicas = labels
+        .get("nvidia.com/gpu.replicas")
+        .and_then(|it| it.parse::<u32>().ok());
+    let product = labels.get("nvidia.com/gpu.product");
+    let profile = product.and_then(|name| name.split_once("-MIG-"));
+    profile.map_or(1.0, |(_, profile)| mig_share(profile)) / f64::from(replicas.unwrap_or(1).max(1))
 }
 
 /// A kind of node or of database server, as AWS sells it.
@@ -216,6 +178,9 @@ pub struct Level {
     pub databases: Option<f64>,
     /// How many namespaces sleep.
     pub asleep: usize,
+    /// The nodes could not be listed, so the figures of them are from before, and are charged for no time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub are_nodes_unseen: bool,
 }
 
 /// What one tick leaves for the next.
@@ -228,4 +193,7 @@ pub struct NodeWatch {
     pub(crate) quotes: Quotes,
     /// When the nodes that stayed up were last explained.
     pub(crate) explained_at: Option<Time>,
+    /// The last day for which each namespace's requests were stored, and a fingerprint of those requests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) requests_noted: Option<(NaiveDate, String)>,
 }

@@ -2,15 +2,17 @@
 
 pub mod advice;
 pub(crate) mod blame;
+mod heartbeat;
 mod hold;
 pub mod problem;
 pub(crate) mod reason;
 pub(crate) mod skip;
 mod summary;
 
+pub use heartbeat::{Heartbeat, Stray};
 pub use hold::HoldStatus;
 pub use reason::Reason;
 pub(crate) use summary::Leftover;
 pub use summary::{
-    Detail, Extent, Heartbeat, NamespaceStatus, State, Summary, Transition, Warning, WorkloadState, WorkloadStatus,
+    Detail, Extent, NamespaceStatus, NotReady, State, Summary, Transition, Warning, WorkloadState, WorkloadStatus,
 };

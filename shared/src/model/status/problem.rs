@@ -30,6 +30,9 @@ pub(crate) enum Problem {
         last_known(.0)
     )]
     CountsLost(Vec<Original>),
+    /// Some workloads of a wake will not become ready by waiting. The message has the cause and the fix.
+    #[error("{0}")]
+    CannotStart(String),
     /// The record's own account of what went wrong in its current phase.
     #[error("{0}")]
     Trouble(String),
@@ -77,6 +80,8 @@ fn last_known(originals: &[Original]) -> String {
 
 impl Problem {
     pub(crate) const COUNTS_LOST: &str = "counts-lost";
+    pub(crate) const CANNOT_START: &str = "cannot-start";
+    pub(crate) const BAD_ANNOTATION: &str = "bad-annotation";
     pub(crate) const TROUBLE: &str = "trouble";
     pub(crate) const BROKEN_SCHEDULE: &str = "broken-schedule";
 
@@ -85,6 +90,7 @@ impl Problem {
             Self::UnreadableRecord(_) => ("unreadable-record", Severity::Alarm),
             Self::UnwritableRecord(_) => ("unwritable-record", Severity::Alarm),
             Self::CountsLost(_) => (Self::COUNTS_LOST, Severity::Alarm),
+            Self::CannotStart(_) => (Self::CANNOT_START, Severity::Alarm),
             Self::Trouble(_) => (Self::TROUBLE, Severity::Alarm),
             Self::Overdue(_) => ("overdue", Severity::Alarm),
             Self::SleepBlocked(_) => ("sleep-blocked", Severity::Error),
@@ -93,7 +99,7 @@ impl Problem {
             Self::RequestFailed(_) => ("request-failed", Severity::Error),
             Self::Unlisted { .. } => ("unlisted", Severity::Error),
             Self::BrokenSchedule(_) => (Self::BROKEN_SCHEDULE, Severity::Warning),
-            Self::BadAnnotation(_) => ("bad-annotation", Severity::Warning),
+            Self::BadAnnotation(_) => (Self::BAD_ANNOTATION, Severity::Warning),
             Self::MissingDependency(_) => ("missing-dependency", Severity::Warning),
             Self::DependencyCycle(_) => ("dependency-cycle", Severity::Warning),
             Self::DependencyFailed { .. } => ("dependency-failed", Severity::Alarm),

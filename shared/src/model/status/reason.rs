@@ -29,6 +29,10 @@ pub enum Reason {
     Idle(TimeDelta),
     /// It sleeps when it is idle, and whether it is idle has not been found out yet.
     MayBeIdle,
+    /// It should be asleep for this reason, and its sleep has not begun.
+    SleepIsDue(Box<Reason>),
+    /// It should be awake for this reason, and its wake has not begun.
+    WakeIsDue(Box<Reason>),
     /// Its sleep is another installation's, and the wake time in its record has come.
     WakeTimePassed,
     /// Its schedule cannot be known, so it sleeps until the wake time in its record.
@@ -80,6 +84,8 @@ impl Reason {
             Self::Held(hold) => sentence!["kept awake by ", hold.sentence()],
             Self::Idle(length) => sentence!["idle for ", format_duration(*length)],
             Self::MayBeIdle => "its sleep is due, unless it has been used".into(),
+            Self::SleepIsDue(why) => sentence!["its sleep is due, but no run has begun it (", why.sentence(), ")"],
+            Self::WakeIsDue(why) => sentence!["its wake is due, but no run has begun it (", why.sentence(), ")"],
             Self::WakeTimePassed => "its recorded wake time has passed".into(),
             Self::WakeTimeStands => "its recorded wake time stands".into(),
             Self::OtherInstallation(name) => sentence!["put to sleep by the installation ", name],

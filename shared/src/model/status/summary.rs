@@ -10,9 +10,9 @@ use super::problem::{Problem, ProblemStatus, Severity};
 use super::reason::Reason;
 use crate::model::asset::AssetKind;
 use crate::model::event::Meter;
-use crate::model::node::NodeWatch;
 use crate::model::node::rate::Rate;
 use crate::model::route::Route;
+use crate::model::text::some_of;
 use crate::model::words::stored;
 use crate::model::{Actor, CommandKind, Labels, Namespace, Ref, Resources, Sentence, Time};
 use crate::sentence;
@@ -123,6 +123,9 @@ pub struct Leftover {
     pub id: Ref,
     pub pods: usize,
     pub reason: String,
+    /// Its pods keep their nodes all night. A Job's pods end, and a DaemonSet's pods go with their nodes.
+    #[serde(skip)]
+    pub(crate) stays: bool,
 }
 
 impl Leftover {
@@ -146,6 +149,26 @@ pub struct Warning {
     pub act: String,
     /// A controller restored what Git says, and will do so in every sleep.
     pub drift: bool,
+}
+
+/// A workload, a namespace or an asset that a wake is still waiting for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NotReady {
+    /// What the wake waits for.
+    #[serde(flatten)]
+    pub id: Ref,
+    /// How far it is and why, such as `0 of 2 ready: ErrImagePull`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl fmt::Display for NotReady {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.reason {
+            Some(reason) => write!(f, "{} ({reason})", self.id),
+            None => self.id.fmt(f),
+        }
+    }
 }
 
 /// One namespace at a glance. It is small, because the overview reads thousands.
@@ -199,7 +222,7 @@ pub struct Summary {
     /// The first few of those left running.
     pub warnings: Vec<Warning>,
     /// What a wake is still waiting for.
-    pub not_ready: Vec<Ref>,
+    pub not_ready: Vec<NotReady>,
     /// The savings and losses that are still being counted.
     pub meters: Vec<Meter>,
     /// What the meters are priced at.
@@ -229,12 +252,37 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Words to put beside "asleep" when that is not the whole truth.
+    /// Words to put beside the state when the state is not the whole truth.
     pub fn shortfall(&self) -> Option<&'static str> {
-        match self.extent? {
-            Extent::Whole => None,
-            Extent::Partial => Some("partly"),
-            Extent::Nothing => Some("nothing turned off"),
+        match self.extent {
+            Some(Extent::Partial) => Some("partly"),
+            Some(Extent::Nothing) => Some("nothing turned off"),
+            None if self.state == State::Awake && !self.ready => Some("not ready"),
+            Some(Extent::Whole) | None => None,
+        }
+    }
+
+    /// The state as every surface words it, such as `asleep (partly)`.
+    pub fn state_in_words(&self) -> String {
+        match self.shortfall() {
+            Some(shortfall) => format!("{} ({shortfall})", self.state),
+            None => self.state.to_string(),
+        }
+    }
+
+    /// Why a namespace that should be ready is not: the problem that stops its wake, or else what the wake waits for.
+    pub fn why_not_ready(&self) -> String {
+        match self.problem_of(Severity::Error) {
+            Some(problem) => problem.into(),
+            None if self.not_ready.is_empty() => format!("it is {}", self.state_in_words()),
+            None => format!("it waits for {}", some_of(self.not_ready.iter())),
+        }
+    }
+
+    /// A sleep is not whole while pods run on that will not go by themselves.
+    pub(crate) fn note_leftovers(&mut self, leftovers: &[Leftover]) {
+        if self.extent == Some(Extent::Whole) && leftovers.iter().any(|it| it.stays) {
+            self.extent = Some(Extent::Partial);
         }
     }
 
@@ -320,46 +368,4 @@ pub struct NamespaceStatus {
     /// `None` when the run had no reason to read the workloads.
     #[serde(flatten)]
     pub detail: Option<Detail>,
-}
-
-/// A cluster's last tick.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Heartbeat {
-    /// The cluster's name.
-    pub cluster: String,
-    /// The last tick that reached it.
-    pub seen: Option<Time>,
-    /// Why the last tick failed.
-    pub error: Option<String>,
-    /// How many ticks in a row have failed.
-    pub failed_ticks: u32,
-    /// Who paused the cluster, if it is paused.
-    pub paused_by: Option<String>,
-    /// When that pause ends by itself.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub paused_until: Option<Time>,
-    /// How many nodes it has.
-    pub nodes: Option<u64>,
-    /// Namespaces in which something is off.
-    pub sleeping: usize,
-    /// When the workloads of all its managed namespaces were last read.
-    pub inventory_at: Option<Time>,
-    /// No longer ticked. The row stays so that its savings can be found.
-    pub removed: bool,
-    /// How many seconds the cluster's clock is ahead of the installation's. The times here are by the cluster's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub clock_skew: Option<i32>,
-    /// What is kept about its nodes from one tick to the next.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_watch: Option<NodeWatch>,
-}
-
-impl Heartbeat {
-    /// Whether no tick has reached the cluster in the last five minutes.
-    pub fn is_stale(&self, now: Time) -> bool {
-        let cluster_now = now + chrono::TimeDelta::seconds(self.clock_skew.unwrap_or(0).into());
-        self.seen
-            .is_none_or(|seen| cluster_now - seen > chrono::TimeDelta::minutes(5))
-    }
 }

@@ -27,6 +27,7 @@ pub fn link(workloads: &mut [Workload]) {
         if let Some(source) = find(workloads, &workloads[i].template_from) {
             workloads[i].pod_keys.clone_from(&source.pod_keys);
             workloads[i].software = source.software.clone();
+            workloads[i].runtime_class.clone_from(&source.runtime_class);
             workloads[i].borrow_template(source);
         }
     }
@@ -40,6 +41,22 @@ pub fn link(workloads: &mut [Workload]) {
     }
 }
 
+/// Passes on what has been learnt of some workloads' pods since `link`, to the workloads that speak for those pods.
+pub(crate) fn share_pods(workloads: &mut [Workload]) {
+    for position in 0..workloads.len() {
+        let parent = &workloads[position];
+        if parent.kind.has_stateful_sets() {
+            let is_its_set = |it: &&Workload| it.kind.is_stateful_set() && it.controller.as_ref() == Some(&parent.id);
+            let sets: Vec<Workload> = workloads.iter().filter(is_its_set).cloned().collect();
+            workloads[position].count_pods_of(&sets);
+        } else if let Some(id) = &parent.target
+            && let Some(target) = workloads.iter().find(|it| it.id == *id).cloned()
+        {
+            workloads[position].count_pods_of(&[target]);
+        }
+    }
+}
+
 impl Workload {
     fn borrow_template(&mut self, source: Self) {
         self.requests = source.requests;
@@ -47,7 +64,17 @@ impl Workload {
         self.template = source.template;
     }
 
+    /// Takes the pods of these workloads for its own. They are all alike.
+    fn count_pods_of(&mut self, owners: &[Self]) {
+        self.placed = Some(owners.iter().map(Self::replicas_on_nodes).sum());
+        self.delay = owners.iter().find_map(|owner| owner.delay.clone());
+        if let Some(first) = owners.first() {
+            self.requests = first.requests;
+        }
+    }
+
     fn borrow_pods(&mut self, target: Self) {
+        self.count_pods_of(std::slice::from_ref(&target));
         self.replicas = target.replicas;
         self.ready_replicas = target.ready_replicas;
         self.status_is_behind = target.status_is_behind;
@@ -96,6 +123,7 @@ fn link_operators(workloads: &mut [Workload]) {
 impl Workload {
     /// A sharded Prometheus has several, all alike.
     fn borrow_sets(&mut self, sets: &[Workload]) {
+        self.count_pods_of(sets);
         self.replicas = sets.iter().map(|set| set.replicas).sum();
         self.ready_replicas = sets.iter().map(|set| set.ready_replicas).sum();
         self.status_is_behind |= sets.iter().any(|set| set.status_is_behind);
@@ -105,7 +133,6 @@ impl Workload {
             self.settings.obstacle = Some(Skip::MayLoseData);
             return;
         };
-        self.requests = first.requests;
         self.pod_labels.clone_from(&first.pod_labels);
         if !sets.iter().all(|set| set.has_claims) {
             self.settings.obstacle = Some(Skip::LosesData);

@@ -1,5 +1,6 @@
 //! A workload, and all that is parsed from its object.
 
+pub(crate) mod delay;
 pub(crate) mod field_origin;
 mod links;
 mod object;
@@ -12,6 +13,7 @@ pub(crate) mod software;
 pub mod timeline;
 
 pub use links::link;
+pub(crate) use links::share_pods;
 
 pub use super::reference::Ref;
 pub(crate) use object::CronSpec;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::delay::Delay;
 use super::field_origin::FieldOrigin;
 use super::operator::{self, OperatorReport};
 use super::ownership::{LAST_APPLIED, Ownership};
@@ -54,8 +55,14 @@ pub struct Workload {
     pub(crate) status_is_behind: bool,
     /// It has completed a rollout. Only some kinds tell.
     pub(crate) has_been_ready: bool,
-    /// Per pod.
+    /// How many of its pods are known to have a node. `None` while no controller has written its status.
+    pub(crate) placed: Option<i64>,
+    /// What one pod requests. It is the template's figure until the pods themselves have been measured.
     pub requests: Resources,
+    /// The RuntimeClass that its template names, which may add an overhead to each pod.
+    pub(crate) runtime_class: Option<String>,
+    /// What keeps its pods from being ready, as far as that has been read.
+    pub(crate) delay: Option<Box<Delay>>,
     pub(crate) pod_labels: Labels,
     /// A fingerprint of the pod template, which a deploy changes and drift correction does not.
     pub template: String,
@@ -149,7 +156,10 @@ impl Workload {
             ready_replicas: status("readyReplicas").unwrap_or_default(),
             status_is_behind: observed_generation.is_some_and(|observed| observed < generation),
             has_been_ready: object.condition("Progressing")["reason"] == "NewReplicaSetAvailable",
+            placed: None,
             requests: Resources::of_pod(&template["spec"]),
+            runtime_class: template.optional("/spec/runtimeClassName"),
+            delay: Delay::of_workload(object).map(Box::new),
             pod_labels,
             template: fingerprint(template.to_string()),
             controller: object
@@ -174,6 +184,8 @@ impl Workload {
             provider: Provider::Kubernetes,
         };
         workload.read_particulars(object);
+        // A pod that is ready has a node. Whether the others have one is known only from the pods themselves.
+        workload.placed = has_a_status(object).then_some(workload.ready_replicas);
         workload
     }
 
@@ -318,13 +330,27 @@ impl Workload {
         self.has_keda_pause() || !self.value.is_null() || operator::keda_one_way_pause(&self.annotations).is_some()
     }
 
-    /// What its operator gives as the reason, if it is not ready.
+    /// What its pods or its operator give as the reason, if it is not ready.
     pub(crate) fn why_not_ready(&self) -> Option<String> {
         if self.reports_off {
             return None;
         }
         let paused = operator::keda_one_way_pause(&self.annotations).map(|key| format!("someone has set {key}"));
-        self.operator.complaint.clone().or(paused)
+        let delay = self.delay.as_ref().map(|delay| delay.cause.clone());
+        delay.or(self.operator.complaint.clone()).or(paused)
+    }
+
+    /// How far it is from ready, such as `0 of 2 ready: ErrImagePull`.
+    pub(crate) fn how_far(&self) -> String {
+        let count = if self.ready_replicas < self.replicas {
+            format!("{} of {} ready", self.ready_replicas, self.replicas)
+        } else {
+            "not ready yet".into()
+        };
+        match self.why_not_ready() {
+            Some(cause) => format!("{count}: {cause}"),
+            None => count,
+        }
     }
 
     /// This workload with its switch at `value`, such as the value that it has by day.
@@ -340,6 +366,8 @@ impl Workload {
                     .extend(scalar(&value).map(|text| (key.clone(), text)));
             }
         }
+        // Its status says nothing of the pods that it would have then.
+        changed.placed = None;
         changed.value = value;
         changed
     }
@@ -352,20 +380,31 @@ impl Workload {
         }
     }
 
-    /// What all its pods request together.
-    pub fn usage(&self) -> Resources {
-        self.requests * self.replicas as f64
+    /// The replicas that have a pod on a node. Only those cost anything, so every figure of money starts here.
+    pub(crate) fn replicas_on_nodes(&self) -> i64 {
+        self.placed.map_or(self.replicas, |placed| placed.min(self.replicas))
     }
 
-    /// The replicas that a sleep takes down, and that would have run without it.
-    pub(crate) fn replicas_saved(&self) -> i64 {
+    /// What those replicas request together.
+    pub(crate) fn usage(&self) -> Resources {
+        self.requests * self.replicas_on_nodes() as f64
+    }
+
+    /// Of this many replicas, those that a sleep takes down and that would have run without it.
+    pub(crate) fn saved_of(&self, replicas: i64) -> i64 {
         let at_night = self
             .settings
             .quiet_replicas
-            .map_or(self.replicas, |quiet| quiet.min(self.replicas));
+            .map_or(replicas, |quiet| quiet.min(replicas));
         (at_night - self.settings.size).max(0)
     }
 
+    /// The replicas that a sleep is credited with.
+    pub(crate) fn replicas_saved(&self) -> i64 {
+        self.saved_of(self.replicas_on_nodes())
+    }
+
+    /// What those replicas request. A sleep, a dry run and the forecast all multiply this by their hours.
     pub(crate) fn saving(&self) -> Resources {
         self.requests * self.replicas_saved() as f64
     }
@@ -400,4 +439,11 @@ impl Workload {
     pub(crate) fn is_database(&self) -> bool {
         self.default_tier().min(self.tier()) < 0
     }
+}
+
+/// Whether a controller has written the object's status. The API server itself gives a new StatefulSet or DaemonSet
+/// a status whose counts are all zero.
+fn has_a_status(object: &Value) -> bool {
+    let status = object["status"].as_object();
+    status.is_some_and(|fields| fields.contains_key("readyReplicas") || fields.values().any(|value| *value != 0))
 }

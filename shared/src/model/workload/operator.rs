@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use super::delay::words_of;
 use crate::model::Labels;
 use crate::model::fields::Fields;
 use crate::model::kind::{HIBERNATION, KEDA_PAUSED, KEDA_PAUSED_REPLICAS};
-use crate::model::text::shorten;
 
 const KEDA_ONE_WAY_PAUSES: [&str; 2] = [
     "autoscaling.keda.sh/paused-scale-in",
@@ -77,14 +77,6 @@ pub(crate) fn keda_minimum(object: &Value) -> i64 {
         return minimum.max(1);
     }
     object.number("/spec/idleReplicaCount").unwrap_or(minimum)
-}
-
-fn words_of(condition: &Value) -> String {
-    let parts: Vec<String> = ["/reason", "/message"]
-        .iter()
-        .filter_map(|part| condition.optional(part))
-        .collect();
-    shorten(&parts.join(": "), 200)
 }
 
 /// KEDA takes anything that does not parse as false for a yes.

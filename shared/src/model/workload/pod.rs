@@ -1,13 +1,18 @@
-//! Pods: whose they are, and why one is not ready.
+//! Pods, and the workloads that they belong to.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::model::Ref;
-use crate::model::fields::Fields;
-use crate::model::text::shorten;
+use super::delay::Delay;
+use crate::model::fields::{Fields, split_api_version};
+use crate::model::kind::{DEPLOYMENT, ROLLOUT};
+use crate::model::{Ref, Resources, Time};
 
 pub(crate) const REPLICA_SET: &str = "ReplicaSet";
 const TEKTON_PIPELINE_RUN: &str = "tekton.dev/pipelineRun";
+const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
+const VCLUSTER: &str = "vcluster.loft.sh/managed-by";
 
 /// The name of the workload behind a pod's controller. A ReplicaSet has its parent's name and a hash.
 pub(crate) fn workload_name(owner: &Ref) -> &str {
@@ -17,13 +22,27 @@ pub(crate) fn workload_name(owner: &Ref) -> &str {
     }
 }
 
-/// A pod that has not ended.
+/// The program that made a pod.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Maker {
+    /// One of Kubernetes' own controllers, or a person.
+    #[default]
+    Kubernetes,
+    ArgoRollouts,
+    /// The operator of a custom resource.
+    Operator,
+    /// The vCluster of this name, which copies its pods to the cluster that it runs in.
+    VCluster(String),
+}
+
+/// The metadata of a pod that has not ended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LivePod {
     /// Its name.
     pub name: String,
     /// Its controller. For a step of a Tekton pipeline, that is the whole PipelineRun.
     pub owner: Option<Ref>,
+    pub(crate) maker: Maker,
     /// It has been deleted, and its containers may still be working.
     pub(crate) is_stopping: bool,
 }
@@ -31,58 +50,101 @@ pub struct LivePod {
 impl LivePod {
     /// Reads a pod's metadata.
     pub(crate) fn parse(pod: &Value) -> Self {
-        let pipeline_run = pod["metadata"]["labels"][TEKTON_PIPELINE_RUN]
-            .as_str()
-            .map(|name| Ref::new("PipelineRun", name));
-        let controller = pod
-            .controller()
-            .map(|owner| Ref::new(owner.text("/kind"), owner.text("/name")));
+        let label = |key: &str| pod["metadata"]["labels"][key].as_str();
+        let controller = pod.controller();
+        let group = controller.map_or("", |owner| split_api_version(owner.text("/apiVersion")).0);
+        let maker = match label(VCLUSTER) {
+            Some(name) => Maker::VCluster(name.into()),
+            None if label(ROLLOUT_HASH).is_some() => Maker::ArgoRollouts,
+            None if group.contains('.') => Maker::Operator,
+            None => Maker::Kubernetes,
+        };
+        let pipeline_run = label(TEKTON_PIPELINE_RUN).map(|name| Ref::new("PipelineRun", name));
         Self {
             name: pod.name().into(),
-            owner: pipeline_run.or(controller),
+            owner: pipeline_run.or(controller.and_then(Ref::parse)),
+            maker,
             is_stopping: !pod.field("/metadata/deletionTimestamp").is_null(),
         }
     }
+
+    /// Whether it goes away without a sleep: a run's pod ends, and a DaemonSet's or a static pod goes with its node.
+    pub(crate) fn goes_by_itself(&self) -> bool {
+        let kinds = ["Job", "Workflow", "PipelineRun", "TaskRun", "DaemonSet", "Node"];
+        self.owner
+            .as_ref()
+            .is_some_and(|owner| kinds.contains(&owner.kind.as_str()))
+    }
 }
 
-/// A pod that is not ready, with the reason in the words of the kubelet or the scheduler.
+/// A pod that has not ended, with what its spec and its status say.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Unready {
-    owner: Ref,
-    pub reason: String,
+pub(crate) struct Pod {
+    pub live: LivePod,
+    pub created: Option<Time>,
+    /// The name of its node.
+    pub node: Option<String>,
+    pub placement: Placement,
+    /// What it requests, with its overhead and all that admission has added to it.
+    pub requests: Resources,
+    /// Why it is not ready.
+    pub delay: Option<Delay>,
 }
 
-impl Unready {
-    pub(crate) fn parse(pod: &Value) -> Option<Self> {
-        if pod.condition("Ready")["status"] == "True" || !pod.field("/metadata/deletionTimestamp").is_null() {
-            return None;
+/// Whether a pod has a node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Placement {
+    OnANode,
+    /// The scheduler has found no node for it.
+    Waiting,
+    /// Nothing has written its status yet.
+    Unreported,
+}
+
+impl Pod {
+    pub(crate) fn parse(pod: &Value) -> Self {
+        let node = pod.optional("/spec/nodeName");
+        let placement = if node.is_some() || pod.text("/status/phase") == "Running" {
+            Placement::OnANode
+        } else if pod.list("/status/conditions").is_empty() {
+            Placement::Unreported
+        } else {
+            Placement::Waiting
+        };
+        Self {
+            live: LivePod::parse(pod),
+            created: pod.text("/metadata/creationTimestamp").parse().ok(),
+            node,
+            placement,
+            requests: Resources::of_pod(&pod["spec"]),
+            delay: Delay::of_pod(pod),
         }
-        let owner = pod.controller()?;
-        let containers = pod
-            .list("/status/initContainerStatuses")
-            .iter()
-            .chain(pod.list("/status/containerStatuses"));
-        let waiting = containers.map(|container| container.field("/state/waiting"));
-        let conditions = ["PodScheduled", "Initialized", "Ready"].map(|kind| pod.condition(kind));
-        let mut accounts = waiting.chain(conditions.into_iter().filter(|it| it["status"] == "False"));
-        // Every container says this while it waits for another.
-        let account = accounts.find(|it| !["", "PodInitializing"].contains(&it.text("/reason")));
-        let words: Vec<String> = account
-            .iter()
-            .flat_map(|it| it.optional("/reason").into_iter().chain(it.optional("/message")))
-            .collect();
-        Some(Self {
-            owner: Ref::new(owner.text("/kind"), owner.text("/name")),
-            reason: if words.is_empty() {
-                pod.text("/status/phase").into()
-            } else {
-                shorten(&words.join(": "), 200)
-            },
-        })
+    }
+}
+
+/// The workloads of one namespace, for finding the workload that a pod belongs to.
+pub(crate) struct Owners<'a>(HashSet<&'a Ref>);
+
+impl<'a> Owners<'a> {
+    pub(crate) fn new(workloads: impl Iterator<Item = &'a Ref>) -> Self {
+        Self(workloads.collect())
     }
 
-    pub(crate) fn belongs_to(&self, workload: &Ref) -> bool {
-        self.owner == *workload || (self.owner.kind == REPLICA_SET && workload_name(&self.owner) == workload.name)
+    /// Returns `None` for a pod that belongs to none of the workloads.
+    pub(crate) fn of(&self, pod: &LivePod) -> Option<&'a Ref> {
+        let owner = pod.owner.as_ref()?;
+        if owner.kind != REPLICA_SET {
+            return self.0.get(owner).copied();
+        }
+        // A Rollout often has the name of the Deployment whose template it borrows.
+        let kinds = match pod.maker {
+            Maker::ArgoRollouts => [ROLLOUT, DEPLOYMENT],
+            _ => [DEPLOYMENT, ROLLOUT],
+        };
+        kinds
+            .iter()
+            .find_map(|kind| self.0.get(&Ref::new(kind, workload_name(owner))))
+            .copied()
     }
 }
 
@@ -93,32 +155,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_most_telling_reason_is_given() {
-        let waiting = |reason: &str| json!([{"state": {"waiting": {"reason": reason}}}]);
-        let unmet =
-            |kind: &str, reason: &str| json!([{"type": kind, "status": "False", "reason": reason, "message": "why"}]);
-        for (status, expected) in [
-            (json!({"phase": "Pending"}), Some("Pending")),
-            (
-                json!({"conditions": unmet("PodScheduled", "Unschedulable")}),
-                Some("Unschedulable: why"),
-            ),
-            (
-                json!({"containerStatuses": waiting("ErrImagePull"), "conditions": unmet("Ready", "ContainersNotReady")}),
-                Some("ErrImagePull"),
-            ),
-            (
-                json!({"containerStatuses": waiting("PodInitializing"), "conditions": unmet("Initialized", "ContainersNotInitialized")}),
-                Some("ContainersNotInitialized: why"),
-            ),
-            (json!({"conditions": [{"type": "Ready", "status": "True"}]}), None),
+    fn a_pod_belongs_to_the_workload_behind_its_controller() {
+        let listed = [("Deployment", "web"), ("Rollout", "web"), ("StatefulSet", "db")];
+        let listed = listed.map(|(kind, name)| Ref::new(kind, name));
+        let owners = Owners::new(listed.iter());
+        for (api_version, kind, name, label, expected) in [
+            ("apps/v1", "ReplicaSet", "web-5d4f", "app", Some("Deployment/web")),
+            ("apps/v1", "ReplicaSet", "web-5d4f", ROLLOUT_HASH, Some("Rollout/web")),
+            ("apps/v1", "ReplicaSet", "web-admin-5d4f", "app", None),
+            ("apps/v1", "StatefulSet", "db", "app", Some("StatefulSet/db")),
+            ("apps.kruise.io/v1beta1", "StatefulSet", "db", "app", None),
         ] {
-            let owners = json!([{"controller": true, "kind": "ReplicaSet", "name": "web-5d4f"}]);
-            let pod = Unready::parse(&json!({"metadata": {"ownerReferences": owners}, "status": status}));
-            assert_eq!(pod.as_ref().map(|it| it.reason.as_str()), expected);
-            assert!(pod.is_none_or(
-                |it| it.belongs_to(&Ref::new("Deployment", "web")) && !it.belongs_to(&Ref::new("Deployment", "we"))
-            ));
+            let owner = json!({"controller": true, "apiVersion": api_version, "kind": kind, "name": name});
+            let pod = LivePod::parse(&json!({"metadata": {"ownerReferences": [owner], "labels": {label: "x"}}}));
+            assert_eq!(owners.of(&pod).map(Ref::to_string).as_deref(), expected, "{owner}");
         }
     }
 }

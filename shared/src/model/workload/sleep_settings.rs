@@ -23,6 +23,10 @@ pub struct SleepSettings {
     pub floor: i64,
     /// The fewest replicas that its autoscaler runs. No more than these are saved, as a quiet night would run no more.
     pub(crate) quiet_replicas: Option<i64>,
+    /// GitOps would scale it back up, or might. This is looked up only for a dry run and for the forecast.
+    pub(crate) undoing: Option<Box<Undoing>>,
+    /// Argo CD undid its last sleep with no self-heal and no deploy. Only `doctor` looks this up.
+    pub(crate) was_synced_unasked: bool,
     /// An HPA or KEDA is known to set its count.
     pub(crate) is_autoscaled: bool,
     /// Its owners accept that a sleep loses its data, or that it may need help to start again.
@@ -33,6 +37,14 @@ pub struct SleepSettings {
     pub(crate) runs_only_in_sleeps: bool,
     /// How its field was before ClusterNap turned it off.
     pub origin: Option<Box<FieldOrigin>>,
+}
+
+/// That GitOps may undo a workload's sleep with no deploy at all.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Undoing {
+    /// False if what was read does not settle it.
+    pub is_certain: bool,
+    pub reason: String,
 }
 
 impl SleepSettings {

@@ -40,7 +40,7 @@ pub(crate) fn obstacle(
     }
     let is_in = |node: &Node, id: &str| node.is_managed && node.group.as_deref() == Some(id);
     let (own, others): (Vec<&Node>, Vec<&Node>) = inventory.nodes.iter().partition(|node| is_in(node, &group.id));
-    if let Some((node, key)) = own.iter().find_map(|node| Some((node, node.pinned_by?))) {
+    if let Some((node, key)) = own.iter().find_map(|node| Some((node, node.pins.first()?))) {
         return Some(format!("its node {} has the annotation {key}", node.name));
     }
 

@@ -23,6 +23,7 @@ fn outcome(asset: &Asset, tag: &str, user: User, inventory: NodeInventory) -> Re
         (
             pod.namespace.clone(),
             vec![LivePod {
+                maker: Default::default(),
                 name: pod.name.clone(),
                 owner: None,
                 is_stopping: pod.is_deleting,

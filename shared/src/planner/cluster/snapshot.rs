@@ -234,7 +234,9 @@ impl Snapshot {
         let Unit::Asset(kind) = self.unit else { return None };
         let mut listing = Workloads {
             backends: Observed::Known(vec![]),
-            has_minimums: true,
+            is_measured: true,
+            has_verdicts: true,
+            has_delays: true,
             ..Workloads::default()
         };
         match &self.asset {

@@ -107,7 +107,14 @@ impl<'a> Draft<'a> {
         if workload.provider.has_manifests()
             && let Some(evidence) = gitops::evidence(workload, self.evidence.get(&id), self.now)
         {
-            self.evidence.insert(id, evidence);
+            // Each sleep shows afresh whether a sync undoes it.
+            self.evidence.insert(
+                id,
+                Evidence {
+                    was_synced_unasked: false,
+                    ..evidence
+                },
+            );
         }
     }
 

@@ -30,8 +30,8 @@ pub(crate) fn has_run_over(sleep: &Sleep, now: Time) -> bool {
 }
 
 fn begin(draft: &mut Draft<'_>) {
-    // A sleep waits for a rollout, and then takes it too.
-    let would_sleep = |workload: &&Workload| draft.index.would_sleep(workload);
+    // The forecast's headline counts the same workloads. A sleep waits for a rollout, and then takes it too.
+    let would_sleep = |workload: &&Workload| draft.index.would_sleep(workload) && workload.settings.undoing.is_none();
     let as_entry = |workload: &Workload| DryRunEntry {
         id: workload.id.clone(),
         replicas: workload.replicas_saved(),
@@ -73,7 +73,8 @@ fn recount(draft: &mut Draft<'_>) {
             {
                 continue;
             }
-            Some(workload) if !draft.index.is_excluded(workload) => workload.replicas_saved(),
+            // A real sleep goes on counting a replica whose pod would have lost its node since.
+            Some(workload) if !draft.index.is_excluded(workload) => workload.saved_of(workload.replicas),
             _ => 0,
         };
         has_shrunk |= replicas < entry.replicas;

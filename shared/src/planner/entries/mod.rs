@@ -10,6 +10,7 @@ pub(crate) mod sleep;
 pub(crate) mod steps;
 pub(crate) mod stop_order;
 pub(crate) mod strays;
+pub(crate) mod stuck;
 pub(crate) mod sync_overwrite;
 pub(crate) mod transition;
 pub(crate) mod wake;

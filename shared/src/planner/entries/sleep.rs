@@ -7,6 +7,7 @@ use super::steps::{self, Advanced};
 use super::stop_order::{StopOrder, Wait};
 use super::sync_overwrite;
 use super::transition::{Aim, Step};
+use crate::gitops::join_fixes;
 use crate::model::event::{Original, Revert};
 use crate::model::kind::Traits;
 use crate::model::observed::Observed;
@@ -22,6 +23,8 @@ use crate::record::{Entry, Stage};
 
 /// Fixes are long, and a batch mostly shares one.
 const FIXES_PER_EVENT: usize = 3;
+/// Those fixes cover at most this many workloads, so that they fit in a Slack message.
+const WORKLOADS_PER_EVENT: usize = 20;
 
 /// Why nothing may be turned off.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -287,15 +290,23 @@ fn write(draft: &mut Draft<'_>, mut entry: Entry, step: Step, writes: Writes, or
     Some(entry)
 }
 
-/// Drift comes first, because its fix is the one that is needed.
+/// Joins the fixes that change the same object, and gives each joined fix to the first of its workloads. Drift comes
+/// first, because its fix is the one that is needed.
 fn keep_first_fixes(reverts: &mut [Revert]) {
     reverts.sort_by_key(|revert| revert.blame.cause != Cause::Drift);
-    for revert in reverts
-        .iter_mut()
-        .filter(|revert| revert.fix.is_some())
-        .skip(FIXES_PER_EVENT)
-    {
-        revert.fix = None;
+    let mut joined = join_fixes(
+        reverts
+            .iter()
+            .filter_map(|it| it.fix.as_ref())
+            .take(WORKLOADS_PER_EVENT),
+    );
+    joined.truncate(FIXES_PER_EVENT);
+    for revert in reverts {
+        let own = revert.fix.take();
+        let position = joined
+            .iter()
+            .position(|fix| own.as_ref().is_some_and(|own| own.object == fix.object));
+        revert.fix = position.map(|position| joined.remove(position));
     }
 }
 

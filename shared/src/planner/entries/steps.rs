@@ -142,6 +142,7 @@ fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload, at: Ti
             evidence.declared = Some(true);
             evidence.seen = draft.now;
         }
+        evidence.was_synced_unasked = gitops.is_some_and(|it| gitops::is_an_unasked_sync(running, &blame, it));
         declared = evidence.declared;
     }
     let fix = gitops.and_then(|gitops| gitops::fix_for_scale_back_up(running, declared, blame.cause, gitops));

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::draft::Draft;
 use super::steps::{self, Advanced};
+use super::stuck;
 use super::sync_overwrite::{self, Risk};
 use super::transition::{Aim, Step};
 use crate::model::status::{Reason, State};
@@ -47,6 +48,7 @@ pub(crate) fn plan(draft: &mut Draft<'_>, why: &Reason, pace: Pace) {
         draft.sleep.entries.push(entry);
     }
     conclude(draft, pace);
+    stuck::note(draft);
 }
 
 fn time_spent(draft: &Draft<'_>) -> chrono::TimeDelta {
@@ -213,33 +215,33 @@ fn report_the_end(draft: &mut Draft<'_>, remainder: &Remainder) {
         let cause = match remainder.risks.get(&entry.id) {
             Some(Risk::Syncing(deployer)) => sync_overwrite::describe_sync(deployer),
             _ if draft.listing.lacks(entry) => "it cannot be listed, so it is not known to be ready".into(),
-            _ => draft
-                .index
-                .get(&entry.id)
-                .filter(|it| !it.is_ready())?
-                .why_not_ready()?,
+            _ => why_it_never_started(draft.index.get(&entry.id)?)?,
         };
         Some(format!("{}: {cause}", entry.id))
     };
     let causes: Vec<String> = draft.sleep.entries.iter().filter_map(cause).collect();
-    let mut problems = Vec::new();
-    if !remainder.starting.is_empty() {
-        problems.push(EventKind::NeverReady {
+    let cause = (!causes.is_empty()).then(|| some_of(causes.iter()));
+    let end = match cause {
+        cause if !remainder.starting.is_empty() => EventKind::NeverReady {
             workloads: remainder.starting.clone(),
-        });
-    }
-    if !causes.is_empty() {
-        problems.push(EventKind::Trouble {
-            message: some_of(causes.iter()),
-        });
-    }
-    if problems.is_empty() {
-        return draft.note(EventKind::Ready);
-    }
-    draft.sleep.trouble = Some(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join(". "));
-    for problem in problems {
-        draft.note(problem);
-    }
+            cause,
+        },
+        Some(message) => EventKind::Trouble { message },
+        None => return draft.note(EventKind::Ready),
+    };
+    draft.sleep.trouble = Some(end.to_string());
+    draft.note(end);
+}
+
+/// The cause, with its fix where one is known. Returns `None` for a workload that is ready, or that gives no cause.
+fn why_it_never_started(workload: &Workload) -> Option<String> {
+    let cause = workload.why_not_ready().filter(|_| !workload.is_ready())?;
+    Some(
+        match workload.delay.as_ref().and_then(|it| it.fix(&workload.namespace)) {
+            Some(fix) => format!("{}. {fix}", cause.trim_end_matches('.')),
+            None => cause,
+        },
+    )
 }
 
 /// Whether ClusterNap still owns the switch. A count that someone has since set to zero is theirs, and cannot be

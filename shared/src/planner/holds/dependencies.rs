@@ -226,7 +226,7 @@ fn failure(member: &Member<'_>) -> Option<String> {
             .record
             .sleeps()
             .filter(|sleep| sleep.phase != State::Asleep)
-            .find_map(|sleep| sleep.trouble.clone())),
+            .find_map(|sleep| sleep.stuck.clone().or(sleep.trouble.clone()))),
     }
 }
 

@@ -23,8 +23,12 @@ pub(crate) enum Read {
     Pods,
     /// The Services that the API server calls, whose workloads must not sleep.
     Backends,
-    /// The minimums of the HPAs, which limit what a sleep is credited with.
-    Minimums,
+    /// What the pods really request, and the minimums of the HPAs. They decide what a sleep is credited with.
+    Usage,
+    /// Whether GitOps would undo each workload's sleep. A dry run needs that, because it cannot wait and see.
+    Verdicts,
+    /// Why the workloads that a wake has restored are not ready.
+    Delays,
 }
 
 /// What has been read of one namespace so far.

@@ -110,7 +110,6 @@ pub(crate) fn note_autoscalers(listing: &mut Workloads, hpas: &Observed<Vec<Valu
 
 /// Credits an HPA's target at its minimum. `hpas` are the namespace's, or `None` when they cannot be listed.
 pub(crate) fn note_minimums(listing: &mut Workloads, hpas: Option<&[Value]>) {
-    listing.has_minimums = true;
     let minimum_of = |hpa: &Value| {
         let target = Ref::parse(hpa.field("/spec/scaleTargetRef"))?;
         Some((target, hpa.number("/spec/minReplicas").unwrap_or(1)))

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::gitops::GitOps;
-use crate::model::Workload;
 use crate::model::observed::Observed;
+use crate::model::workload::pod::LivePod;
+use crate::model::{Resources, Workload};
 use crate::record::{Backend, Entry};
 
 /// The workloads of one namespace as they were read, with the reads that failed.
@@ -20,8 +21,14 @@ pub struct Workloads {
     pub gitops: Option<Arc<GitOps>>,
     /// The ScheduledBackups have been given the Backups that they have under way.
     pub(crate) has_backups: bool,
-    /// The workloads have been given the minimums of their HPAs.
-    pub(crate) has_minimums: bool,
+    /// The workloads have been given what their pods really request, and the minimums of their HPAs.
+    pub(crate) is_measured: bool,
+    /// The pods that belong to none of the workloads, each with its requests. They are known once it is measured.
+    pub(crate) other_pods: Vec<(LivePod, Resources)>,
+    /// The workloads have been told whether GitOps would undo their sleep.
+    pub(crate) has_verdicts: bool,
+    /// The workloads that are not ready have been told why.
+    pub(crate) has_delays: bool,
 }
 
 impl Workloads {

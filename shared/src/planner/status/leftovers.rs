@@ -1,52 +1,59 @@
 //! Pods that a sleep leaves running because nothing that ClusterNap can turn off owns them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use crate::model::Ref;
-use crate::model::kind::{Runs, Traits};
-use crate::model::status::{Leftover, WorkloadStatus};
-use crate::model::workload::pod::{LivePod, REPLICA_SET, workload_name};
+use crate::model::status::Leftover;
+use crate::model::workload::pod::{LivePod, Maker, Owners};
+use crate::planner::input::workloads::Workloads;
 
-/// The pods that no listed workload accounts for.
-pub(crate) fn leftovers(pods: &[LivePod], workloads: &[WorkloadStatus]) -> Vec<Leftover> {
-    let listed: HashSet<&Ref> = workloads.iter().map(|workload| &workload.id).collect();
-    let owns_replica_sets = |id: &&&Ref| Traits::of(&id.kind).runs == Runs::ReplicaSets;
-    let parents: HashSet<&str> = listed
-        .iter()
-        .filter(owns_replica_sets)
-        .map(|id| id.name.as_str())
-        .collect();
-    let has_listed_parent = |owner: &Ref| owner.kind == REPLICA_SET && parents.contains(workload_name(owner));
-    let mut groups: BTreeMap<Ref, usize> = BTreeMap::new();
-    for LivePod { name, owner, .. } in pods.iter().filter(|pod| !pod.is_stopping) {
-        if !owner
-            .as_ref()
-            .is_some_and(|owner| listed.contains(owner) || has_listed_parent(owner))
-        {
-            *groups
-                .entry(owner.clone().unwrap_or_else(|| Ref::new("Pod", name)))
-                .or_default() += 1;
-        }
+const MOST_LISTED: usize = 200;
+
+/// The pods that no listed workload accounts for, by what runs them.
+pub(crate) fn leftovers(pods: &[LivePod], listing: &Workloads) -> Vec<Leftover> {
+    let owners = Owners::new(listing.workloads.iter().map(|workload| &workload.id));
+    let mut groups: BTreeMap<Ref, Leftover> = BTreeMap::new();
+    for pod in pods.iter().filter(|pod| !pod.is_stopping && owners.of(pod).is_none()) {
+        let leftover = leftover(pod);
+        groups
+            .entry(leftover.id.clone())
+            .and_modify(|known| known.pods += 1)
+            .or_insert(leftover);
     }
-    let reason = |kind: &str| match kind {
-        "Pod" => "a bare pod would not come back if it were deleted",
-        "DaemonSet" => {
+    let mut all: Vec<Leftover> = groups.into_values().collect();
+    all.sort_by_key(|leftover| !leftover.stays);
+    all.truncate(MOST_LISTED);
+    all
+}
+
+/// Names what runs a pod that belongs to no workload, and says why a sleep leaves the pod running.
+pub(crate) fn leftover(pod: &LivePod) -> Leftover {
+    let id = match (&pod.maker, &pod.owner) {
+        (Maker::VCluster(name), _) => Ref::new("vCluster", name),
+        (_, Some(owner)) => owner.clone(),
+        (_, None) => Ref::new("Pod", &pod.name),
+    };
+    let reason = match (&pod.maker, id.kind.as_str()) {
+        (Maker::VCluster(_), _) => {
+            "a vCluster's pods run on without its control plane; exclude the control plane from the sleep, and list the \
+             vCluster under `clusters`, so that the workloads inside it sleep"
+        }
+        (_, "Pod") => "a bare pod would not come back if it were deleted",
+        (_, "DaemonSet") => {
             "a DaemonSet has no replica count; its pods go with their nodes, or with the preset `daemonsets`"
         }
-        "Job" => "a Job runs until it finishes",
-        "Workflow" | "PipelineRun" | "TaskRun" => "it runs until it finishes",
-        "ReplicaSet" | "ReplicationController" => "it belongs to no Deployment",
-        _ => "its operator runs it; list its kind under `kinds`",
+        (_, "Job") => "a Job runs until it finishes",
+        (_, "Workflow" | "PipelineRun" | "TaskRun") => "it runs until it finishes",
+        (_, "ReplicaSet" | "ReplicationController") => "it belongs to no Deployment",
+        (Maker::Operator, _) => "its operator runs it; list its kind under `kinds`",
+        _ => "what owns it cannot be turned off",
     };
-    groups
-        .into_iter()
-        .take(200)
-        .map(|(id, pods)| Leftover {
-            reason: reason(&id.kind).into(),
-            id,
-            pods,
-        })
-        .collect()
+    Leftover {
+        id,
+        pods: 1,
+        reason: reason.into(),
+        stays: !pod.goes_by_itself(),
+    }
 }
 
 pub(crate) fn load_balancer(name: &str) -> Leftover {
@@ -54,5 +61,6 @@ pub(crate) fn load_balancer(name: &str) -> Leftover {
         id: Ref::new("Service", name),
         pods: 0,
         reason: "its load balancer is kept, so that its address stays the same".into(),
+        stays: false,
     }
 }

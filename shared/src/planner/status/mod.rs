@@ -9,11 +9,10 @@ mod silence;
 mod summary;
 mod workloads;
 
-pub(crate) use leftovers::leftovers;
-pub(crate) use leftovers::load_balancer;
+pub(crate) use leftovers::{leftover, leftovers, load_balancer};
 pub(crate) use problems::{lost_counts, may_have_lost_counts};
 pub(crate) use summary::{next_sleep, reason, summarize};
 pub use workloads::workloads;
 
-pub(crate) use reverts::will_be_reverted;
+pub(crate) use reverts::{ever_sleeping, will_be_reverted};
 pub use silence::missed_tick;

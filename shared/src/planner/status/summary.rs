@@ -8,11 +8,11 @@ use super::problems::problems;
 use crate::model::asset::Unit;
 use crate::model::event::Meter;
 use crate::model::status::problem::Problem;
-use crate::model::status::{Extent, Reason, State, Summary, Transition, Warning};
+use crate::model::status::{Extent, NotReady, Reason, State, Summary, Transition, Warning};
 use crate::model::time::format_duration;
 use crate::model::{Cause, Labels, Namespace, Ref, Time};
 use crate::planner::entries::sync_overwrite::{self, Risk};
-use crate::planner::entries::{dry_run, stop_order};
+use crate::planner::entries::{dry_run, stop_order, stuck};
 use crate::planner::goal::deferral;
 use crate::planner::goal::group::Group;
 use crate::planner::goal::intent::Intent;
@@ -109,11 +109,19 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, list
             .waits
             .free_since(due)
             .is_some_and(|due| now - due >= input.wake_timeout);
-    let is_starting = |entry: &&Entry| {
-        let is_syncing = matches!(sync_overwrite::risk(entry, listing, &index, now), Risk::Syncing(_));
-        let lacks_pods = index.get(&entry.id).is_some_and(|workload| !workload.is_ready());
-        sleep.phase == State::Waking && (lacks_pods || is_syncing)
+    let not_ready = |entry: &Entry| {
+        let reason = match (index.get(&entry.id), sync_overwrite::risk(entry, listing, &index, now)) {
+            (Some(workload), _) if workload.is_off() => None,
+            (Some(workload), _) if !workload.is_ready() => Some(workload.how_far()),
+            (_, Risk::Syncing(deployer)) => Some(sync_overwrite::describe_sync(&deployer)),
+            _ => return None,
+        };
+        Some(NotReady {
+            id: entry.id.clone(),
+            reason,
+        })
     };
+    let awaited = sleep.entries.iter().filter(|_| stuck::awaits_pods(sleep));
     // An entry that outlasts its wake is watched for a late zero.
     let is_in_doubt = |entry: &Entry| listing.lacks(entry) || index.get(&entry.id).is_some_and(|it| it.is_off());
     let is_all_up = still_off.is_empty() && !sleep.entries.iter().any(is_in_doubt);
@@ -138,7 +146,7 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, list
             .filter_map(warning)
             .take(NAMED)
             .collect(),
-        not_ready: named(sleep.entries.iter().filter(is_starting)),
+        not_ready: awaited.filter_map(not_ready).take(NAMED).collect(),
         // Savings that will end in another installation's ledger must not rise in this one, only to vanish.
         meters: if retention::reports_on(sleep, input) {
             meters(sleep)
@@ -153,13 +161,18 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, list
         ..Summary::default()
     };
     if sleep.phase != State::Asleep {
-        let awaited = record
-            .waits
-            .awaited
-            .iter()
-            .map(|it| Ref::new(Unit::of(&it.namespace).title(), &it.namespace));
+        let awaited = record.waits.awaited.iter().map(|it| NotReady {
+            id: Ref::new(Unit::of(&it.namespace).title(), &it.namespace),
+            reason: None,
+        });
         summary.not_ready.splice(..0, awaited.take(NAMED));
     }
+    // `status` has read the causes afresh, and may be ahead of the record.
+    let stuck = match listing.has_delays {
+        true => stuck::describe(sleep, &index, now),
+        false => sleep.stuck.clone(),
+    };
+    summary.add_problems(&stuck.map(Problem::CannotStart));
     summary.add_problems(&problems(sleep, &record.waits, policy, listing));
     if is_late && !still_off.is_empty() {
         summary.add_problems([&Problem::Overdue(still_off)]);
@@ -183,10 +196,6 @@ fn names(record: &Record, input: &PlanInput<'_>) -> Labels {
     names
 }
 
-fn named<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Ref> {
-    entries.take(NAMED).map(|entry| entry.id.clone()).collect()
-}
-
 /// Why the namespace is in its state: the reason for its goal, or what it waits for on the way there.
 pub(crate) fn reason(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent) -> Reason {
     let Groups { record, input, .. } = groups;
@@ -207,6 +216,8 @@ pub(crate) fn reason(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent) ->
         _ if intent.begins_sleep(sleep) && group.idle_after.is_some() && !group.was_told_to_sleep() => {
             Reason::MayBeIdle
         }
+        _ if intent.begins_sleep(sleep) => Reason::SleepIsDue(why.into()),
+        _ if intent.wakes() && sleep.phase == State::Asleep => Reason::WakeIsDue(why.into()),
         _ => why,
     }
 }

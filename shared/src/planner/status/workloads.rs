@@ -65,7 +65,7 @@ pub fn workloads(record: &Record, listing: &Workloads) -> Vec<WorkloadStatus> {
             id: workload.id.clone(),
             state,
             tier: waking.filter(|_| sleep.phase == State::Waking).map(|entry| entry.tier),
-            not_ready: is_starting.then(|| how_far(workload)),
+            not_ready: is_starting.then(|| workload.how_far()),
             by: (state == WorkloadState::LeftRunning && entry.is_some()).then(|| {
                 entry
                     .and_then(|entry| entry.blame.as_ref())
@@ -82,13 +82,6 @@ pub fn workloads(record: &Record, listing: &Workloads) -> Vec<WorkloadStatus> {
         }
     };
     listing.workloads.iter().map(describe).collect()
-}
-
-fn how_far(workload: &Workload) -> String {
-    match workload.ready_replicas < workload.replicas {
-        true => format!("{} of {} ready", workload.ready_replicas, workload.replicas),
-        false => "not ready yet".into(),
-    }
 }
 
 fn workload_state(
@@ -155,6 +148,7 @@ fn workload_state(
         Stage::Restored | Stage::Lingering if workload.reports_off => {
             (Awake, Some("unpaused, but its operator still reports it paused".into()))
         }
-        Stage::Restored | Stage::Lingering => (Awake, workload.why_not_ready()),
+        // While it is not ready, `how_far` has the cause.
+        Stage::Restored | Stage::Lingering => (Awake, workload.why_not_ready().filter(|_| workload.is_ready())),
     }
 }

@@ -100,7 +100,9 @@ impl Shop {
                 }
                 Read::Runs => reads.runs = Observed::Known(vec![]),
                 Read::Backends => reads.listing.backends = Observed::Known(vec![]),
-                Read::Minimums => reads.listing.has_minimums = true,
+                Read::Usage => reads.listing.is_measured = true,
+                Read::Verdicts => reads.listing.has_verdicts = true,
+                Read::Delays => reads.listing.has_delays = true,
                 other => panic!("{other:?}"),
             }
         };
@@ -136,7 +138,7 @@ fn a_plan_asks_only_for_the_reads_that_it_needs() {
         ("2027-01-04T12:00", vec![]),
         (
             "2027-01-04T20:00",
-            vec![everything, Read::Runs, Read::Backends, Read::Minimums],
+            vec![everything, Read::Runs, Read::Backends, Read::Usage],
         ),
         ("2027-01-04T20:01", vec![everything]),
         ("2027-01-05T12:00", vec![Read::Workloads(Reading::Recorded)]),

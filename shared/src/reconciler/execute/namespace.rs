@@ -11,8 +11,9 @@ use super::round::{End, Round, round};
 use crate::kubernetes::{Api, Failure};
 use crate::model::Command;
 use crate::model::status::problem::Problem;
+use crate::model::status::{Leftover, State};
 use crate::planner::goal::commands::{self, Refusals};
-use crate::planner::{Edit, Outcome, Purpose, Reading, Reads, Snapshot};
+use crate::planner::{Edit, Outcome, Purpose, Reading, Reads, Snapshot, status};
 use crate::reconciler::observe::cluster::observe_again;
 use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::Pass;
@@ -41,7 +42,10 @@ pub(crate) async fn execute(
 ) -> NamespaceOutcome {
     let pass = reader.pass;
     let api = pass.api.take_turn().await;
-    let earlier_sleep = snapshot.record().holds.manual_sleep.clone();
+    let before_the_sleep = commands
+        .iter()
+        .any(Command::is_sleep)
+        .then(|| Box::new(snapshot.record().clone()));
     let edit = if commands.is_empty() {
         Edit::Nothing
     } else {
@@ -64,10 +68,11 @@ pub(crate) async fn execute(
     if commands::has_accepted_a_sleep(commands, &refusals)
         && let Some(cause) = commands::why_sleep_failed(record, &done.last.problems, &done.last.reads.listing)
         && let Some(failed) = record.holds.manual_sleep.clone()
+        && let Some(before) = &before_the_sleep
     {
         let edit = Edit::WithdrawSleep {
             failed: &failed,
-            earlier: earlier_sleep.as_ref(),
+            before,
         };
         done = run_rounds(reader, &api, done.last.snapshot, Reads::default(), edit)
             .boxed()
@@ -78,7 +83,21 @@ pub(crate) async fn execute(
         }
     }
     pass.tell_progress(1, 0);
-    outcome(pass, done.last, refusals, done.changes)
+    let leftovers = api.await_in_turn(leftovers(reader, &done.last).boxed()).await;
+    let mut outcome = outcome(pass, done.last, refusals, done.changes);
+    outcome.summary.note_leftovers(&leftovers);
+    outcome
+}
+
+/// What still runs in a namespace that sleeps. One list of the pods' metadata serves the whole pass.
+async fn leftovers(reader: &Reader<'_>, Round { snapshot, reads, .. }: &Round) -> Vec<Leftover> {
+    let is_asleep = snapshot.is_namespace() && snapshot.record().sleep.phase == State::Asleep;
+    if !is_asleep || reads.reading < Reading::Everything {
+        return vec![];
+    }
+    let pods = reader.pods_of(snapshot).await;
+    pods.known()
+        .map_or(vec![], |pods| status::leftovers(pods, &reads.listing))
 }
 
 async fn run_rounds(reader: &Reader<'_>, api: &Api, snapshot: Snapshot, reads: Reads, edit: Edit<'_>) -> Rounds {

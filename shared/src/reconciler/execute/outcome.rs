@@ -1,8 +1,9 @@
 //! What a pass came to in one namespace.
 
-use crate::model::Command;
 use crate::model::asset::{AssetKind, Unit};
+use crate::model::status::problem::{Problem, Severity};
 use crate::model::status::{State, Summary};
+use crate::model::{Command, Time};
 use crate::planner::goal::commands::Refusals;
 use crate::planner::{Action, Outcome, Purpose, Reads, Snapshot, Verb};
 
@@ -63,14 +64,21 @@ impl NamespaceOutcome {
     }
 
     /// Whether the run should come back to it in another pass. `until_ready` when someone waits for its wake.
-    pub(crate) fn is_open(&self, purpose: Purpose, until_ready: bool, has_a_record: bool) -> bool {
+    pub(crate) fn is_open(&self, purpose: Purpose, until_ready: bool, has_a_record: bool, now: Time) -> bool {
         let record = self.snapshot.record();
+        let has_an_alarm = self.summary.problem_of(Severity::Alarm).is_some();
+        // The run of a command ends before a slow wake does. So the ticks follow that wake too, and whoever asked for
+        // it hears of a crash loop within seconds.
+        let is_awaited = purpose == Purpose::Tick && record.holds.placed.values().any(|hold| now < hold.until);
         match self.remainder {
             _ if purpose == Purpose::Release => has_a_record,
             Remainder::AnotherLook | Remainder::Unfinished if purpose == Purpose::Leave => record.must_restore(),
             Remainder::Hanging => false,
-            Remainder::AnotherLook => true,
-            Remainder::Nothing | Remainder::Unfinished => until_ready && record.has_a_group(State::Waking),
+            // Whoever gave the command is told now. The ticks go on with the later tiers.
+            Remainder::AnotherLook => purpose != Purpose::Command || !self.summary.has_problem(Problem::CANNOT_START),
+            Remainder::Nothing | Remainder::Unfinished => {
+                (until_ready || is_awaited) && record.has_a_group(State::Waking) && !has_an_alarm
+            }
         }
     }
 

@@ -8,8 +8,8 @@ use tokio::time::{Instant, timeout};
 
 use super::writes::send_writes;
 use crate::kubernetes::{Api, ApiError, Failure, REQUEST_DEADLINE, SLOW_REQUEST_TIMEOUT};
-use crate::model::Event;
 use crate::model::status::problem::Problem;
+use crate::model::{Event, EventKind};
 use crate::planner::cluster::context::Moment;
 use crate::planner::goal::commands::Refusals;
 use crate::planner::{self, Action, Edit, Outcome, Plan, Reads, Snapshot};
@@ -185,13 +185,19 @@ pub(crate) async fn round(
         .flat_map(|it| &it.events)
         .map(|it| it.event.id.clone())
         .collect();
+    let had_an_alarm = snapshot
+        .record()
+        .sleeps()
+        .any(|sleep| sleep.was_stuck || sleep.trouble.is_some());
     let mut round = Round::ended(snapshot.with_stored(planned), reads, End::Finished);
     round.refusals = Some(refusals);
     round.problems.extend(blocked.map(Problem::SleepBlocked));
     round.waiting = waiting;
     results.extend(send_writes(pass, &leased_api, actions, round.snapshot.record()).await);
     round.results = results;
-    finish(pass, api, round, &known).await
+    // `Ready` is worth a write only as an all-clear.
+    let is_news = |event: &Event| !known.contains(&event.id) && (had_an_alarm || event.what != EventKind::Ready);
+    finish(pass, api, round, is_news).await
 }
 
 /// `pause` and `release` write the pause and then read the records. A sleep writes its record and then reads the
@@ -240,17 +246,14 @@ async fn take_back(pass: &Pass<'_>, mut round: Round, planned: Stored<Record>, c
 }
 
 /// Stores the outcomes, which ends the lease, and shows what is new in `kubectl get events`.
-async fn finish(pass: &Pass<'_>, api: &Api, mut round: Round, known_events: &[String]) -> Round {
+async fn finish(pass: &Pass<'_>, api: &Api, mut round: Round, is_news: impl Fn(&Event) -> bool) -> Round {
     let mut settled = Record {
         lease: None,
         ..round.snapshot.record().clone()
     };
     planner::settle(&mut settled, &round.results, pass.now());
     let events = settled.events.iter().map(|pending| &pending.event);
-    let news: Vec<Event> = events
-        .filter(|event| !known_events.contains(&event.id))
-        .cloned()
-        .collect();
+    let news: Vec<Event> = events.filter(|event| is_news(event)).cloned().collect();
     round
         .problems
         .extend(planner::problems_beyond_the_record(&settled, &round.results));

@@ -12,7 +12,7 @@ use crate::config::Scope;
 use crate::kubernetes::{Api, ApiError, Failure, MOST_NAMESPACES, StoredState};
 use crate::model::asset::Unit;
 use crate::model::observed::Observed;
-use crate::model::status::Heartbeat;
+use crate::model::status::{Heartbeat, Stray};
 use crate::model::{Command, Namespace, Time};
 use crate::planner::cluster::context::{Calls, Moment};
 use crate::planner::cluster::installations::why_it_is_a_guest;
@@ -32,7 +32,7 @@ pub(crate) struct ClusterView {
     pub cluster_state: ClusterState,
 
     /// Namespaces that are not managed, though they have a key of ClusterNap's, each with what is wrong.
-    pub strays: Vec<(Namespace, String)>,
+    pub strays: Vec<(Namespace, Stray)>,
     /// As it is stored, if `cluster_state.is_whole`.
     pub installations: Stored<Installations>,
     /// The reads of AWS that failed.
@@ -61,7 +61,11 @@ pub(crate) async fn observe(
     }
     for Snapshot { namespace, policy, .. } in &view.snapshots {
         if let (Scope::Unmanaged, Some(warning)) = (&policy.scope, &policy.warning) {
-            view.strays.push((namespace.clone(), warning.clone()));
+            let stray = Stray {
+                name: namespace.name.clone(),
+                message: warning.clone(),
+            };
+            view.strays.push((namespace.clone(), stray));
         }
     }
     select(&pass.context(), &mut view.snapshots, only, commands);

@@ -6,6 +6,7 @@ use super::reader::Reader;
 use crate::model::Time;
 use crate::planner::holds::cronjobs;
 use crate::planner::{Read, Reads, Snapshot};
+use crate::reconciler::queries::doctor::note_verdicts;
 
 impl Reader<'_> {
     /// Calls a function of the planner until it has all the reads that it needs, and returns its decision.
@@ -39,7 +40,9 @@ impl Reader<'_> {
             Read::Runs => reads.runs = self.running_jobs(snapshot).await,
             Read::Pods => reads.pods = self.pods_left(snapshot).await,
             Read::Backends => reads.listing.backends = self.backends(snapshot).await,
-            Read::Minimums => self.note_minimums(snapshot, &mut reads.listing).await,
+            Read::Usage => drop(self.measure(snapshot, &mut reads.listing).await),
+            Read::Verdicts => note_verdicts(self, snapshot, &mut reads.listing).await,
+            Read::Delays => self.whole_pods.note_delays(snapshot, &mut reads.listing).await,
         }
     }
 }

@@ -4,4 +4,5 @@ mod assets;
 pub(crate) mod cluster;
 mod fetch;
 pub(crate) mod fresh;
+mod pods;
 pub(crate) mod reader;

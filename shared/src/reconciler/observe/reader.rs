@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::fresh::Fresh;
+use super::pods::PodReader;
 use crate::gitops::GitOps;
 use crate::kubernetes::prometheus::TrafficError;
 use crate::kubernetes::{ApiError, ApiGroups, WebhookServices};
@@ -47,6 +48,7 @@ struct KindList {
 /// Reads what plans need from a cluster. A read that several namespaces need is made once.
 pub(crate) struct Reader<'a> {
     pub pass: &'a Pass<'a>,
+    pub whole_pods: PodReader<'a>,
     /// The namespaces of this pass.
     namespaces: Vec<String>,
     /// The namespaces whose pods the databases of those wait for.
@@ -71,13 +73,12 @@ impl<'a> Reader<'a> {
             it.policy.idle_after.is_some()
                 && activity::needs_requests(it.record(), &it.input(pass.now()), &it.intent(pass.now()))
         };
+        let namespaces = snapshots.iter().filter(|it| it.is_namespace());
+        let namespaces: Vec<String> = namespaces.map(|it| it.name().into()).collect();
         Self {
             pass,
-            namespaces: snapshots
-                .iter()
-                .filter(|it| it.is_namespace())
-                .map(|it| it.name().into())
-                .collect(),
+            whole_pods: PodReader::new(&pass.api, namespaces.clone()),
+            namespaces,
             dependents: snapshots
                 .iter()
                 .flat_map(|it| it.record().sleeps())
@@ -174,13 +175,13 @@ impl<'a> Reader<'a> {
             .await
     }
 
-    /// The HPAs decide only what a sleep is credited with here, so one list serves the whole pass.
-    pub(crate) async fn note_minimums(&self, snapshot: &Snapshot, listing: &mut Workloads) {
-        let all = self.hpas().await.as_ref().ok();
-        sleep_settings::note_minimums(
-            listing,
-            all.map(|all| all.get(snapshot.name()).map_or(&[][..], Vec::as_slice)),
-        );
+    /// Gives the workloads all that decides what their sleep is worth. Returns why their pods cannot be listed, if so.
+    pub(crate) async fn measure(&self, snapshot: &Snapshot, listing: &mut Workloads) -> Option<ApiError> {
+        // The HPAs decide only what a sleep is credited with here, so one list serves the whole pass.
+        let (hpas, failure) = futures::join!(self.hpas(), self.whole_pods.measure(snapshot, listing));
+        let own = hpas.as_ref().ok().map(|all| all.get(snapshot.name()));
+        sleep_settings::note_minimums(listing, own.map(|own| own.map_or(&[][..], Vec::as_slice)));
+        failure
     }
 
     pub(crate) async fn hpas(&self) -> &Result<HashMap<String, Vec<Value>>, ApiError> {
@@ -330,6 +331,13 @@ impl<'a> Reader<'a> {
             self.pass.api.pods(&namespaces).boxed().await
         };
         self.pods.get(since, list).await
+    }
+
+    /// The metadata of one namespace's pods.
+    pub(crate) async fn pods_of(&self, snapshot: &Snapshot) -> Observed<Vec<LivePod>> {
+        let own = |pods: &HashMap<String, Vec<LivePod>>| pods.get(snapshot.name()).cloned().unwrap_or_default();
+        let all = self.pods(snapshot.cluster_state.moment).await;
+        all.as_ref().as_ref().map(own).into()
     }
 
     /// The pods that the next tier of a namespace's sleep may have to wait for.

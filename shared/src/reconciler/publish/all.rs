@@ -11,11 +11,13 @@ use super::renames::take_over_meters;
 use super::status_rows::{Refresh, forget_unmanaged, post_statuses};
 use super::{heartbeat, maintenance};
 use crate::ledger::{Ledger, LedgerError, StatusRow};
-use crate::model::status::Summary;
+use crate::model::status::{Stray, Summary};
 use crate::planner::ClusterState;
 use crate::reconciler::execute::outcome::NamespaceOutcome;
 use crate::reconciler::observe::reader::Reader;
 
+/// Every page reads the heartbeat, so it names no more than these. `doctor` lists them all.
+const MOST_STRAYS: usize = 20;
 const INVENTORY_EVERY: TimeDelta = TimeDelta::hours(1);
 
 /// How much of the cluster a pass has looked at.
@@ -41,6 +43,7 @@ pub(crate) async fn publish(
     ledger: &Ledger,
     cluster_state: &ClusterState,
     outcomes: &[NamespaceOutcome],
+    mut strays: Vec<Stray>,
     coverage: Coverage,
 ) -> Result<Published, LedgerError> {
     let pass = reader.pass;
@@ -59,7 +62,7 @@ pub(crate) async fn publish(
     take_over_meters(ledger, cluster, outcomes, &stored_rows).await?;
     let refresh = match coverage {
         _ if is_hourly => Refresh::All,
-        Coverage::Tick => Refresh::ChangedOrReverted,
+        Coverage::Tick => Refresh::ChangedOrFaulty,
         Coverage::SomeNamespaces | Coverage::AllNamespaces => Refresh::Changed,
     };
     let summaries = post_statuses(reader, ledger, outcomes, &stored_rows, refresh).await?;
@@ -89,6 +92,8 @@ pub(crate) async fn publish(
             .await?;
         warnings.extend(warning);
         heartbeat = heartbeat::after_tick(pass, ledger, watched, cluster_state, outcomes).await?;
+        strays.truncate(MOST_STRAYS);
+        heartbeat.strays = strays;
     }
     if is_hourly {
         warnings.extend(

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 
-use super::status_rows::at_once;
+use super::writes::at_once;
 use crate::config::Config;
 use crate::ledger::{Ledger, LedgerError};
 use crate::model::Event;

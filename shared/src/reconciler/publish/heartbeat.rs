@@ -66,6 +66,11 @@ pub(crate) async fn after_tick(
                 .await?;
         }
     }
+    if let Some((key, alarm)) = outage(&before) {
+        ledger
+            .enqueue_new(notices::cluster_is_back(pass.env.config, cluster, &key, alarm, now))
+            .await?;
+    }
     let sleeping = outcomes
         .iter()
         .filter(|outcome| outcome.snapshot.record().must_restore())
@@ -94,18 +99,26 @@ pub(crate) async fn note_failed_tick(
         removed: false,
         ..before
     };
-    if heartbeat.failed_ticks >= UNREACHABLE_AFTER_TICKS {
-        let message = format!("the cluster cannot be reached, so nothing in it sleeps or wakes: {error}");
-        let outage = format!("unreachable/{:?}", heartbeat.seen);
+    if let Some((key, message)) = outage(&heartbeat) {
         ledger
             .enqueue_new(notices::cluster_trouble(
                 env.config,
                 cluster,
-                &outage,
+                &key,
                 message,
                 env.clock.now(),
             ))
             .await?;
     }
     ledger.put_heartbeat(&heartbeat).await
+}
+
+/// The key and the message of the alarm for a cluster whose last ticks have failed.
+fn outage(heartbeat: &Heartbeat) -> Option<(String, String)> {
+    let error = heartbeat
+        .error
+        .as_ref()
+        .filter(|_| heartbeat.failed_ticks >= UNREACHABLE_AFTER_TICKS)?;
+    let message = format!("the cluster cannot be reached, so nothing in it sleeps or wakes: {error}");
+    Some((format!("unreachable/{:?}", heartbeat.seen), message))
 }

@@ -9,3 +9,4 @@ pub(crate) mod node_rows;
 pub(crate) mod renames;
 pub(crate) mod status_rows;
 pub(crate) mod tracker;
+mod writes;

@@ -3,18 +3,21 @@
 use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::FutureExt;
 use serde::Serialize;
 
+use super::event_rows::events_to_take;
+use super::writes::at_once;
 use crate::kubernetes::ApiError;
 use crate::ledger::{Ledger, LedgerError, StatusRow};
-use crate::model::EventKind;
 use crate::model::observed::Observed;
 use crate::model::route::{Exposure, Route};
 use crate::model::status::advice::Advice;
 use crate::model::status::problem::{Problem, Severity};
 use crate::model::status::{Detail, State, Summary};
 use crate::model::text::{fingerprint, some_of};
+use crate::model::{EventKind, Resources};
+use crate::planner::status::ignored_keys::ignored_keys;
 use crate::planner::{self, notices, retention};
 use crate::reconciler::execute::outcome::NamespaceOutcome;
 use crate::reconciler::observe::reader::Reader;
@@ -22,20 +25,15 @@ use crate::reconciler::queries::doctor::examine_namespace;
 use crate::reconciler::queries::inventory::{Inventory, take_inventory};
 use crate::savings::requests;
 
-const WRITES_AT_ONCE: usize = 16;
 /// A workload that stays off for longer than this after its count was lost is taken to be meant that way.
 const LOST_COUNTS_LIFE: TimeDelta = TimeDelta::days(7);
-
-pub(crate) async fn at_once<T>(work: Vec<impl Future<Output = Result<T, LedgerError>>>) -> Result<Vec<T>, LedgerError> {
-    stream::iter(work).buffer_unordered(WRITES_AT_ONCE).try_collect().await
-}
 
 /// Which namespaces get their workloads and advice read afresh.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Refresh {
     Changed,
     /// And those whose sleep GitOps would undo, so that a fix shows at once.
-    ChangedOrReverted,
+    ChangedOrFaulty,
     All,
 }
 
@@ -44,6 +42,8 @@ struct Subject<'a> {
     outcome: &'a NamespaceOutcome,
     before: Option<&'a StatusRow>,
     wants_advice: bool,
+    /// Its pods are to be measured. They are large, so that is done hourly, and when a sleep or a dry run begins.
+    wants_requests: bool,
 }
 
 impl<'a> Subject<'a> {
@@ -54,14 +54,23 @@ impl<'a> Subject<'a> {
                 before.summary.problem_of(Severity::Error).is_some() && before.summary.state == State::Awake;
             was_cut_short || before.summary.metadata.uid != outcome.snapshot.namespace.uid
         });
+        let summary = &outcome.summary;
         let awaits_a_fix =
-            refresh == Refresh::ChangedOrReverted && before.is_some_and(|it| !it.summary.will_be_reverted.is_empty());
-        let wants_advice =
-            refresh == Refresh::All || awaits_a_fix || outcome.reads.listing.gitops.is_some() || is_incomplete;
+            refresh == Refresh::ChangedOrFaulty && before.is_some_and(|it| !it.summary.will_be_reverted.is_empty());
+        let has_other_hours = before.is_some_and(|before| before.summary.schedule != summary.schedule);
+        let wants_advice = refresh == Refresh::All
+            || awaits_a_fix
+            || has_other_hours
+            || outcome.reads.listing.gitops.is_some()
+            || is_incomplete;
+        let has_begun_to_save = outcome.changes.turned_off > 0 || outcome.reads.listing.is_measured;
+        let is_unmeasured = before.is_none_or(|before| before.summary.requests.is_none());
         Self {
             outcome,
             before,
             wants_advice,
+            wants_requests: summary.asset.is_none()
+                && (refresh == Refresh::All || has_begun_to_save || is_incomplete || is_unmeasured),
         }
     }
 
@@ -76,7 +85,12 @@ impl<'a> Subject<'a> {
         });
         let sleeps = summary.state == State::Asleep || self.outcome.snapshot.record().must_restore();
         let is_starting = !summary.not_ready.is_empty() || summary.has_problem(Problem::TROUBLE);
-        self.wants_advice || has_changed || is_starting || self.outcome.changes.turned_on > 0 || sleeps
+        // Only the workloads show whether a key that had no effect is still there.
+        let had_a_bad_key = self
+            .before
+            .is_some_and(|it| it.summary.has_problem(Problem::BAD_ANNOTATION));
+        let is_wanted = self.wants_advice || self.wants_requests || had_a_bad_key;
+        is_wanted || has_changed || is_starting || self.outcome.changes.turned_on > 0 || sleeps
     }
 
     /// Whether the record may not be the one that the ledger last heard of.
@@ -166,8 +180,9 @@ async fn post(
     }
     if let Some(inventory) = inventory {
         summary.add_problems(&lost_counts(ledger, subject, inventory, now).await?);
-        if summary.asset.is_none() && (inventory.listing.unreadable.is_empty() || summary.requests.is_none()) {
-            summary.requests = Some(requests::total(outcome.snapshot.record(), &inventory.listing.workloads));
+        summary.add_problems(&ignored_keys(&inventory.listing, &outcome.snapshot.policy));
+        if subject.wants_requests {
+            summary.requests = requests_by_day(reader, subject, inventory).await.or(summary.requests);
         }
     }
     let reports_on_it = retention::reports_on(&outcome.snapshot.record().sleep, &outcome.snapshot.input(now));
@@ -175,7 +190,17 @@ async fn post(
     ledger
         .enqueue_new(notices::new_problems(config, &summary, earlier, reports_on_it, now))
         .await?;
+    let raised = before.and_then(|before| before.alarm.clone());
+    let mut alarm = notices::alarm(&summary, raised, &events_to_take(pass, &outcome.snapshot), now);
+    if let Some(all_clear) = alarm
+        .as_ref()
+        .and_then(|it| notices::all_clear(config, &summary, it, now))
+    {
+        ledger.enqueue_new(all_clear).await?;
+        alarm = None;
+    }
     let mut next = StatusRow {
+        alarm,
         summary,
         as_of: before.map_or(as_of, |before| before.as_of),
         detail: before.map(|before| before.detail.clone()).unwrap_or_default(),
@@ -195,7 +220,8 @@ async fn post(
         if subject.wants_advice {
             let advice = post_advice(reader, ledger, subject, inventory).await?;
             next.advice = digest(&advice);
-            next.summary.will_be_reverted = planner::status::will_be_reverted(&next.summary, &advice, now);
+            let sleepers = planner::status::ever_sleeping(&inventory.listing, &outcome.snapshot.policy, now);
+            next.summary.will_be_reverted = planner::status::will_be_reverted(&next.summary, &advice, &sleepers, now);
         }
     }
     if let Some(at) = notices::heads_up_due(config, &next.summary, next.heads_up, now) {
@@ -211,6 +237,16 @@ async fn post(
         ledger.put_status(&next).await?;
     }
     Ok(next.summary)
+}
+
+/// Returns `None` after a failed read, if there is an earlier figure to keep.
+async fn requests_by_day(reader: &Reader<'_>, subject: &Subject<'_>, inventory: &Inventory<'_>) -> Option<Resources> {
+    let snapshot = &subject.outcome.snapshot;
+    let mut listing = inventory.listing.clone().into_owned();
+    let is_measured = listing.is_measured || reader.measure(snapshot, &mut listing).boxed().await.is_none();
+    requests::as_by_day(snapshot.record(), &mut listing);
+    let is_first = subject.before.is_none_or(|before| before.summary.requests.is_none());
+    (is_first || (is_measured && listing.unreadable.is_empty())).then(|| requests::total(&listing))
 }
 
 /// Why a visit may not find the namespace. While it is awake, a controller may still be taking up a new Ingress.

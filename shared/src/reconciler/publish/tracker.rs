@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use chrono::TimeDelta;
 
 use super::heartbeat::note_failed_tick;
-use super::status_rows::at_once;
+use super::writes::at_once;
 use crate::commands::dispatch::{Delivery, Invocation};
 use crate::ledger::{Ledger, LedgerError};
 use crate::model::command::{Progress, TrackedCommand, new_id};
-use crate::model::notice::Reply;
-use crate::model::{Command, Notice, Sentence, Time, Topic};
+use crate::model::{Command, Sentence};
 use crate::planner::goal::commands::Refusals;
-use crate::planner::progress::{is_news, progress_of_applied, progress_of_known};
+use crate::planner::progress::{is_news, progress_of_applied, progress_of_known, replies};
 use crate::reconciler::pass::Environment;
 use crate::reconciler::run::report::RunReport;
 
@@ -37,8 +36,8 @@ impl Tracker<'_> {
                 None => progress_of_applied(command, &report.cluster, summary_for(command, report), now),
             };
             TrackedCommand {
-                command: command.clone(),
-                progress,
+                namespace_is_unknown: report.namespace_is_unknown && refusal.is_some(),
+                ..TrackedCommand::new(command, progress)
             }
         };
         let own: Vec<TrackedCommand> = commands.iter().zip(refusals).map(request).collect();
@@ -126,6 +125,8 @@ impl Tracker<'_> {
         let names = updates
             .iter()
             .filter_map(|it| Some((&it.command.by, it.command.name.as_ref()?)));
+        // Where Slack gave no name, the ID stands in for it, and must not replace a name that is known.
+        let names = names.filter(|(id, name)| id != name);
         at_once(
             BTreeMap::from_iter(names)
                 .into_iter()
@@ -156,37 +157,4 @@ enum Outbox {
 fn summary_for<'a>(command: &Command, report: &'a RunReport) -> Option<&'a crate::model::status::Summary> {
     let name = command.kind.namespace()?;
     report.summaries().find(|summary| summary.name == name)
-}
-
-/// What to tell the people whose requests have `changed`. Commands that were given together get one reply, once they
-/// have all ended, because a `response_url` takes only five.
-fn replies(cluster: &str, changed: &[TrackedCommand], all: &[TrackedCommand], now: Time) -> Vec<Notice> {
-    let key = |request: &TrackedCommand| request.command.batch().unwrap_or(&request.command.id).to_string();
-    let outcome = |request: &TrackedCommand| match &request.progress {
-        Progress::Done(_) | Progress::Failed(_) => Some(request.progress.clone()),
-        Progress::Pending | Progress::Waking => None,
-    };
-    let batches: BTreeMap<String, &Command> = changed.iter().map(|it| (key(it), &it.command)).collect();
-    let reply = |(batch, command): (String, &Command)| {
-        let to = command.reply_to.clone()?;
-        let together = all.iter().filter(|request| key(request) == batch);
-        let text = Reply::Outcomes(together.map(outcome).collect::<Option<_>>()?);
-        Some(Notice {
-            id: Notice::reply_id(cluster, &batch),
-            at: now,
-            to,
-            cluster: cluster.into(),
-            namespace: None,
-            topic: match command.clusters.is_empty() {
-                true => Topic::Reply(text),
-                false => Topic::PartOfReply {
-                    text,
-                    batch,
-                    clusters: command.clusters.clone(),
-                    issued: command.issued,
-                },
-            },
-        })
-    };
-    batches.into_iter().filter_map(reply).collect()
 }

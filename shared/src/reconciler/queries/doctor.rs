@@ -8,6 +8,7 @@ use crate::gitops::ARGOCD_PROJECTS;
 use crate::gitops::doctor::{self, Examination, Finding, Report, Severity};
 use crate::model::Workload;
 use crate::model::observed::Observed;
+use crate::planner::input::verdicts;
 use crate::planner::{ClusterState, Snapshot, Workloads};
 use crate::reconciler::observe::reader::Reader;
 
@@ -39,6 +40,13 @@ pub(crate) async fn examine_namespace(
         now: reader.pass.now(),
     };
     doctor::examine(&examination)
+}
+
+/// Marks the workloads whose sleep GitOps would undo, for a dry run and for the forecast alike.
+pub(crate) async fn note_verdicts(reader: &Reader<'_>, snapshot: &Snapshot, listing: &mut Workloads) {
+    let report = examine_namespace(reader, snapshot, listing, &Surroundings::default()).await;
+    let gitops = reader.gitops(snapshot.cluster_state.moment).await;
+    verdicts::note_verdicts(listing, &report.workloads, &gitops);
 }
 
 fn finding(reader: &Reader<'_>, code: &'static str, severity: Severity, message: &str) -> Finding {

@@ -18,7 +18,7 @@ use crate::gitops::doctor::{self, Finding, Severity};
 use crate::model::command::selection::Selection;
 use crate::model::kind::{Runs, Traits};
 use crate::model::status::problem::Problem;
-use crate::model::status::{NamespaceStatus, State, WorkloadState, WorkloadStatus};
+use crate::model::status::{NamespaceStatus, State, Stray, Summary, WorkloadState, WorkloadStatus};
 use crate::model::{Namespace, Time, Workload};
 use crate::planner::goal::group::Group;
 use crate::planner::groups::Groups;
@@ -28,7 +28,7 @@ use crate::reconciler::observe::cluster::{ClusterView, observe, observe_unmanage
 use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::{Environment, Pass, When};
 use crate::savings::forecast::Outlook;
-use crate::savings::nodes::NodeReport;
+use crate::savings::nodes::{Depth, NodeReport};
 use crate::schedule::{Timetable, Zone};
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -57,6 +57,18 @@ pub struct Preview {
     pub skipped: Vec<WorkloadStatus>,
 }
 
+/// What `status` found in one cluster.
+pub struct ClusterStatus {
+    /// Its managed namespaces.
+    pub namespaces: Vec<NamespaceStatus>,
+    /// The namespaces that were meant to be opted in, and are not.
+    pub strays: Vec<Stray>,
+    /// Who paused it, if anyone has.
+    pub paused_by: Option<String>,
+    /// No run has left a record or its installation's name in it.
+    pub is_untouched: bool,
+}
+
 /// Answers questions about a cluster, and writes nothing to it.
 pub struct Inspector<'a> {
     env: Environment<'a>,
@@ -83,6 +95,8 @@ impl<'a> Inspector<'a> {
         let mut view = observe_all(pass).await?;
         view.snapshots
             .retain(|it| it.is_shown() && self.selection.matches(&pass.cluster.name, &it.namespace));
+        view.strays
+            .retain(|(namespace, _)| self.selection.matches(&pass.cluster.name, namespace));
         Ok(view)
     }
 
@@ -149,33 +163,40 @@ impl<'a> Inspector<'a> {
         Ok(week)
     }
 
-    /// With who paused the cluster, if anyone has.
-    pub async fn status(&self, cluster: &'a Cluster) -> Result<(Vec<NamespaceStatus>, Option<String>), QueryError> {
+    /// What is so in a cluster.
+    pub async fn status(&self, cluster: &'a Cluster) -> Result<ClusterStatus, QueryError> {
         let pass = self.pass(cluster);
-        let ClusterView {
-            snapshots,
-            cluster_state,
-            ..
-        } = self.observe_managed(&pass).await?;
-        let reader = Reader::new(&pass, &snapshots);
-        let inventories = read_everything(&reader, &snapshots).await;
-        let mut statuses = Vec::new();
-        for (snapshot, mut inventory) in snapshots.into_iter().zip(inventories) {
-            let mut reads = Reads::of(inventory.listing.into_owned(), Reading::Everything);
-            let record = reader
-                .decide(&snapshot, &mut reads, |reads, now| {
-                    record_as_seen(&snapshot, reads, now)
-                })
-                .await;
-            inventory.listing = std::borrow::Cow::Owned(reads.listing);
-            let detail = Some(inventory.detail(&record));
-            let summary = snapshot.summary(&pass.context(), &record, &inventory.listing, &inventory.problems());
-            statuses.push(NamespaceStatus { summary, detail });
+        let view = self.observe_managed(&pass).await?;
+        let pause = &view.cluster_state.pause;
+        let mut status = ClusterStatus {
+            namespaces: vec![],
+            strays: view.strays.into_iter().map(|(_, stray)| stray).collect(),
+            paused_by: pause.paused.then(|| pause.by.clone()),
+            is_untouched: view.installations.version.is_none()
+                && view.snapshots.iter().all(|it| it.stored.version.is_none()),
+        };
+        let reader = Reader::new(&pass, &view.snapshots);
+        let inventories = read_everything(&reader, &view.snapshots).await;
+        for (snapshot, inventory) in view.snapshots.iter().zip(inventories) {
+            status.namespaces.push(status_of(&reader, snapshot, inventory).await);
         }
-        Ok((
-            statuses,
-            cluster_state.pause.paused.then(|| cluster_state.pause.by.clone()),
-        ))
+        Ok(status)
+    }
+
+    /// One namespace at a glance. If nothing in it sleeps or wakes, its workloads are not read.
+    pub async fn summary(&self, cluster: &'a Cluster, name: &str) -> Result<Summary, QueryError> {
+        let pass = self.pass(cluster);
+        let mut snapshots = require_namespaces(observe(&pass, Some(&[name.into()]), &[]).await?)?.snapshots;
+        snapshots.retain(|it| it.name() == name && it.is_shown());
+        let snapshot = snapshots
+            .first()
+            .ok_or_else(|| QueryError::NoSuchNamespace(name.into()))?;
+        if snapshot.record().is_at_rest() {
+            return Ok(snapshot.summary(&pass.context(), snapshot.record(), &Workloads::default(), &[]));
+        }
+        let reader = Reader::new(&pass, &snapshots);
+        let inventory = read_everything(&reader, &snapshots).await.swap_remove(0);
+        Ok(status_of(&reader, snapshot, inventory).await.summary)
     }
 
     /// What a run would do at that time, or now.
@@ -199,7 +220,7 @@ impl<'a> Inspector<'a> {
     pub async fn outlook(&self, cluster: &'a Cluster, trial: Option<&Timetable>) -> Result<Outlook, QueryError> {
         let pass = self.pass(cluster);
         let view = require_namespaces(observe_unmanaged_too(&pass).await?)?;
-        Ok(forecast_of(&pass, view.snapshots, trial).await)
+        Ok(forecast_of(&pass, view.snapshots, &self.selection, trial).await)
     }
 
     /// The nodes that are up now, and what holds each.
@@ -212,7 +233,7 @@ impl<'a> Inspector<'a> {
             .count();
         let nodes = pass.api.nodes().await?;
         let quotes = quotes_for(&pass, &nodes, &[], &Default::default()).await;
-        node_report(&Reader::new(&pass, &[]), nodes, &quotes, asleep).await
+        node_report(&Reader::new(&pass, &[]), nodes, &quotes, Depth { scheduled: 0, asleep }).await
     }
 
     /// Examines the managed namespaces of a live cluster.
@@ -254,14 +275,10 @@ impl<'a> Inspector<'a> {
                 format!("{}: {warning}", cluster.name),
             ));
         }
-        for (namespace, warning) in strays
-            .iter()
-            .filter(|(it, _)| self.selection.matches(&cluster.name, it))
-        {
-            let message = format!("{} is not opted in: {warning}", namespace.name);
+        for (_, stray) in strays {
             report
                 .findings
-                .push(Finding::new("ignored-key", Severity::Warning, message));
+                .push(Finding::new("ignored-key", Severity::Warning, stray.to_string()));
         }
         if snapshots.is_empty() && self.selection.is_everything() {
             let message = format!(
@@ -309,6 +326,27 @@ async fn read_everything(reader: &Reader<'_>, snapshots: &[Snapshot]) -> Vec<Inv
     static NOTHING_YET: std::sync::LazyLock<Reads> = std::sync::LazyLock::new(Reads::default);
     let unread: Vec<(&Snapshot, &Reads)> = snapshots.iter().map(|snapshot| (snapshot, &*NOTHING_YET)).collect();
     take_inventory(reader, &unread).await
+}
+
+/// A namespace's status as the next tick will find it.
+async fn status_of(reader: &Reader<'_>, snapshot: &Snapshot, mut inventory: Inventory<'_>) -> NamespaceStatus {
+    let mut reads = Reads::of(inventory.listing.into_owned(), Reading::Everything);
+    let record = reader
+        .decide(snapshot, &mut reads, |reads, now| record_as_seen(snapshot, reads, now))
+        .await;
+    inventory.listing = std::borrow::Cow::Owned(reads.listing);
+    let detail = inventory.detail(&record);
+    let mut summary = snapshot.summary(
+        &reader.pass.context(),
+        &record,
+        &inventory.listing,
+        &inventory.problems(),
+    );
+    summary.note_leftovers(&detail.still_running);
+    NamespaceStatus {
+        summary,
+        detail: Some(detail),
+    }
 }
 
 async fn preview(reader: &Reader<'_>, mut snapshot: Snapshot, listing: Workloads) -> Preview {

@@ -3,19 +3,15 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use chrono::TimeDelta;
 use futures::FutureExt;
 
 use crate::model::observed::Observed;
 use crate::model::status::problem::Problem;
 use crate::model::status::{Detail, State};
-use crate::model::workload::pod::{LivePod, Unready};
+use crate::model::workload::pod::LivePod;
 use crate::planner::{self, Reading, Reads, Snapshot, Workloads};
 use crate::reconciler::observe::reader::Reader;
-use crate::record::{Entry, Record, Stage};
-
-/// Whole pods are large, so they are not read for a workload that starts within this.
-const QUICK_START: TimeDelta = TimeDelta::seconds(5);
+use crate::record::Record;
 
 /// All the workloads of one namespace, and what else runs in it.
 pub(crate) struct Inventory<'a> {
@@ -24,22 +20,13 @@ pub(crate) struct Inventory<'a> {
     pub pods: Observed<Vec<LivePod>>,
     /// The same. An older role may not read them, which `doctor` says.
     pub load_balancers: Observed<Vec<String>>,
-    /// Read only where a wake is slow. Without them it says only how many are ready.
-    pub unready_pods: Vec<Unready>,
 }
 
 impl Inventory<'_> {
     pub(crate) fn detail(&self, record: &Record) -> Detail {
-        let mut workloads = planner::status::workloads(record, &self.listing);
-        for workload in &mut workloads {
-            if let Some(words) = &mut workload.not_ready
-                && let Some(pod) = self.unready_pods.iter().find(|pod| pod.belongs_to(&workload.id))
-            {
-                *words += &format!(": {}", pod.reason);
-            }
-        }
+        let workloads = planner::status::workloads(record, &self.listing);
         let mut still_running = match &self.pods {
-            Observed::Known(pods) => planner::status::leftovers(pods, &workloads),
+            Observed::Known(pods) => planner::status::leftovers(pods, &self.listing),
             Observed::NotRead | Observed::Failed(_) => vec![],
         };
         if let Observed::Known(names) = &self.load_balancers {
@@ -97,10 +84,10 @@ pub(crate) async fn take_inventory<'a>(
         .map(|(it, _)| it.name())
         .collect();
     let api = &reader.pass.api;
-    let (mut pods, mut load_balancers) = if sleeping.is_empty() {
-        (Ok(HashMap::new()), Ok(HashMap::new()))
+    let mut load_balancers = if sleeping.is_empty() {
+        Ok(HashMap::new())
     } else {
-        futures::join!(api.pods(&sleeping), api.load_balancers(&sleeping))
+        api.load_balancers(&sleeping).await
     };
     let mut inventories = Vec::new();
     for (snapshot, reads) in namespaces {
@@ -113,10 +100,10 @@ pub(crate) async fn take_inventory<'a>(
         if listing.backends.is_unread() && !is_asleep(snapshot) && snapshot.record().sleep.deferral.is_none() {
             listing.to_mut().backends = reader.backends(snapshot).await;
         }
-        let pods = match &mut pods {
-            _ if !is_asleep(snapshot) => Observed::NotRead,
-            Ok(pods) => Observed::Known(pods.remove(snapshot.name()).unwrap_or_default()),
-            Err(error) => Observed::Failed(error.to_string()),
+        let pods = if is_asleep(snapshot) {
+            reader.pods_of(snapshot).await
+        } else {
+            Observed::NotRead
         };
         let load_balancers = match &mut load_balancers {
             _ if !is_asleep(snapshot) => Observed::NotRead,
@@ -124,37 +111,14 @@ pub(crate) async fn take_inventory<'a>(
             Err(error) if error.code() == Some(403) => Observed::NotRead,
             Err(error) => Observed::Failed(error.to_string()),
         };
+        if planner::needs::delays(snapshot.record(), &listing, reader.pass.now()) {
+            reader.whole_pods.note_delays(snapshot, listing.to_mut()).boxed().await;
+        }
         inventories.push(Inventory {
             listing,
             pods,
             load_balancers,
-            unready_pods: vec![],
         });
     }
-    add_unready_pods(reader, namespaces, &mut inventories).boxed().await;
     inventories
-}
-
-async fn add_unready_pods(reader: &Reader<'_>, namespaces: &[(&Snapshot, &Reads)], inventories: &mut [Inventory<'_>]) {
-    let mut slow = HashSet::new();
-    for ((snapshot, _), inventory) in namespaces.iter().zip(&*inventories) {
-        let has_waited = |entry: &Entry| {
-            matches!(entry.stage, Stage::Restored | Stage::Lingering) && reader.pass.now() - entry.since >= QUICK_START
-        };
-        let lacks_pods = inventory
-            .listing
-            .workloads
-            .iter()
-            .any(|it| !it.is_off() && !it.is_ready());
-        if lacks_pods && snapshot.is_namespace() && snapshot.record().all_entries().any(has_waited) {
-            slow.insert(snapshot.name());
-        }
-    }
-    if slow.is_empty() {
-        return;
-    }
-    let mut pods = reader.pass.api.unready_pods(&slow).await.unwrap_or_default();
-    for ((snapshot, _), inventory) in namespaces.iter().zip(inventories) {
-        inventory.unready_pods = pods.remove(snapshot.name()).unwrap_or_default();
-    }
 }

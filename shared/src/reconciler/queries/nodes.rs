@@ -10,7 +10,7 @@ use crate::model::node::{Node, Offer, Quote, Quotes};
 use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::Pass;
 use crate::savings::nodes::pricing::Market;
-use crate::savings::nodes::{self, NodeInventory, NodeReport};
+use crate::savings::nodes::{self, Depth, NodeInventory, NodeReport};
 
 pub(crate) fn market<'a>(pass: &'a Pass<'_>, quotes: &'a Quotes) -> Market<'a> {
     Market {
@@ -89,7 +89,7 @@ pub(crate) async fn node_report(
     reader: &Reader<'_>,
     nodes: Vec<Node>,
     quotes: &Quotes,
-    asleep: usize,
+    depth: Depth,
 ) -> Result<NodeReport, QueryError> {
     let pass = reader.pass;
     let mut inventory = if nodes.is_empty() {
@@ -120,7 +120,7 @@ pub(crate) async fn node_report(
         &pass.cluster.name,
         &inventory,
         &market(pass, quotes),
-        asleep,
+        depth,
         pass.now(),
     ))
 }

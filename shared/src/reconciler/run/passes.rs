@@ -13,6 +13,7 @@ use super::pause::store_pause;
 use super::report::RunReport;
 use crate::commands::dispatch::Invocation;
 use crate::config::Cluster;
+use crate::model::status::problem::Severity;
 use crate::model::{Command, ReconcileRequest, Sentence, Trigger};
 use crate::planner::Purpose;
 use crate::planner::cluster::assets::is_waking_node_group;
@@ -292,6 +293,7 @@ impl<'a> Run<'a> {
             mut snapshots,
             cluster_state,
             installations,
+            strays,
             warnings,
             ..
         } = view;
@@ -305,6 +307,12 @@ impl<'a> Run<'a> {
         let reader = Reader::new(pass, &snapshots);
         let outcomes = execute_all(&reader, snapshots, commands).await;
         result.report.absorb(&outcomes);
+        if let Some(on_alarm) = self.env.on_alarm {
+            let summaries = outcomes.iter().map(|outcome| &outcome.summary);
+            summaries
+                .filter(|it| it.problem_of(Severity::Alarm).is_some())
+                .for_each(|it| on_alarm(it));
+        }
         for NamespaceOutcome { snapshot, .. } in &outcomes {
             if snapshot.record().must_restore() {
                 result.owing.insert(snapshot.name().into());
@@ -339,7 +347,8 @@ impl<'a> Run<'a> {
             && namespace_list_error.is_none()
             && !result.ledger_is_down
         {
-            match publish(&reader, ledger, &cluster_state, &outcomes, self.coverage(visit))
+            let strays = strays.into_iter().map(|(_, stray)| stray).collect();
+            match publish(&reader, ledger, &cluster_state, &outcomes, strays, self.coverage(visit))
                 .boxed()
                 .await
             {
@@ -358,6 +367,7 @@ impl<'a> Run<'a> {
                 self.purpose,
                 self.limits.until_ready,
                 with_records.contains(it.snapshot.name()),
+                pass.now(),
             )
         };
         outcomes

@@ -5,42 +5,49 @@ use std::ops::Range;
 
 use chrono::TimeDelta;
 
-use super::{Hindrance, USUAL_HOURS};
+use super::hindrance::{Hindrance, USUAL_HOURS};
 use crate::config::{Policy, Scope, workloads};
-use crate::model::status::advice::{Advice, Verdict};
+use crate::model::status::Leftover;
 use crate::model::{Labels, Namespace, Ref, Resources, Skip, Time, Workload};
+use crate::planner::status::leftover;
 use crate::planner::{Week, WorkloadIndex, Workloads};
 use crate::savings::{hours, requests};
 use crate::schedule::{Schedule, Timetable};
 
-const MONTH_HOURS: f64 = 730.0;
+pub(super) const MONTH_HOURS: f64 = 730.0;
 const HORIZON: TimeDelta = TimeDelta::weeks(4);
 
 /// One namespace whose month is to be assessed.
 pub(crate) struct Subject<'a> {
     pub namespace: &'a Namespace,
     pub policy: &'a Policy,
-    /// As they are by day.
+    /// Its workloads as they are by day, measured and with their verdicts.
     pub listing: Workloads,
-    pub advice: Vec<Advice>,
 }
 
-/// What would not be saved, in resource-hours a month.
+/// A namespace or a workload whose saving is not in the headline.
 pub(crate) struct Miss {
-    pub hindrance: Hindrance,
     /// `None` for the whole namespace.
     pub workload: Option<Ref>,
+    /// What it would save, in resource-hours a month.
     pub hours: Resources,
     pub reason: String,
 }
 
 /// One namespace's forecast, in resource-hours a month.
+#[derive(Default)]
 pub(crate) struct Prospect {
     pub name: String,
     pub labels: Labels,
     pub requested: Resources,
     pub saved: Resources,
-    pub misses: Vec<Miss>,
+    /// What its schedule would save as well, once GitOps no longer undoes the sleep.
+    pub fixable: Resources,
+    /// What may or may not be saved as well.
+    pub unforeseen: Vec<Miss>,
+    pub misses: Vec<(Hindrance, Miss)>,
+    /// The replicas that have no pod on a node, and so are in no figure.
+    pub unplaced: i64,
 }
 
 /// How many of a month's hours a namespace sleeps, and each group with its own hours.
@@ -49,6 +56,8 @@ pub(crate) struct Sleep {
     own_hours: BTreeMap<String, f64>,
     /// On `USUAL_HOURS`, for what has no schedule that it could follow.
     usual: f64,
+    /// Why these hours are only the most that it may sleep.
+    doubt: Option<String>,
 }
 
 fn hours_asleep(timetable: &Timetable, range: &Range<Time>) -> f64 {
@@ -102,19 +111,28 @@ pub(crate) fn sleeps(subjects: &[Subject<'_>], now: Time) -> Vec<Sleep> {
                 .map(|(name, timetable)| (name.into(), length(Some(timetable))))
                 .collect(),
             usual,
+            doubt: match needed_by
+                .iter()
+                .map(|it| &subjects[*it])
+                .find(|it| it.policy.idle_after.is_some())
+            {
+                _ if subject.policy.idle_after.is_some() => Some("it stays awake whenever it is used".into()),
+                Some(user) => Some(format!("it stays awake whenever {} is used", user.namespace.name)),
+                None => None,
+            },
         }
     };
     subjects.iter().map(sleep).collect()
 }
 
 pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
-    let workloads = &subject.listing.workloads;
+    let with_pods = requests::with_pods(&subject.listing.workloads);
     let mut prospect = Prospect {
         name: subject.namespace.name.clone(),
         labels: subject.namespace.labels.clone(),
-        requested: requests::with_pods(workloads).map(Workload::usage).sum::<Resources>() * MONTH_HOURS,
-        saved: Resources::default(),
-        misses: vec![],
+        requested: requests::total(&subject.listing) * MONTH_HOURS,
+        unplaced: with_pods.map(|it| it.replicas - it.replicas_on_nodes()).sum(),
+        ..Prospect::default()
     };
     let (hindrance, reason) = match &subject.policy.scope {
         Scope::Scheduled(_) | Scope::OnDemand(_) => {
@@ -122,6 +140,11 @@ pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
                 Some(name) => sleep.own_hours.get(name).copied().unwrap_or_default(),
                 None => sleep.own,
             });
+            add_other_pods(&mut prospect, subject, sleep.own);
+            if let Some(doubt) = &sleep.doubt {
+                let whole = prospect.take_saving(doubt.clone());
+                prospect.unforeseen.extend(whole);
+            }
             return prospect;
         }
         Scope::Unmanaged | Scope::FollowsUsers | Scope::WakeOnly(_) => {
@@ -132,55 +155,82 @@ pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
     };
     // What a schedule would save there is one miss, and what would still stand in the way is listed beside it.
     add_workloads(&mut prospect, subject, |_| sleep.usual);
-    let hours = std::mem::take(&mut prospect.saved);
+    add_other_pods(&mut prospect, subject, sleep.usual);
+    prospect.unforeseen.clear();
     if hindrance == Hindrance::Skipped {
         prospect.misses.clear();
     }
-    if !hours.is_zero() {
-        prospect.misses.push(Miss {
-            hindrance,
+    let whole = prospect.take_saving(reason);
+    prospect.misses.extend(whole.map(|miss| (hindrance, miss)));
+    prospect
+}
+
+impl Prospect {
+    /// Takes the whole namespace out of the headline, for this reason. Returns `None` if it would have saved nothing.
+    fn take_saving(&mut self, reason: String) -> Option<Miss> {
+        self.fixable = Resources::default();
+        let hours = std::mem::take(&mut self.saved);
+        (!hours.is_zero()).then_some(Miss {
             workload: None,
             hours,
             reason,
-        });
+        })
     }
-    prospect
 }
 
 fn add_workloads(prospect: &mut Prospect, subject: &Subject<'_>, hours_asleep: impl Fn(&Workload) -> f64) {
     let index = WorkloadIndex::new(&subject.listing);
-    let reverted = subject
-        .advice
-        .iter()
-        .filter(|advice| advice.verdict == Verdict::Reverted);
-    let reverted: HashMap<&Ref, &str> = reverted.map(|advice| (&advice.id, advice.reason.as_str())).collect();
     for workload in subject.listing.workloads.iter().filter(|it| it.replicas_saved() > 0) {
         let length = hours_asleep(workload);
         let hours = workload.saving() * length;
-        let undone = workload
-            .target
-            .iter()
-            .chain([&workload.id])
-            .find_map(|id| reverted.get(id));
-        let (hindrance, reason) = match (index.skip(workload), undone) {
-            _ if length == 0.0 => continue,
-            // Another workload sleeps in its place, or says why not.
-            (Some(Skip::ScaledBy(_)), _) => continue,
-            (Some(Skip::Excluded(_)), _) if index.scaler(workload).is_some() => continue,
-            (Some(Skip::Owned(owner)), _) if index.get(&owner).is_some_and(|it| !it.requests.is_zero()) => continue,
-            (Some(skip), _) if skip != Skip::RollingOut => (Hindrance::Skipped, skip.to_string()),
-            (_, Some(reason)) => (Hindrance::GitOps, reason.to_string()),
-            _ if hours.is_zero() => (Hindrance::NoRequests, "it has no requests".into()),
-            _ => {
-                prospect.saved += hours;
-                continue;
-            }
-        };
-        prospect.misses.push(Miss {
-            hindrance,
+        let miss = |reason: String| Miss {
             workload: Some(workload.id.clone()),
             hours,
             reason,
-        });
+        };
+        match (index.skip(workload), &workload.settings.undoing) {
+            _ if length == 0.0 => {}
+            // Another workload sleeps in its place, or says why not.
+            (Some(Skip::ScaledBy(_)), _) => {}
+            (Some(Skip::Excluded(_)), _) if index.scaler(workload).is_some() => {}
+            (Some(Skip::Owned(owner)), _) if index.get(&owner).is_some_and(|it| !it.requests.is_zero()) => {}
+            (Some(skip), _) if skip != Skip::RollingOut => {
+                prospect.misses.push((Hindrance::Skipped, miss(skip.to_string())));
+            }
+            (_, Some(undoing)) if undoing.is_certain => {
+                prospect.fixable += hours;
+                prospect.misses.push((Hindrance::GitOps, miss(undoing.reason.clone())));
+            }
+            _ if hours.is_zero() => {
+                prospect
+                    .misses
+                    .push((Hindrance::NoRequests, miss("it has no requests".into())));
+            }
+            (_, Some(undoing)) => {
+                prospect
+                    .unforeseen
+                    .push(miss(format!("GitOps may undo its sleep: {}", undoing.reason)));
+            }
+            (_, None) => prospect.saved += hours,
+        }
     }
+}
+
+/// Adds a miss for the pods that a sleep would leave running, such as those of an operator's own kind.
+fn add_other_pods(prospect: &mut Prospect, subject: &Subject<'_>, hours_asleep: f64) {
+    let mut by_owner: BTreeMap<Ref, Miss> = BTreeMap::new();
+    for (pod, requests) in &subject.listing.other_pods {
+        let Leftover { id, reason, stays, .. } = leftover(pod);
+        if stays && hours_asleep > 0.0 {
+            let blank = Miss {
+                workload: Some(id.clone()),
+                hours: Resources::default(),
+                reason,
+            };
+            by_owner.entry(id).or_insert(blank).hours += *requests * hours_asleep;
+        }
+    }
+    prospect
+        .misses
+        .extend(by_owner.into_values().map(|miss| (Hindrance::Skipped, miss)));
 }

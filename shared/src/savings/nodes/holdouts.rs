@@ -1,130 +1,22 @@
-//! Says what keeps each node up.
+//! Says what keeps each node up, by the rules of the autoscaler that manages it.
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::{Deserialize, Serialize};
-
+use super::budgets::Budget;
+use super::cluster_autoscaler::Flags;
+use super::holds::{Hold, HoldKind};
+use super::inventory::NodeInventory;
+use super::karpenter;
 use super::pricing::{self, Market};
-use super::rules::{AutoscaledGroup, Budget, Pool};
+use super::report::{Depth, Holdout, NodeReport};
 use crate::model::Time;
 use crate::model::fields::Fields;
-use crate::model::node::rate::Source;
-use crate::model::node::{DO_NOT_DISRUPT, Node, PlacedPod, SAFE_TO_EVICT};
+use crate::model::node::{DO_NOT_DISRUPT, Node, PlacedPod, SCALE_DOWN_DISABLED};
 use crate::model::text::count;
 use crate::savings::basis;
 
 /// Of one kind, on one node.
 const HOLDS_NAMED: usize = 5;
-
-/// The kinds of thing that keep a node up. The hardest to get past comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum HoldKind {
-    Leaving,
-    NoAutoscaler,
-    GroupMinimum,
-    DoNotDisrupt,
-    DisruptionBudget,
-    NodePool,
-    Pod,
-    Unknown,
-}
-
-/// One thing that keeps a node up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
-    /// What kind of thing it is.
-    pub kind: HoldKind,
-    /// What it is, in words.
-    pub message: String,
-}
-
-/// A node that is up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Holdout {
-    /// The node's name.
-    pub name: String,
-    /// Its instance type.
-    pub instance_type: Option<String>,
-    pub(crate) spot: bool,
-    /// Its node group or NodePool.
-    pub group: Option<String>,
-    /// What it costs in an hour.
-    pub hourly: f64,
-    pub(crate) priced_by: Source,
-    /// What keeps it up.
-    pub holds: Vec<Hold>,
-}
-
-impl Holdout {
-    /// `m5.large`, or `m5.large, spot`.
-    pub fn kind(&self) -> String {
-        let instance_type = self.instance_type.as_deref().unwrap_or("unknown type");
-        if self.spot {
-            format!("{instance_type}, spot")
-        } else {
-            instance_type.into()
-        }
-    }
-}
-
-/// A cluster's nodes at one moment, the dearest first.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct NodeReport {
-    /// The cluster's name.
-    pub cluster: String,
-    /// When the nodes were read.
-    pub at: Time,
-    /// How many namespaces slept.
-    pub asleep: usize,
-    /// How many nodes were up.
-    pub count: usize,
-    /// What they cost together in an hour.
-    pub hourly: f64,
-    /// The currency of the prices.
-    pub currency: String,
-    /// Which prices were used.
-    pub prices: String,
-    /// The nodes, the dearest first. The ledger keeps at most 200.
-    pub nodes: Vec<Holdout>,
-    /// What could not be read, and so may hold more.
-    pub warnings: Vec<String>,
-}
-
-/// What was read of a cluster.
-#[derive(Default)]
-pub(crate) struct NodeInventory {
-    pub nodes: Vec<Node>,
-    pub pods: Vec<PlacedPod>,
-    pub budgets: Vec<Budget>,
-    pub pools: Vec<Pool>,
-    /// `None` when Cluster Autoscaler has written no status.
-    pub autoscaled: Option<Vec<AutoscaledGroup>>,
-    /// From EKS, by group.
-    pub minimums: BTreeMap<String, i64>,
-    pub warnings: Vec<String>,
-}
-
-impl NodeInventory {
-    pub(crate) fn has_cluster_autoscaler(&self) -> bool {
-        self.autoscaled.is_some() || self.pods.iter().any(|pod| pod.is_of("cluster-autoscaler"))
-    }
-
-    /// With no list of its groups, Cluster Autoscaler is taken to manage them all, as it does on EKS by default.
-    pub(crate) fn is_autoscaled(&self, group: Option<&str>) -> bool {
-        match (&self.autoscaled, group) {
-            (Some(all), Some(group)) if !all.is_empty() => AutoscaledGroup::find(all, group).is_some(),
-            _ => self.has_cluster_autoscaler(),
-        }
-    }
-
-    fn minimum(&self, group: &str) -> Option<i64> {
-        let autoscaled = || Some(AutoscaledGroup::find(self.autoscaled.as_ref()?, group)?.minimum);
-        self.minimums.get(group).copied().or_else(autoscaled)
-    }
-}
 
 /// An inventory, indexed so that a node's holds cost no more than its own pods.
 struct Index<'a> {
@@ -133,6 +25,9 @@ struct Index<'a> {
     budgets: HashMap<&'a str, Vec<&'a Budget>>,
     /// By group: its nodes, and whether Cluster Autoscaler manages it.
     groups: HashMap<Option<&'a str>, (i64, bool)>,
+    /// How many nodes each NodePool has.
+    pool_sizes: HashMap<&'a str, i64>,
+    flags: Flags,
     now: Time,
 }
 
@@ -140,7 +35,7 @@ pub(crate) fn explain(
     cluster: &str,
     inventory: &NodeInventory,
     market: &Market<'_>,
-    asleep: usize,
+    depth: Depth,
     now: Time,
 ) -> NodeReport {
     let index = Index::of(inventory, now);
@@ -153,6 +48,8 @@ pub(crate) fn explain(
             group: node.pool.clone().or(node.group.clone()),
             hourly: market.tariff.discounted(price),
             priced_by,
+            list_price: Some(price),
+            capacity: node.capacity,
             holds: abridge(index.holds(node)),
         }
     };
@@ -161,7 +58,8 @@ pub(crate) fn explain(
     NodeReport {
         cluster: cluster.into(),
         at: now,
-        asleep,
+        asleep: depth.asleep,
+        scheduled: depth.scheduled,
         count: nodes.len(),
         hourly: nodes.iter().fold(0.0, |sum, node| sum + node.hourly),
         currency: market.tariff.rates.currency.clone(),
@@ -176,13 +74,6 @@ pub(crate) fn explain(
     }
 }
 
-fn hold(kind: HoldKind, message: impl Into<String>) -> Hold {
-    Hold {
-        kind,
-        message: message.into(),
-    }
-}
-
 impl<'a> Index<'a> {
     fn of(inventory: &'a NodeInventory, now: Time) -> Self {
         let mut index = Self {
@@ -190,6 +81,8 @@ impl<'a> Index<'a> {
             pods: HashMap::new(),
             budgets: HashMap::new(),
             groups: HashMap::new(),
+            pool_sizes: HashMap::new(),
+            flags: Flags::of(&inventory.pods),
             now,
         };
         for pod in inventory.pods.iter().filter(|pod| !pod.is_deleting) {
@@ -209,41 +102,34 @@ impl<'a> Index<'a> {
                 .or_insert_with(|| (0, inventory.is_autoscaled(group)))
                 .0 += 1;
         }
+        for pool in inventory
+            .nodes
+            .iter()
+            .filter(|it| !it.is_leaving)
+            .filter_map(|it| it.pool.as_deref())
+        {
+            *index.pool_sizes.entry(pool).or_default() += 1;
+        }
         index
     }
 
     fn holds(&self, node: &Node) -> Vec<Hold> {
         if node.is_leaving {
-            return vec![hold(HoldKind::Leaving, "nothing: it is being removed")];
+            return vec![Hold::new(HoldKind::Leaving, "nothing: it is being removed")];
         }
-        let (group_size, is_autoscaled) = self.groups.get(&node.group.as_deref()).copied().unwrap_or_default();
         let pods = self.pods.get(node.name.as_str()).map_or(&[][..], Vec::as_slice);
-        let mut holds: Vec<Hold> = pods.iter().filter_map(|pod| self.pod_hold(pod, node)).collect();
-        if let Some(name) = &node.pool {
-            let has_pods = pods.iter().any(|pod| !pod.goes_with_its_node());
-            let pool = self.inventory.pools.iter().filter(|pool| pool.0.name() == name);
-            let obstacles = pool.flat_map(|pool| pool.obstacles(has_pods, self.now));
-            holds.extend(obstacles.map(|obstacle| hold(HoldKind::NodePool, format!("the NodePool {name} {obstacle}"))));
-        } else if !is_autoscaled && !node.is_fargate {
-            holds.push(hold(
-                HoldKind::NoAutoscaler,
-                "no autoscaler manages it, so it stays even when it is empty",
+        let (mut holds, pin) = match &node.pool {
+            Some(pool) => (self.holds_in_a_pool(pool, pods), DO_NOT_DISRUPT),
+            None => (self.holds_in_a_group(node, pods), SCALE_DOWN_DISABLED),
+        };
+        if node.pins.contains(&pin) {
+            holds.push(Hold::new(
+                HoldKind::DoNotDisrupt,
+                format!("the node has the annotation {pin}"),
             ));
         }
-        if let Some(group) = &node.group
-            && let Some(minimum) = self.inventory.minimum(group).filter(|minimum| group_size <= *minimum)
-        {
-            holds.push(hold(
-                HoldKind::GroupMinimum,
-                format!("the group {group} is at its minimum of {minimum}"),
-            ));
-        }
-        holds.extend(
-            node.pinned_by
-                .map(|key| hold(HoldKind::DoNotDisrupt, format!("the node has the annotation {key}"))),
-        );
         if holds.is_empty() {
-            holds.push(hold(
+            holds.push(Hold::new(
                 HoldKind::Unknown,
                 "nothing that was seen: it is empty, so look at its autoscaler's log",
             ));
@@ -251,42 +137,51 @@ impl<'a> Index<'a> {
         holds
     }
 
-    fn pod_hold(&self, pod: &PlacedPod, node: &Node) -> Option<Hold> {
-        let name = format!("the pod {}/{}", pod.namespace, pod.name);
-        let is_karpenters = node.pool.is_some();
-        if is_karpenters && pod.undisturbed_until.is_some_and(|until| self.now < until) {
-            return Some(hold(HoldKind::DoNotDisrupt, format!("{name} has {DO_NOT_DISRUPT}")));
+    /// For a node of Karpenter.
+    fn holds_in_a_pool(&self, name: &str, pods: &[&PlacedPod]) -> Vec<Hold> {
+        let by_pod = |pod: &&PlacedPod| karpenter::pod_hold(pod, &self.budgets_of(pod), self.now);
+        let mut holds: Vec<Hold> = pods.iter().filter_map(by_pod).collect();
+        if let Some(pool) = self.inventory.pools.iter().find(|pool| pool.0.name() == name) {
+            let size = self.pool_sizes.get(name).copied().unwrap_or_default();
+            let has_pods = pods.iter().any(|pod| !pod.goes_with_its_node());
+            holds.extend(pool.holds(size, has_pods, self.now));
         }
-        if pod.goes_with_its_node() {
-            return None;
-        }
-        if !is_karpenters && pod.is_safe_to_evict == Some(false) {
-            return Some(hold(
-                HoldKind::DoNotDisrupt,
-                format!("{name} has {SAFE_TO_EVICT}: \"false\""),
+        holds
+    }
+
+    /// For any other node. Where Cluster Autoscaler does not run, its rules say what would still hold the node.
+    fn holds_in_a_group(&self, node: &Node, pods: &[&PlacedPod]) -> Vec<Hold> {
+        let (size, is_autoscaled) = self.groups.get(&node.group.as_deref()).copied().unwrap_or_default();
+        let mut holds = Vec::new();
+        if node.is_fargate {
+            // Fargate starts a node for one pod, and removes the node when that pod has gone.
+            return pods.iter().map(|pod| Hold::by_pod(HoldKind::Pod, pod, "")).collect();
+        } else if is_autoscaled {
+            holds.extend(self.flags.node_hold(node, pods));
+        } else {
+            holds.push(Hold::new(
+                HoldKind::NoAutoscaler,
+                "no autoscaler manages it, so it stays even when it is empty",
             ));
         }
-        let of_namespace = self.budgets.get(pod.namespace.as_str()).map_or(&[][..], Vec::as_slice);
-        let budgets: Vec<&&Budget> = of_namespace.iter().filter(|budget| budget.covers(pod)).collect();
-        if let Some(budget) = budgets.iter().find(|budget| budget.allowed == 0) {
-            let message = format!(
-                "the disruption budget {}/{} does not let {name} go",
-                budget.namespace, budget.name
-            );
-            return Some(hold(HoldKind::DisruptionBudget, message));
+        holds.extend(
+            pods.iter()
+                .filter_map(|pod| self.flags.pod_hold(pod, &self.budgets_of(pod), self.now)),
+        );
+        if let Some(group) = &node.group
+            && let Some(minimum) = self.inventory.minimum(group).filter(|minimum| size <= *minimum)
+        {
+            holds.push(Hold::new(
+                HoldKind::GroupMinimum,
+                format!("the group {group} is at its minimum of {minimum}"),
+            ));
         }
-        let particular = if is_karpenters || pod.is_safe_to_evict == Some(true) {
-            ""
-        } else if pod.owner.is_none() {
-            ", which has no controller to start it elsewhere"
-        } else if pod.has_local_storage {
-            ", which has local storage"
-        } else if pod.namespace == "kube-system" && budgets.is_empty() {
-            ", a system pod with no disruption budget"
-        } else {
-            ""
-        };
-        Some(hold(HoldKind::Pod, format!("{name}{particular}")))
+        holds
+    }
+
+    fn budgets_of(&self, pod: &PlacedPod) -> Vec<&'a Budget> {
+        let of_namespace = self.budgets.get(pod.namespace.as_str()).into_iter().flatten();
+        of_namespace.copied().filter(|budget| budget.covers(pod)).collect()
     }
 }
 
@@ -298,7 +193,7 @@ fn abridge(holds: Vec<Hold>) -> Vec<Hold> {
     for (kind, holds) in &mut by_kind {
         let more = holds.len().saturating_sub(HOLDS_NAMED);
         holds.truncate(HOLDS_NAMED);
-        holds.extend((more > 0).then(|| hold(*kind, format!("and {} like that", count(more, "more pod")))));
+        holds.extend((more > 0).then(|| Hold::new(*kind, format!("and {} like that", count(more, "more pod")))));
     }
     by_kind.into_values().flatten().collect()
 }

@@ -1,11 +1,21 @@
 //! What a cluster's nodes cost, and why they stay up.
 
+mod budgets;
+mod cluster_autoscaler;
 mod holdouts;
+mod holds;
+mod inventory;
+mod karpenter;
 pub(crate) mod pricing;
-mod rules;
+mod report;
 #[cfg(test)]
 mod tests;
 
-pub use holdouts::{Hold, Holdout, NodeReport};
-pub(crate) use holdouts::{NodeInventory, explain};
-pub(crate) use rules::{AutoscaledGroup, Budget, Pool};
+pub(crate) use budgets::Budget;
+pub(crate) use cluster_autoscaler::AutoscaledGroup;
+pub(crate) use holdouts::explain;
+pub use holds::Hold;
+pub(crate) use inventory::NodeInventory;
+pub(crate) use karpenter::Pool;
+pub(crate) use report::Depth;
+pub use report::{Holdout, NodeReport};

@@ -44,14 +44,11 @@ impl Market<'_> {
     /// Hourly, and before any discount.
     pub(crate) fn price(&self, node: &Node) -> (f64, Source) {
         let quoted = self.offer(node).and_then(|offer| self.quotes.get(&offer.key())?.price);
-        let listed = node
-            .instance_type
-            .as_ref()
-            .and_then(|name| self.tariff.nodes.get(&name.to_lowercase()));
+        let listed = self.tariff.price_of_type(node.instance_type.as_ref());
         match (quoted, listed) {
             (Some(price), _) if node.is_spot => (price, Source::AwsSpot),
             (Some(price), _) => (price, Source::AwsOnDemand),
-            (None, Some(price)) => (*price, Source::NodePrices),
+            (None, Some(price)) => (price, Source::NodePrices),
             (None, None) => (cost(node.capacity, &self.tariff.rates), Source::Rates),
         }
     }
@@ -122,6 +119,15 @@ impl Market<'_> {
             is_database: false,
         });
         level
+    }
+}
+
+/// What the nodes of a level cost in an hour, after the discount. A stored price that the tariff could not have given
+/// makes way for the tariff's own rates.
+pub(crate) fn hourly_cost(level: &Level, tariff: &Tariff) -> f64 {
+    match (level.hourly, &level.rate) {
+        (Some(hourly), Some(rate)) if tariff.accepts(rate) => tariff.discounted(hourly),
+        _ => cost(level.capacity, &tariff.prices_at(None)),
     }
 }
 

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::holdouts::HoldKind;
+use super::holds::HoldKind;
 use super::pricing::Market;
 use super::*;
 use crate::config::Config;
@@ -223,7 +223,7 @@ fn each_thing_that_holds_a_node_is_named() {
             region: None,
             quotes: &Quotes::new(),
         };
-        let node_report = explain("dev", &inventory, &market, 1, at("2027-01-04T21:00"));
+        let node_report = explain("dev", &inventory, &market, Depth::default(), at("2027-01-04T21:00"));
         let kinds: Vec<HoldKind> = node_report.nodes[0].holds.iter().map(|hold| hold.kind).collect();
         assert_eq!(kinds, expected, "{story}");
     }

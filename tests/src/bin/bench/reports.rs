@@ -74,6 +74,7 @@ async fn fill(ledger: &Ledger) -> Result<()> {
                 advice: String::new(),
                 heads_up: None,
                 meters_were_taken: false,
+                alarm: None,
             })
             .await?;
     }

@@ -1,6 +1,7 @@
 //! `make demo`: a real control plane, a past week really run with a stepped clock, and the dashboard.
 #![allow(unreachable_pub)]
 
+mod nodes;
 mod preview;
 mod scene;
 mod week;
@@ -8,7 +9,6 @@ mod week;
 use anyhow::Result;
 use clusternap_tests::control_plane::ControlPlane;
 use clusternap_tests::ingress::Ingress;
-use clusternap_tests::process::free_port;
 use clusternap_tests::serve::Serve;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -32,22 +32,22 @@ async fn demonstrate() -> Result<()> {
     let plane = ControlPlane::with_controllers().await?;
     let ingress = Ingress::start(&plane).await?;
     let config = scene::install(&plane, &ingress.prometheus).await?;
+    let _kubelet = nodes::keep_stopping_pods(&plane.admin);
     week::replay(&plane, &config).await?;
     let _flux = scene::keep_reverting(&plane.admin);
     let preview = preview::install(&plane, &ingress).await?;
-    let port = if std::net::TcpListener::bind(("127.0.0.1", PORT)).is_ok() {
-        PORT
-    } else {
-        free_port()?
+    // Something else may have the usual port, or take it at any moment.
+    let serve = match Serve::start(&config, &format!("127.0.0.1:{PORT}"), "5s", &[]).await {
+        Ok(serve) => serve,
+        Err(_) => Serve::start(&config, "127.0.0.1:0", "5s", &[]).await?,
     };
-    let serve = Serve::start(&config, &format!("127.0.0.1:{port}"), "5s", &[]).await?;
     ingress.fall_back_to(&serve.endpoints.dashboard)?;
 
     println!(
         "\nThe ledger now holds the past week. Those sleeps and wakes really ran just now against this control plane,"
     );
     println!(
-        "with a stepped clock. The kubelet, the node autoscaler and Flux are stand-ins. In another terminal, try:\n"
+        "with a stepped clock. The kubelet, the scheduler, Karpenter and Flux are stand-ins. In another terminal, try:\n"
     );
     println!(
         "  export CLUSTERNAP_CONFIG={} KUBECONFIG={}",

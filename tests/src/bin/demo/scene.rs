@@ -6,16 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::Timelike;
 use clusternap_core::model::Clock;
-use clusternap_core::model::fields::Fields;
 use clusternap_core::schedule::Zone;
 use clusternap_tests::control_plane::ControlPlane;
-use clusternap_tests::kube::{Kube, path};
-use clusternap_tests::manifests::{
-    annotated, crd, deployment, flux_deployment, namespace, node, object, with, workload,
-};
+use clusternap_tests::kube::Kube;
+use clusternap_tests::manifests::{annotated, crd, deployment, flux_deployment, namespace, object, with, workload};
 use clusternap_tests::process::{Background, eventually};
 use serde_json::{Value, json};
 
+use crate::nodes;
 use crate::preview::IDLE_AFTER;
 
 /// The namespace in which Flux keeps reverting a workload.
@@ -27,7 +25,6 @@ pub const NAMESPACES: [(&str, &str); 5] = [
     ("ml-sandbox", "data"),
     ("billing-dev", "finance"),
 ];
-const PODS_PER_NODE: i64 = 4;
 
 fn sized(workload: Value, limits: Value) -> Value {
     with(
@@ -42,6 +39,20 @@ fn payments() -> Value {
         flux_deployment(REVERTED, "payments", 3),
         json!({"cpu": "2", "memory": "8Gi"}),
     )
+}
+
+/// It is meant to run all night, and keeps a node with a GPU up.
+fn trainer() -> Value {
+    let trainer = sized(
+        deployment("ml-sandbox", "trainer", 1),
+        json!({"cpu": "4", "memory": "16Gi", "nvidia.com/gpu": "1"}),
+    );
+    let pinned = with(
+        trainer,
+        "/spec/template/metadata/annotations",
+        json!({"karpenter.sh/do-not-disrupt": "true"}),
+    );
+    annotated(pinned, "clusternap/exclude", "true")
 }
 
 /// A zone in which it is night, so that there is a sleep to look at whenever the demo is run.
@@ -91,6 +102,7 @@ pub async fn install(plane: &ControlPlane, prometheus: &str) -> Result<PathBuf> 
             json!({"cpu": "8", "memory": "32Gi", "nvidia.com/gpu": "1"}),
         ),
         sized(deployment("billing-dev", "invoices", 2), large()),
+        trainer(),
     ] {
         kube.apply(&sample).await?;
     }
@@ -101,7 +113,10 @@ pub async fn install(plane: &ControlPlane, prometheus: &str) -> Result<PathBuf> 
             .ok()
     })
     .await?;
-    fit_nodes(kube).await?;
+    let budget = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "status-page"}}});
+    let budget = object("PodDisruptionBudget", REVERTED, "status-page", budget);
+    kube.apply(&with(budget, "/apiVersion", json!("policy/v1"))).await?;
+    nodes::install(kube).await?;
     let config = json!({
         "schedules": {
             "office": {"timezone": "Europe/Berlin", "awake": ["Mon-Fri 08:00-20:00"]},
@@ -130,35 +145,6 @@ pub fn keep_reverting(kube: &Kube) -> Background {
     let kube = kube.clone();
     Background::repeat(Duration::from_secs(10), move || {
         let kube = kube.clone();
-        async move { revert(&kube).await.and(fit_nodes(&kube).await) }
+        async move { revert(&kube).await.and(nodes::fit(&kube).await) }
     })
-}
-
-/// Keeps as many Node objects as the wanted pods would fill.
-pub async fn fit_nodes(kube: &Kube) -> Result<()> {
-    let workloads = [
-        kube.items(&path("", "Deployment")).await?,
-        kube.items(&path("", "StatefulSet")).await?,
-    ]
-    .concat();
-    let wanted = (workloads
-        .iter()
-        .filter_map(|it| it.number("/spec/replicas"))
-        .sum::<i64>()
-        / PODS_PER_NODE
-        + 1) as usize;
-    let present = kube.items(&path("", "Node")).await?.len();
-    for n in present..wanted {
-        let node = node(
-            &format!("node-{n}"),
-            "standard-16",
-            json!({"karpenter.sh/nodepool": "default"}),
-        );
-        let node = with(node, "/status/capacity", json!({"cpu": "16", "memory": "64Gi"}));
-        kube.create(&path("", "Node"), &node).await?;
-    }
-    for n in wanted..present {
-        kube.delete(&path("", &format!("Node/node-{n}"))).await?;
-    }
-    Ok(())
 }

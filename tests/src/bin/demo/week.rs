@@ -15,6 +15,7 @@ use clusternap_core::reconciler::{Limits, Reconciler};
 use clusternap_tests::aws::no_aws;
 use clusternap_tests::control_plane::ControlPlane;
 
+use crate::nodes;
 use crate::scene::{self, NAMESPACES, REVERTED};
 
 pub async fn replay(plane: &ControlPlane, config: &Path) -> Result<()> {
@@ -42,25 +43,31 @@ pub async fn replay(plane: &ControlPlane, config: &Path) -> Result<()> {
         .chain([start])
         .collect();
     let tick = async || {
+        for (name, _) in NAMESPACES {
+            plane.settle(name).await?;
+        }
+        nodes::fit(&plane.admin).await?;
         let limits = Limits {
             until_ready: true,
             ..Limits::within(Duration::from_secs(120), Duration::from_secs(30))
         };
         match reconciler.run(cluster, &Trigger::Tick, limits).await.error {
             Some(error) => bail!("a tick failed: {error}"),
-            None => scene::fit_nodes(&plane.admin).await,
+            None => Ok(()),
         }
     };
     println!("Running the past week. This is {REVERTED}:\n");
     let mut told = 0;
     for at in changes {
-        for (name, _) in NAMESPACES {
-            plane.settle(name).await?;
-        }
         clock.jump_to(at);
         tick().await?;
-        clock.jump_to((clock.now() + TimeDelta::minutes(10)).min(today.max(clock.now())));
+        let step =
+            |minutes: i64| clock.jump_to((clock.now() + TimeDelta::minutes(minutes)).min(today.max(clock.now())));
+        step(10);
         scene::revert(&plane.admin).await?;
+        tick().await?;
+        // The nodes that stay up are counted half an hour into a sleep.
+        step(21);
         tick().await?;
         let history = ledger.history("dev", REVERTED, start).await?;
         for event in history

@@ -170,7 +170,7 @@ fn a_hold_raises_the_nodes_before_any_write_and_waits_for_its_databases() {
         site.tick_at("2027-01-04T20:14").await?;
         let waiting = site.summary(&lab.ns).await;
         assert!(
-            !waiting.ready && waiting.not_ready.iter().any(|it| it.name == "rds.shop"),
+            !waiting.ready && waiting.not_ready.iter().any(|it| it.id.name == "rds.shop"),
             "{waiting:?}"
         );
         assert_eq!((lab.web(&lab.ns).await, site.raises_the_alarm()), (0, false));

@@ -125,6 +125,7 @@ async fn fill(ledger: &Ledger, problems: usize, now: Time) -> Result<()> {
                 advice: String::new(),
                 heads_up: None,
                 meters_were_taken: false,
+                alarm: None,
             })
             .await?;
     }

@@ -52,12 +52,7 @@ fn a_night_is_proved_by_its_nodes_and_those_that_stay_are_explained() {
         lab.schedule(OFFICE).await?;
         lab.label(json!({"app.kubernetes.io/part-of": "shop"})).await?;
         lab.add([deployment(ns, "web", 2)]).await?;
-        let mut pools = with(crd("Widget"), "/metadata/name", json!("nodepools.karpenter.sh"));
-        merge(
-            &mut pools,
-            &json!({"spec": {"group": "karpenter.sh", "scope": "Cluster", "names": {"kind": "NodePool", "plural": "nodepools"}}}),
-        );
-        lab.kube.apply(&pools).await?;
+        lab.kube.apply(&node_pool_crd()).await?;
         let pool = json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "main"}, "spec": {"disruption": {"consolidationPolicy": "WhenEmpty"}}});
         eventually("the NodePool", async || lab.kube.apply(&pool).await.ok()).await?;
         let pooled = json!({"karpenter.sh/nodepool": "main"});

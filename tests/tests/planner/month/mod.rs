@@ -164,6 +164,12 @@ async fn a_month_agrees_with_an_independent_count_to_the_cent() {
             "no namespace was deleted"
         );
         assert_same("the nodes", report.proof[0].cost, count.node_cost);
+        let wholes = report.rows.iter().map(|row| row.whole.unwrap());
+        // A row is priced at its day's average rate, and the whole at the rate of each moment.
+        assert!(
+            (wholes.sum::<f64>() / report.whole.unwrap() - 1.0).abs() < 0.01,
+            "seed {seed}"
+        );
         assert_same("by day", month.report("day").await.total.saved, report.total.saved);
 
         let all = report.from..report.to;
@@ -221,6 +227,9 @@ async fn a_forecast_agrees_with_the_week_that_then_runs() {
     for name in ["ns-0", "ns-1", "ns-2"] {
         lock(&month.cluster).namespaces.get_mut(name).unwrap()["weekly"] = "yes".into();
     }
+    // A forecast is cut to what the nodes cost, so there must be enough of them.
+    let node = lock(&month.cluster).nodes[0];
+    lock(&month.cluster).nodes = vec![node; 100];
     let config = month.reconciler.config.clone();
     let forecast_of = async || {
         let outlook = month
@@ -247,8 +256,17 @@ async fn a_forecast_agrees_with_the_week_that_then_runs() {
     let week = month.report("namespace").await;
     assert_eq!(week.rows.len(), 8);
     for row in &before.rows {
-        let ran = &week.rows.iter().find(|it| it.name == row.name).unwrap().money;
-        assert_same(&row.name, ran.saved + ran.projected, row.figures.saved * 168.0 / 730.0);
+        let ran = week.rows.iter().find(|it| it.name == row.name).unwrap();
+        assert_same(
+            &row.name,
+            ran.money.saved + ran.money.projected,
+            row.figures.saved * 168.0 / 730.0,
+        );
+        assert_same(
+            &row.name,
+            ran.percent.unwrap() + ran.projected_percent.unwrap(),
+            row.figures.percent,
+        );
     }
     assert_same("the whole", week.whole.unwrap(), before.total.cost * 168.0 / 730.0);
 }

@@ -182,7 +182,7 @@ async fn the_json_of_status() {
         }
         story.settle_at(time).await;
         let cluster = &story.stack.config.clusters[0];
-        let (statuses, _) = story.stack.inspector().status(cluster).await.unwrap();
+        let statuses = story.stack.inspector().status(cluster).await.unwrap().namespaces;
         for status in statuses {
             let mut status = json!(status);
             drop_seconds(&mut status);
