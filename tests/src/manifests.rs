@@ -114,6 +114,17 @@ pub fn flux_deployment(namespace: &str, name: &str, replicas: i64) -> Value {
     with(deployment(namespace, name, replicas), "/metadata/labels", labels)
 }
 
+/// A workload with this tag on its image. The tags of `operators` make its pods fail.
+pub fn tagged(mut workload: Value, tag: &str) -> Value {
+    workload["spec"]["template"]["spec"]["containers"][0]["image"] = format!("example.invalid/app{tag}").into();
+    workload
+}
+
+/// An object of Kubernetes' core group.
+pub fn core_object(kind: &str, namespace: &str, name: &str, spec: Value) -> Value {
+    with(object(kind, namespace, name, spec), "/apiVersion", json!("v1"))
+}
+
 /// Leads to the Service `web`.
 pub fn ingress(namespace: &str, host: &str, path: &str) -> Value {
     let backend = json!({"service": {"name": "web", "port": {"number": 80}}});

@@ -126,3 +126,30 @@ pub fn is_signed(secret: &str, message: &[u8], signature: &str) -> bool {
     hex::decode(signature)
         .is_ok_and(|tag| hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), message, &tag).is_ok())
 }
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_secretsmanager::config::{Credentials, Region, SharedCredentialsProvider};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_cached_value_is_given_while_secrets_manager_hangs() {
+        crate::runtime::install_tls();
+        // It takes connections, and never answers.
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let credentials = Credentials::new("key", "secret", None, None, "test");
+        let config = aws_config::SdkConfig::builder()
+            .endpoint_url(format!("http://{}", silent.local_addr().unwrap()))
+            .region(Region::new("eu-west-1"))
+            .credentials_provider(SharedCredentialsProvider::new(credentials))
+            .behavior_version(aws_config::BehaviorVersion::latest());
+        let secret = Secret::stored("arn", &Aws::with(config.build()));
+        *secret.value.write().await = Some("cached".into());
+        for _ in 0..2 {
+            let value = timeout(Duration::from_secs(30), secret.get()).await;
+            assert_eq!(value.unwrap().as_deref(), Some("cached"));
+        }
+        assert!(secret.source.unwrap().try_lock().is_err(), "the read has ended");
+    }
+}

@@ -123,3 +123,47 @@ fn drop_repeats(change: &mut Value) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::status::advice::Verdict;
+
+    #[test]
+    fn the_fixes_of_one_application_become_one_that_covers_every_workload() {
+        let fix = |application: &str, workload: &str| {
+            let change = json!({"spec": {"ignoreDifferences": [{"kind": "Deployment", "name": workload}]}});
+            Fix {
+                title: "Ignore the count".into(),
+                object: application.into(),
+                target: Default::default(),
+                yaml: Snippet::new("argoproj.io/v1alpha1", "Application", ("argocd", application), change).yaml(),
+                side_effect: String::new(),
+                then: Verdict::Reverted,
+            }
+        };
+        let fixes = [
+            fix("shop", "web"),
+            fix("blog", "cms"),
+            fix("shop", "cart"),
+            fix("shop", "search"),
+        ];
+        let joined = join_fixes(fixes.iter());
+        let names = |fix: &Fix| {
+            let change = Snippet::parse(&fix.yaml).unwrap().change();
+            Vec::from_iter(
+                change
+                    .list("/spec/ignoreDifferences")
+                    .iter()
+                    .map(|it| it.text("/name").to_string()),
+            )
+        };
+        assert_eq!(
+            Vec::from_iter(joined.iter().map(names)),
+            [vec!["web", "cart", "search"], vec!["cms"]]
+        );
+        assert_eq!(joined[0].title, "Ignore the count");
+    }
+}

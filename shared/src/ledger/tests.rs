@@ -228,3 +228,16 @@ fn rows_whose_sentences_have_times_and_actors_open_whole() {
     let notice: Notice = from_value(rows["notice"].clone()).unwrap();
     assert_eq!(json!({"request": request, "notice": notice}), rows);
 }
+
+#[test]
+fn the_rows_of_requests_and_of_alarms_open_whole() {
+    let rows: Value = serde_json::from_str(include_str!("../../fixtures/ledger-v1-rates.json")).unwrap();
+    let requested: super::requested::RequestedRow = from_value(rows["requested"].clone()).unwrap();
+    let request: TrackedCommand = from_value(rows["request"].clone()).unwrap();
+    let alarm: crate::model::notice::Alarm = from_value(rows["alarm"].clone()).unwrap();
+    let notice: Notice = from_value(rows["notice"].clone()).unwrap();
+    assert_eq!(
+        json!({"requested": requested, "request": request, "alarm": alarm, "notice": notice}),
+        rows
+    );
+}

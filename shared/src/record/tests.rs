@@ -243,6 +243,7 @@ fn records_with_optional_fields_open_whole() {
     for text in [
         include_str!("../../fixtures/record-v1-meters.json"),
         include_str!("../../fixtures/record-v1-asset.json"),
+        include_str!("../../fixtures/record-v1-stuck.json"),
         include_str!("../../fixtures/record-v2-deploy.json"),
         include_str!("../../fixtures/record-v2-stop-order.json"),
         include_str!("../../fixtures/record-v2-dependencies.json"),

@@ -13,8 +13,12 @@ use crate::kube::{Kube, path, path_of};
 use crate::manifests::merge;
 use crate::process::Background;
 
-/// A pod whose image has this tag never becomes ready.
+/// An image with this tag cannot be pulled.
 pub const BROKEN_TAG: &str = ":broken";
+/// A container whose image has this tag keeps stopping.
+pub const CRASHING_TAG: &str = ":crashing";
+/// No node has room for a pod whose image has this tag.
+pub const TOO_LARGE_TAG: &str = ":too-large";
 const EVERY: Duration = Duration::from_millis(100);
 
 pub fn kubelet(kube: &Kube) -> Background {
@@ -23,21 +27,38 @@ pub fn kubelet(kube: &Kube) -> Background {
 }
 
 async fn start_pods(kube: Kube) -> Result<()> {
-    let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}});
     for pod in kube.items("/api/v1/pods?fieldSelector=status.phase%3DPending").await? {
-        let container = &pod["spec"]["containers"][0];
-        let place = path(pod.namespace(), &format!("Pod/{}/status", pod.name()));
-        if !container.text("/image").ends_with(BROKEN_TAG) {
-            kube.patch(&place, &ready).await.ok();
-        } else if pod.list("/status/containerStatuses").is_empty() {
-            let state = json!({"waiting": {"reason": "ImagePullBackOff", "message": "Back-off pulling image"}});
-            let status = json!({"name": container["name"], "image": container["image"], "state": state});
-            kube.patch(&place, &json!({"status": {"containerStatuses": [status]}}))
-                .await
-                .ok();
+        let status = status_of(&pod["spec"]["containers"][0]);
+        let has_its_status =
+            !pod.list("/status/containerStatuses").is_empty() || !pod.condition("PodScheduled").is_null();
+        if status["phase"] == "Running" || !has_its_status {
+            let place = path(pod.namespace(), &format!("Pod/{}/status", pod.name()));
+            kube.patch(&place, &json!({"status": status})).await.ok();
         }
     }
     Ok(())
+}
+
+/// What the kubelet or the scheduler says of a new pod whose first container this is.
+fn status_of(container: &Value) -> Value {
+    let image = container.text("/image");
+    let waiting = |reason: &str, message: &str| {
+        let state = json!({"waiting": {"reason": reason, "message": message}});
+        json!({"name": container["name"], "image": image, "state": state})
+    };
+    if image.ends_with(BROKEN_TAG) {
+        json!({"containerStatuses": [waiting("ImagePullBackOff", "Back-off pulling image")]})
+    } else if image.ends_with(CRASHING_TAG) {
+        let mut crashed = waiting("CrashLoopBackOff", "back-off 10s restarting failed container");
+        crashed["restartCount"] = 1.into();
+        crashed["lastState"] = json!({"terminated": {"exitCode": 1, "reason": "Error"}});
+        json!({"phase": "Running", "conditions": [condition("Ready", false)], "containerStatuses": [crashed]})
+    } else if image.ends_with(TOO_LARGE_TAG) {
+        let message = "0/2 nodes are available: 2 Insufficient cpu.";
+        json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}]})
+    } else {
+        json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]})
+    }
 }
 
 /// Runs the operators of every custom kind in one namespace.

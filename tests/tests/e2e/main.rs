@@ -2,6 +2,7 @@
 #![allow(unreachable_pub)]
 #![cfg(test)]
 
+mod answers;
 mod assets;
 pub(crate) mod cli;
 mod conformance;

@@ -60,7 +60,9 @@ pub(crate) async fn observe(
         view = look(pass, None, &calls).await?;
     }
     for Snapshot { namespace, policy, .. } in &view.snapshots {
-        if let (Scope::Unmanaged, Some(warning)) = (&policy.scope, &policy.warning) {
+        if let (Scope::Unmanaged, Some(warning)) = (&policy.scope, &policy.warning)
+            && !namespace.terminating
+        {
             let stray = Stray {
                 name: namespace.name.clone(),
                 message: warning.clone(),

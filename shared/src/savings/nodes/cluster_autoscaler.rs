@@ -170,3 +170,131 @@ impl AutoscaledGroup {
         all.iter().filter(has_it).min_by_key(|it| it.name.len())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::time::at;
+
+    /// `command` is the image's tag and the flags of Cluster Autoscaler's own pod.
+    fn flags(command: &str) -> Flags {
+        let (tag, flags) = command.split_once(' ').unwrap_or((command, ""));
+        let container = json!({"image": format!("cluster-autoscaler:{tag}"), "args": Vec::from_iter(flags.split(' '))});
+        let metadata = json!({"labels": {"app.kubernetes.io/name": "aws-cluster-autoscaler"}});
+        Flags::of(&[PlacedPod::parse(
+            &json!({"metadata": metadata, "spec": {"containers": [container]}}),
+        )])
+    }
+
+    /// `annotation` is `key=value`, with no prefix.
+    fn pod(namespace: &str, owner: &str, annotation: &str, spec: Value) -> PlacedPod {
+        let (key, value) = annotation.split_once('=').unwrap_or_default();
+        let metadata = json!({
+            "name": "p",
+            "namespace": namespace,
+            "creationTimestamp": "2027-01-04T08:00:00Z",
+            "annotations": {format!("cluster-autoscaler.kubernetes.io/{key}"): value},
+            "ownerReferences": [{"kind": owner, "name": "o", "controller": !owner.is_empty()}],
+        });
+        PlacedPod::parse(&json!({"metadata": metadata, "spec": spec}))
+    }
+
+    #[test]
+    fn each_annotation_and_flag_that_it_honours_decides_whether_a_pod_holds_its_node() {
+        let web = |annotation: &str| pod("shop", "ReplicaSet", annotation, json!({}));
+        let owned = |owner: &str, annotation: &str| pod("shop", owner, annotation, json!({}));
+        let dns = || pod("kube-system", "ReplicaSet", "", json!({}));
+        let volumes = json!({"volumes": [{"name": "a", "emptyDir": {}}, {"name": "b", "hostPath": {}}]});
+        let stateful = |annotation: &str| pod("shop", "ReplicaSet", annotation, volumes.clone());
+        let in_memory = json!({"volumes": [{"name": "a", "emptyDir": {"medium": "Memory"}}]});
+        let moved = Some("/p");
+        for (command, pod, ending) in [
+            ("v1.36.1", web(""), moved),
+            ("v1.36.1", web("safe-to-evict=false"), Some("\"false\"")),
+            ("v1.36.1", web("safe-to-evict=False"), moved),
+            ("v1.36.1", web("safe-to-evict=on-completion"), Some("\"on-completion\"")),
+            ("v1.35.0", web("safe-to-evict=on-completion"), moved),
+            ("v1.36.1", web("daemonset-pod=true"), None),
+            ("v1.36.1", owned("DaemonSet", "safe-to-evict=false"), None),
+            ("v1.36.1", owned("DaemonSet", "enable-ds-eviction=false"), None),
+            ("v1.36.1", owned("", ""), Some("no controller to start it elsewhere")),
+            ("v1.36.1", owned("", "safe-to-evict=true"), moved),
+            (
+                "v1.36.1",
+                owned("StrimziPodSet", ""),
+                Some("does not trust to start it elsewhere"),
+            ),
+            (
+                "v1.36.1 --skip-nodes-with-custom-controller-pods=false",
+                owned("StrimziPodSet", ""),
+                moved,
+            ),
+            ("v1.36.1", stateful(""), Some("local storage")),
+            (
+                "v1.36.1",
+                stateful("safe-to-evict-local-volumes=a"),
+                Some("local storage"),
+            ),
+            ("v1.36.1", stateful("safe-to-evict-local-volumes=a,b"), moved),
+            ("v1.36.1", stateful("safe-to-evict=true"), moved),
+            ("v1.36.1 --skip-nodes-with-local-storage=false", stateful(""), moved),
+            ("v1.36.1", pod("shop", "Job", "", in_memory), moved),
+            ("v1.36.1", dns(), moved),
+            (
+                "v1.36.1 --blocking-system-pod-distruption-timeout 24h",
+                dns(),
+                Some("no disruption budget"),
+            ),
+            ("v1.32.0", dns(), Some("no disruption budget")),
+            ("v1.32.0 --skip-nodes-with-system-pods=false", dns(), moved),
+            (
+                "v1.36.1",
+                pod("shop", "", "safe-to-evict=false", json!({"priority": -11})),
+                None,
+            ),
+            (
+                "v1.36.1 --expendable-pods-priority-cutoff=-20",
+                pod("shop", "Job", "", json!({"priority": -11})),
+                moved,
+            ),
+        ] {
+            let hold = flags(command).pod_hold(&pod, &[], at("2027-01-04T21:00"));
+            let is_right = match (&hold, ending) {
+                (Some(hold), Some(ending)) => hold.message.ends_with(ending),
+                (hold, ending) => hold.is_none() && ending.is_none(),
+            };
+            assert!(is_right, "{command} {pod:?}: {hold:?}");
+        }
+    }
+
+    #[test]
+    fn a_node_stays_while_its_pods_request_more_than_the_threshold() {
+        let node = Node::parse(&json!({"status": {"allocatable": {"cpu": "2", "memory": "8Gi"}}}));
+        let requesting = |owner: &str, cpu: &str| {
+            pod(
+                "shop",
+                owner,
+                "",
+                json!({"containers": [{"resources": {"requests": {"cpu": cpu}}}]}),
+            )
+        };
+        let pods = [&requesting("ReplicaSet", "600m"), &requesting("DaemonSet", "600m")];
+        for (command, says) in [
+            ("v1.36.1", "60% of its CPU"),
+            ("v1.36.1 --scale-down-utilization-threshold=0.7", ""),
+            ("v1.36.1 --ignore-daemonsets-utilization", ""),
+            ("v1.36.1 --scale-down-enabled=false", "--scale-down-enabled=false"),
+        ] {
+            let message = flags(command)
+                .node_hold(&node, &pods)
+                .map(|hold| hold.message)
+                .unwrap_or_default();
+            assert!(
+                message.contains(says) && message.is_empty() == says.is_empty(),
+                "{command}: {message}"
+            );
+        }
+    }
+}

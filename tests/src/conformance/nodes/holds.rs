@@ -56,6 +56,13 @@ struct Expected {
     says: String,
 }
 
+/// A NodePool with this fixed count of nodes, or with none.
+fn pool_of(name: &str, replicas: Option<i64>) -> Value {
+    let mut pool = pool(name);
+    merge(&mut pool, &json!({"spec": {"replicas": replicas}}));
+    pool
+}
+
 /// A set-up that is in place.
 struct Scene<'a> {
     site: &'a Site<'a>,
@@ -70,8 +77,7 @@ impl<'a> Scene<'a> {
     async fn build(site: &'a Site<'a>, set_up: &'a SetUp) -> Result<Self> {
         let (kube, name) = (site.kube, &set_up.name);
         site.add_namespace(name).await?;
-        kube.apply(&with(pool(name), "/spec/replicas", json!(set_up.replicas)))
-            .await?;
+        kube.apply(&pool_of(name, set_up.replicas)).await?;
         kube.apply(&pooled("Deployment", name, "web", 1, "1500m")).await?;
         let mut pod = site.running_pod(name, "web").await?;
         if set_up.stays == Stays::MovablePod {
@@ -155,9 +161,7 @@ impl<'a> Scene<'a> {
             kube.delete(&path(name, "Deployment/stayer")).await?;
         }
         let replicas = self.set_up.replicas.map(|_| 0);
-        kube.apply(&with(pool(name), "/spec/replicas", json!(replicas)))
-            .await
-            .map(drop)
+        kube.apply(&pool_of(name, replicas)).await.map(drop)
     }
 
     async fn wait_until_gone(&self) -> Result<()> {
@@ -175,7 +179,7 @@ impl<'a> Scene<'a> {
             .with_context(|| format!("{name}: Karpenter has removed the node"))?
             .list("/holds");
         // Karpenter moves an ordinary pod if it can, so such a pod is listed without being an obstacle.
-        let mut obstacles: Vec<&Value> = holds.iter().collect();
+        let mut obstacles: Vec<&Value> = holds.iter().filter(|hold| hold["kind"] != "unknown").collect();
         if self.set_up.stays != Stays::LonePod {
             obstacles.retain(|hold| hold["kind"] != "pod");
         }
@@ -197,11 +201,12 @@ pub async fn run_table(site: &Site<'_>) -> Result<usize> {
     let (held, free): (Vec<&Scene<'_>>, Vec<&Scene<'_>>) = scenes.iter().partition(|it| it.set_up.held_by.is_some());
     // The budgets need a moment to get their status.
     sleep(Duration::from_secs(3)).await;
-    let listed = site.clusternap("nodes").await?;
-    free.iter().try_for_each(|scene| scene.check(&listed))?;
-
     let names: Vec<&str> = table.iter().map(|set_up| set_up.name.as_str()).collect();
     site.clusternap(&format!("sleep {}", names.join(" "))).await?;
+    // The pods have gone by now, and Karpenter is still checking its decisions.
+    sleep(Duration::from_secs(2)).await;
+    let listed = site.clusternap("nodes").await?;
+    free.iter().try_for_each(|scene| scene.check(&listed))?;
     try_join_all(free.iter().map(|scene| scene.wait_until_gone())).await?;
     sleep(LONG_ENOUGH).await;
     let listed = site.clusternap("nodes").await?;

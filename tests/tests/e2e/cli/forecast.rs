@@ -2,7 +2,7 @@
 
 use crate::lab::*;
 
-fn near(found: &Value, expected: f64) -> bool {
+pub fn near(found: &Value, expected: f64) -> bool {
     (found.as_f64().unwrap() - expected).abs() < 0.01
 }
 
@@ -55,7 +55,8 @@ fn a_forecast_changes_nothing_and_ranks_what_stands_in_the_way() {
         assert!(near(&tried["obstacles"][0]["amount"], month(3.0) * 0.75));
         let table = lab.ok("forecast").await.out;
         for expected in [
-            "584.00 USD of 5,840.00 USD, or 10.0%",
+            "The requests cost 5,840.00 USD a month.",
+            "584.00 USD a month today, or 10.0% of what the requests cost",
             "GitOps would undo it",
             "less a discount of 20%",
         ] {

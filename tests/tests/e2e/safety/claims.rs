@@ -149,7 +149,7 @@ fn a_wake_of_what_is_awake_says_until_when_it_is_held() {
     });
 }
 
-async fn readiness(lab: &Lab, serve: &Serve, query: &str) -> Value {
+pub async fn readiness(lab: &Lab, serve: &Serve, query: &str) -> Value {
     let request = serve
         .endpoints
         .http
