@@ -53,7 +53,11 @@ pub(crate) async fn wake(session: &Session, args: &WakeArgs) -> CommandResult {
             )));
         }
         if args.wait && !summary.ready {
-            failures.push(format!("{name} is not ready: {}", summary.why_not_ready()));
+            let mut failure = format!("{name} is not ready: {}", summary.why_not_ready());
+            if summary.state == State::Waking {
+                failure += ". Its later tiers are still off; the ticks or another `clusternap wake` will start them";
+            }
+            failures.push(failure);
         }
     }
     if failures.is_empty() {

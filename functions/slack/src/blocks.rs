@@ -98,11 +98,7 @@ impl Message {
     }
 
     pub(crate) fn snippet(self, text: &str) -> Self {
-        let lines: Vec<String> = text
-            .lines()
-            .take(40)
-            .map(|line| escape(line).replace('`', "'"))
-            .collect();
+        let lines: Vec<String> = text.lines().map(|line| escape(line).replace('`', "'")).collect();
         self.section(&format!(
             "```\n{}\n```",
             truncate(&lines.join("\n"), SECTION_LIMIT - 10)

@@ -114,7 +114,12 @@ pub(crate) async fn gather(intake: &CommandIntake, notices: &[&Notice]) -> Resul
             .iter()
             .filter(|it| notices.iter().all(|notice| notice.cluster != **it))
         {
-            match intake.ledger.was_sent(&Notice::reply_id(cluster, batch)).await? {
+            let has_answered = intake.ledger.was_sent(&Notice::reply_id(cluster, batch)).await?
+                || intake
+                    .ledger
+                    .was_sent(&Notice::stuck_reply_id(cluster, batch, 0))
+                    .await?;
+            match has_answered {
                 true => patience = LAST_PART_AFTER,
                 false => missing.push(cluster),
             }

@@ -14,7 +14,9 @@ use crate::model::text::with_causes;
 const CACHED_FOR: Duration = Duration::from_secs(300);
 
 /// How long a caller who could use the cached value waits for a newer one. Slack allows three seconds in all.
-const PATIENCE: Duration = Duration::from_millis(400);
+const PATIENCE: Duration = Duration::from_millis(1500);
+/// After one caller has waited for that long in vain, no other waits for this long.
+const REST: Duration = Duration::from_secs(10);
 
 /// A secret value, which is read again from time to time if it is in Secrets Manager.
 #[derive(Clone, Default)]
@@ -22,6 +24,8 @@ pub struct Secret {
     value: Arc<RwLock<Option<String>>>,
     /// It is locked for as long as a read is under way.
     source: Option<Arc<Mutex<Source>>>,
+    /// When a caller last waited in vain for a read.
+    gave_up: Arc<RwLock<Option<Instant>>>,
 }
 
 /// Where a secret is kept, and when to read it again.
@@ -36,7 +40,7 @@ impl Secret {
     pub fn fixed(value: &str) -> Self {
         Self {
             value: Arc::new(RwLock::new(usable(value))),
-            source: None,
+            ..Self::default()
         }
     }
 
@@ -48,8 +52,8 @@ impl Secret {
             due: Instant::now(),
         };
         Self {
-            value: Arc::default(),
             source: Some(Arc::new(Mutex::new(source))),
+            ..Self::default()
         }
     }
 
@@ -67,15 +71,15 @@ impl Secret {
         let Some(source) = self.source.clone() else {
             return cached;
         };
+        let is_resting = self.gave_up.read().await.is_some_and(|time| time.elapsed() < REST);
+        let is_fresh = source.try_lock().is_ok_and(|source| Instant::now() < source.due);
+        let secret = self.clone();
+        let read = async move { secret.read_if_due(source.lock_owned().await).await };
         if cached.is_none() {
-            self.clone().read_if_due(source.lock_owned().await).await;
-        } else if let Ok(source) = source.try_lock_owned()
-            && source.due <= Instant::now()
-        {
-            // A slow read goes on in the background, and the cached value serves until that has ended.
-            timeout(PATIENCE, tokio::spawn(self.clone().read_if_due(source)))
-                .await
-                .ok();
+            read.await;
+        } else if !is_fresh && !is_resting && timeout(PATIENCE, tokio::spawn(read)).await.is_err() {
+            // The read goes on in the background, and the cached value serves until it has ended.
+            *self.gave_up.write().await = Some(Instant::now());
         }
         self.value.read().await.clone()
     }

@@ -361,7 +361,9 @@ impl CommandIntake {
                 }
             }
         };
-        let silence = || Err("the namespace could not be checked just now; the ledger may be refusing writes".into());
+        let silence = || {
+            Err("the namespace could not be checked just now; the reconciler may be busy, or the ledger may be refusing writes".into())
+        };
         timeout(patience, answer).await.unwrap_or_else(|_| silence())
     }
 

@@ -38,6 +38,7 @@ async fn intake(config: &str, rows: &[(&str, &str, &str, &str)]) -> (CommandInta
             heads_up: None,
             meters_were_taken: false,
             alarm: None,
+            cleared: None,
         };
         ledger.put_status(&row).await.unwrap();
 

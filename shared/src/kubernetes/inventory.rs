@@ -17,7 +17,7 @@ use crate::config::CustomKind;
 use crate::model::fields::{Fields, split_api_version};
 use crate::model::kind::run::RunKind;
 use crate::model::workload::pod::{LivePod, Pod};
-use crate::model::{Kind, Namespace, Ref, Resources, Workload};
+use crate::model::{Kind, Namespace, Ref, Resources, Time, Workload};
 
 /// The most namespaces that a cluster may have.
 pub const MOST_NAMESPACES: usize = 5000;
@@ -162,8 +162,15 @@ impl Api {
     }
 
     /// Why controllers could not create pods in a namespace: the latest message for each object, by its UID.
-    pub(crate) async fn failed_creates(&self, namespace: &str) -> Result<HashMap<String, String>, ApiError> {
-        let keep = |event: core::Event| Some((event.last_timestamp, event.involved_object.uid?, event.message?));
+    pub(crate) async fn failed_creates(
+        &self,
+        namespace: &str,
+        since: Time,
+    ) -> Result<HashMap<String, String>, ApiError> {
+        let keep = |event: core::Event| {
+            let second = event.last_timestamp?.0.as_second();
+            (second >= since.timestamp()).then_some((second, event.involved_object.uid?, event.message?))
+        };
         let path = paths::of::<core::Event>(Some(namespace));
         let mut events = self.list(&path, pages(250).fields("reason=FailedCreate"), keep).await?;
         events.sort();

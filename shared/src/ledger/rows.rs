@@ -47,6 +47,9 @@ pub struct StatusRow {
     /// The alarm that has been raised for it, and that no all-clear has followed yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alarm: Option<Alarm>,
+    /// When its last all-clear was sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleared: Option<Time>,
     /// The cluster was renamed during a sleep, and the row under its new name has taken this row's meters.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub meters_were_taken: bool,

@@ -32,6 +32,7 @@ async fn put_status(ledger: &Ledger, cluster: &str, name: &str, ready: bool) {
         heads_up: None,
         meters_were_taken: false,
         alarm: None,
+        cleared: None,
     };
     ledger.put_status(&row).await.unwrap();
 }
@@ -63,12 +64,7 @@ async fn serving(ledger: &Ledger, address: &str) -> Option<String> {
 }
 
 fn trouble(time: Time, message: &str) -> Event {
-    Event::new(
-        time,
-        EventKind::Trouble {
-            message: message.into(),
-        },
-    )
+    Event::new(time, EventKind::trouble(message))
 }
 
 #[tokio::test]

@@ -171,6 +171,9 @@ pub enum EventKind {
     Trouble {
         /// What went wrong.
         message: String,
+        /// ClusterNap has given up and watches it no longer, so no all-clear will follow.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_final: bool,
     },
     /// What an alarm was raised for is over. This is only sent, and is never part of the history.
     AllClear {
@@ -251,6 +254,14 @@ impl EventKind {
         }
     }
 
+    /// Something that has gone wrong, and that may come right again.
+    pub fn trouble(message: impl Into<String>) -> Self {
+        Self::Trouble {
+            message: message.into(),
+            is_final: false,
+        }
+    }
+
     /// Why a sleep or a wake began.
     pub fn why(&self) -> Option<&Reason> {
         match self {
@@ -320,7 +331,7 @@ impl EventKind {
             ],
             Self::Commanded { by, did } => sentence![by, " ", did.sentence()],
             Self::Metered { spans, .. } => sentence!["Recorded ", count(spans.len(), "interval")],
-            Self::Trouble { message } => message.into(),
+            Self::Trouble { message, .. } => message.into(),
             Self::AllClear { message, .. } => sentence!["All clear: ", message],
         }
     }

@@ -99,4 +99,9 @@ impl Notice {
     pub fn reply_id(cluster: &str, batch: &str) -> String {
         format!("reply-{cluster}-{batch}")
     }
+
+    /// The ID of a reply that tells of stuck wakes. `turn` is 0 once no other command of the batch is under way.
+    pub fn stuck_reply_id(cluster: &str, batch: &str, turn: usize) -> String {
+        format!("{}-stuck-{turn}", Self::reply_id(cluster, batch))
+    }
 }

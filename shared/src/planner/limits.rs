@@ -10,6 +10,8 @@ pub const TIER_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
 pub(crate) const READY_TIMEOUT: TimeDelta = TimeDelta::minutes(15);
 /// Whole pods are large, so they are not read for a workload that starts within this.
 pub(crate) const QUICK_START: TimeDelta = TimeDelta::seconds(5);
+/// After a crash loop, the pods must stay ready for this long before the wake has ended.
+pub(crate) const STEADY: TimeDelta = TimeDelta::seconds(20);
 /// How long a late write of zero is watched for.
 pub(crate) const LINGER: TimeDelta = TimeDelta::minutes(15);
 

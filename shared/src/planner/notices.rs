@@ -65,11 +65,13 @@ pub(crate) fn heads_up(summary: &Summary, at: Time, now: Time) -> Option<Notice>
 
 /// A notice for each problem that was not there `before`, at most once a day. A failure that now meets a sleep or a
 /// wake counts as new. `takes_events` when the record's events go to this installation's ledger.
+/// `cleared` is the time of the namespace's last all-clear.
 pub(crate) fn new_problems(
     config: &Config,
     summary: &Summary,
     before: Option<&Summary>,
     takes_events: bool,
+    cleared: Option<Time>,
     now: Time,
 ) -> Vec<Notice> {
     let known = before.map(Summary::problem_messages).unwrap_or_default();
@@ -82,8 +84,8 @@ pub(crate) fn new_problems(
     } in &summary.problems
     {
         let is_new = match code.as_str() {
-            // Its words follow the kubelet's, which change while the cause does not.
-            Problem::CANNOT_START => before.is_none_or(|before| !before.has_problem(code)),
+            // Their words follow the kubelet's, which change while the cause does not.
+            Problem::CANNOT_START | Problem::DEPENDENCY_FAILED => before.is_none_or(|before| !before.has_problem(code)),
             _ => !known.contains(&message.as_str()) || (has_changed_state && *severity == Severity::Error),
         };
         // A record's trouble comes as an event, and a broken file is one message for the whole cluster.
@@ -91,35 +93,45 @@ pub(crate) fn new_problems(
         let is_told_elsewhere =
             (is_an_event && takes_events) || (code == Problem::BROKEN_SCHEDULE && config.error.is_some());
         if is_new && !is_told_elsewhere {
-            let topic = Topic::Event(EventKind::Trouble {
-                message: message.clone(),
-            });
-            let notice = about(summary, &problem_key(summary, *severity, message, now), now, topic);
+            let topic = Topic::Event(EventKind::trouble(message.clone()));
+            let notice = about(summary, &problem_key(*severity, message, cleared, now), now, topic);
             notices.extend(addressed(config, summary.channel.as_ref(), &notice));
         }
     }
     notices
 }
 
-/// The same problem is told once a day. An alarm may have had its all-clear, so it is told again in a new sleep or wake.
-fn problem_key(summary: &Summary, severity: Severity, message: &str, now: Time) -> String {
-    match summary.since.filter(|_| severity == Severity::Alarm) {
-        Some(since) => format!("{}/{since}/{message}", now.date_naive()),
+/// The same problem is told once a day. An alarm is told again after an all-clear, but one that keeps coming and going
+/// is told only about once an hour.
+fn problem_key(severity: Severity, message: &str, cleared: Option<Time>, now: Time) -> String {
+    match cleared.filter(|_| severity == Severity::Alarm) {
+        Some(cleared) => format!("{}/{}/{message}", now.date_naive(), cleared.format("%F %H")),
         None => format!("{}/{message}", now.date_naive()),
     }
 }
 
 /// The alarm that a namespace is owed an all-clear for. `raised` is the alarm that was owed one before, and `events`
 /// are those that are being announced now.
-pub(crate) fn alarm(summary: &Summary, raised: Option<Alarm>, events: &[&Event], now: Time) -> Option<Alarm> {
-    let is_an_alarm = |event: &&&Event| matches!(event.what, EventKind::Trouble { .. } | EventKind::NeverReady { .. });
+pub(crate) fn alarm(
+    summary: &Summary,
+    raised: Option<Alarm>,
+    cleared: Option<Time>,
+    events: &[&Event],
+    now: Time,
+) -> Option<Alarm> {
+    let is_an_alarm = |event: &&&Event| {
+        matches!(
+            event.what,
+            EventKind::Trouble { is_final: false, .. } | EventKind::NeverReady { .. }
+        )
+    };
     let from_event = events.iter().rfind(is_an_alarm).map(|event| Alarm {
         key: event.id.clone(),
         at: event.at,
         message: event.what.to_string(),
     });
     let from_problem = summary.problem_of(Severity::Alarm).map(|message| Alarm {
-        key: fingerprint(problem_key(summary, Severity::Alarm, message, now)),
+        key: fingerprint(problem_key(Severity::Alarm, message, cleared, now)),
         at: now,
         message: message.into(),
     });
@@ -145,7 +157,7 @@ pub(crate) fn all_clear(config: &Config, summary: &Summary, alarm: &Alarm, now: 
 
 /// Trouble with a whole cluster, once a day at most.
 pub(crate) fn cluster_trouble(config: &Config, cluster: &str, key: &str, message: String, now: Time) -> Vec<Notice> {
-    about_cluster(config, cluster, key, EventKind::Trouble { message }, now)
+    about_cluster(config, cluster, key, EventKind::trouble(message), now)
 }
 
 /// The all-clear for a cluster that could not be reached. `key` is that of its trouble, and `alarm` is what that said.

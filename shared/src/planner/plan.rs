@@ -92,10 +92,14 @@ fn plan_record(
     };
     if needs::guards(&groups, listing, &conditions) {
         Read::Backends.ask_if(listing.backends.is_unread())?;
-        Read::Usage.ask_if(!listing.is_measured)?;
-        Read::Verdicts.ask_if(input.policy.dry_run && !listing.has_verdicts)?;
+        // While a failed read keeps the sleep from beginning, every tick comes here, and whole pods are large.
+        let is_in_doubt = conditions.doubt.is_some() && groups.each.len() == 1 && !is_told_to_sleep;
+        if !is_in_doubt && !matches!(listing.backends, Observed::Failed(_)) {
+            Read::Usage.ask_if(!listing.is_measured)?;
+            Read::Verdicts.ask_if(input.policy.dry_run && !listing.has_verdicts)?;
+        }
     }
-    Read::Delays.ask_if(needs::delays(&record, listing, input.now))?;
+
     let has_scale_back_up = sleeping().any(|(group, _)| needs::has_scale_back_up(&group.sleep, &listing.workloads));
     Read::Deployers.ask_if(has_scale_back_up && !has_read_deployers)?;
 
@@ -108,7 +112,10 @@ fn plan_record(
     if reads.reading == Reading::Everything && input.policy.scope.may_sleep() {
         note_unused_hours(&mut next, input.policy, listing);
     }
-    Ok(plan_groups(next, &groups, listing, &conditions))
+    let plan = plan_groups(next, &groups, listing, &conditions);
+    // No write waits for a read that only explains why pods are late.
+    Read::Delays.ask_if(plan.actions.is_empty() && needs::delays(&record, listing, input.now))?;
+    Ok(plan)
 }
 
 /// Brings the holds for CronJobs, deploys and requests up to date. Each is looked for only when it could change what

@@ -128,7 +128,7 @@ pub(crate) fn replies(cluster: &str, changed: &[TrackedCommand], all: &[TrackedC
 /// The ID and the content of the reply that is due, if any. A reply with the same ID is sent only once.
 ///
 /// A `response_url` takes only five messages, so commands that were given together get one reply once they have all
-/// ended. A wake that is stuck cannot wait for that. It is told at once, and again with the outcomes of the others.
+/// ended. A wake that is stuck cannot wait for that. The first two are told at once, and all with the others' outcomes.
 /// The last reply is then its all-clear.
 fn reply_to_batch(cluster: &str, batch: String, command: &Command, together: &[&Progress]) -> Option<(String, Topic)> {
     let is_under_way = |progress: &&Progress| matches!(progress, Progress::Pending | Progress::Waking);
@@ -142,9 +142,10 @@ fn reply_to_batch(cluster: &str, batch: String, command: &Command, together: &[&
             .collect(),
     );
     let id = Notice::reply_id(cluster, &batch);
-    if together.iter().any(|progress| matches!(progress, Progress::Stuck(_))) {
-        let turn = if are_some_under_way { "first" } else { "all" };
-        return Some((format!("{id}-stuck-{turn}"), Topic::Reply(text)));
+    let stuck = together.iter().filter(|it| matches!(it, Progress::Stuck(_))).count();
+    if stuck > 0 {
+        let turn = if are_some_under_way { stuck.min(2) } else { 0 };
+        return Some((Notice::stuck_reply_id(cluster, &batch, turn), Topic::Reply(text)));
     }
     let topic = match command.clusters.as_slice() {
         _ if are_some_under_way => return None,

@@ -252,6 +252,12 @@ impl Reconciler {
     }
 
     async fn turn_down(&self, job: &ReconcileRequest, cause: String) -> RunReport {
+        if let (Trigger::Check { id, .. }, Some(ledger)) = (&job.trigger, &self.ledger) {
+            ledger
+                .put_check(&job.cluster, id, &Err(cause.clone()), self.clock.now())
+                .await
+                .ok();
+        }
         let mut report = RunReport {
             error: Some(cause),
             ..RunReport::of(&job.cluster)

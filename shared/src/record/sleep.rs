@@ -63,6 +63,12 @@ pub struct Sleep {
     /// `stuck` has been reported during this wake.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) was_stuck: bool,
+    /// A container has been in a crash loop during this wake.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_crashed: bool,
+    /// After such a crash loop, since when all the pods have been ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) ready_since: Option<Time>,
 }
 
 /// A sleep that is only counted, and turns nothing off.
@@ -139,9 +145,16 @@ impl Sleep {
         self.trouble = None;
         // A wake that has run out of time ends as awake, and may still be stuck.
         if phase != State::Awake {
-            self.stuck = None;
-            self.was_stuck = false;
+            self.forget_stuck();
         }
+    }
+
+    /// Drops all that is known of pods that could not start.
+    pub(crate) fn forget_stuck(&mut self) {
+        self.stuck = None;
+        self.was_stuck = false;
+        self.has_crashed = false;
+        self.ready_since = None;
     }
 
     /// Stores the description of a kind, in place of any earlier one.
@@ -158,6 +171,6 @@ impl Sleep {
             return None;
         }
         self.trouble = Some(message.clone());
-        Some(EventKind::Trouble { message })
+        Some(EventKind::trouble(message))
     }
 }

@@ -185,12 +185,7 @@ fn events_are_capped_and_savings_go_last() {
     (1..200).for_each(|n| record.note(minute(n), EventKind::Ready));
     assert_eq!(record.events.len(), MOST_EVENTS);
     assert!(matches!(record.events[0].event.what, EventKind::Metered { .. }));
-    record.note(
-        minute(200),
-        EventKind::Trouble {
-            message: "x".repeat(MOST_BYTES),
-        },
-    );
+    record.note(minute(200), EventKind::trouble("x".repeat(MOST_BYTES)));
     assert!(record.encode().unwrap().len() <= MOST_BYTES);
 }
 

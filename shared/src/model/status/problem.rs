@@ -81,6 +81,7 @@ fn last_known(originals: &[Original]) -> String {
 impl Problem {
     pub(crate) const COUNTS_LOST: &str = "counts-lost";
     pub(crate) const CANNOT_START: &str = "cannot-start";
+    pub(crate) const DEPENDENCY_FAILED: &str = "dependency-failed";
     pub(crate) const BAD_ANNOTATION: &str = "bad-annotation";
     pub(crate) const TROUBLE: &str = "trouble";
     pub(crate) const BROKEN_SCHEDULE: &str = "broken-schedule";
@@ -102,7 +103,7 @@ impl Problem {
             Self::BadAnnotation(_) => (Self::BAD_ANNOTATION, Severity::Warning),
             Self::MissingDependency(_) => ("missing-dependency", Severity::Warning),
             Self::DependencyCycle(_) => ("dependency-cycle", Severity::Warning),
-            Self::DependencyFailed { .. } => ("dependency-failed", Severity::Alarm),
+            Self::DependencyFailed { .. } => (Self::DEPENDENCY_FAILED, Severity::Alarm),
             Self::BadAsset(_) => ("cannot-sleep", Severity::Warning),
             Self::HostsUnlisted(_) => ("hosts-unlisted", Severity::Warning),
         };

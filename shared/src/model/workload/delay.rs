@@ -1,12 +1,24 @@
 //! Why a workload's pods are not ready, and whether waiting will help.
 
+use chrono::TimeDelta;
 use serde_json::Value;
 
+use crate::model::Time;
 use crate::model::fields::Fields;
 use crate::model::text::shorten;
 
 const LONGEST_CAUSE: usize = 300;
-/// A container that has been restarted this often is in a crash loop, even while it runs between two crashes.
+/// The kubelet tries again after 10 seconds. A pod has this long on its node to get over a first failure.
+const GRACE: TimeDelta = TimeDelta::seconds(15);
+/// The words of a failed pull that a later try may well not meet.
+const PASSING_PULL_FAILURES: [&str; 5] = [
+    "qps exceeded",
+    "too many requests",
+    "toomanyrequests",
+    "timeout",
+    "connection reset",
+];
+/// A container that has stopped again after this many restarts is in a crash loop, though it is not yet backing off.
 const CRASH_LOOP_RESTARTS: i64 = 2;
 
 /// The kinds of thing that keep a pod from being ready. A later kind tells more than an earlier kind.
@@ -32,6 +44,8 @@ pub(crate) struct Delay {
     pub cause: String,
     /// The pod's name. It is empty for a pod that could not be created.
     pod: String,
+    /// When the kubelet took that pod on.
+    started: Option<Time>,
 }
 
 impl Delay {
@@ -55,6 +69,7 @@ impl Delay {
             kind,
             cause: shorten(&cause, LONGEST_CAUSE),
             pod: pod.name().into(),
+            started: pod.text("/status/startTime").parse().ok(),
         })
     }
 
@@ -79,12 +94,13 @@ impl Delay {
             },
             cause: shorten(&format!("FailedCreate: {message}"), LONGEST_CAUSE),
             pod: String::new(),
+            started: None,
         }
     }
 
     /// Whether it lasts until a person acts.
-    pub(crate) fn is_lasting(&self) -> bool {
-        self.kind > DelayKind::Unschedulable
+    pub(crate) fn is_lasting(&self, now: Time) -> bool {
+        self.kind > DelayKind::Unschedulable && self.started.is_none_or(|started| now - started >= GRACE)
     }
 
     /// Whether a quota is used up, which ends if other pods go.
@@ -107,10 +123,14 @@ impl Delay {
 
 fn of_container(container: &Value) -> Option<(DelayKind, String)> {
     let waiting = container.field("/state/waiting");
-    let has_succeeded = container.number("/state/terminated/exitCode") == Some(0);
-    let keeps_restarting =
-        container.number("/restartCount") >= Some(CRASH_LOOP_RESTARTS) && container["ready"] != true && !has_succeeded;
+    let has_failed = container
+        .number("/state/terminated/exitCode")
+        .is_some_and(|code| code != 0);
+    let keeps_restarting = container.number("/restartCount") >= Some(CRASH_LOOP_RESTARTS) && has_failed;
+    let message = waiting.text("/message").to_lowercase();
+    let may_pass = PASSING_PULL_FAILURES.iter().any(|words| message.contains(words));
     let kind = match waiting.text("/reason") {
+        "ErrImagePull" | "ImagePullBackOff" if may_pass => DelayKind::Starting,
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => DelayKind::FailedPull,
         "CreateContainerConfigError" => DelayKind::BadContainer,
         "CrashLoopBackOff" => return Some((DelayKind::CrashLoop, describe_crash(container))),
@@ -191,11 +211,11 @@ mod tests {
                 Some((CrashLoop, crash)),
             ),
             (
-                json!({"containerStatuses": [restarted(3, json!({"running": {}}))]}),
+                json!({"containerStatuses": [restarted(3, json!({"terminated": {"exitCode": 137}}))]}),
                 Some((CrashLoop, crash)),
             ),
             (
-                json!({"phase": "Running", "containerStatuses": [restarted(1, json!({"running": {}}))]}),
+                json!({"phase": "Running", "containerStatuses": [restarted(3, json!({"running": {}}))]}),
                 Some((Starting, "Running")),
             ),
             (
@@ -214,6 +234,22 @@ mod tests {
     }
 
     #[test]
+    fn a_first_failure_and_a_busy_registry_are_waited_for() {
+        let started = crate::model::time::at("2027-01-04T08:00");
+        for (message, seconds, is_lasting) in [
+            ("manifest unknown", 14, false),
+            ("manifest unknown", 15, true),
+            ("pull QPS exceeded", 600, false),
+            ("dial tcp: i/o timeout", 600, false),
+        ] {
+            let container = json!({"state": {"waiting": {"reason": "ErrImagePull", "message": message}}});
+            let delay = Delay::of_pod(&json!({"status": {"startTime": started, "containerStatuses": [container]}}));
+            let now = started + TimeDelta::seconds(seconds);
+            assert_eq!(delay.unwrap().is_lasting(now), is_lasting, "{message} {seconds}");
+        }
+    }
+
+    #[test]
     fn a_pod_that_cannot_be_created_is_refused_unless_a_webhook_is_only_down() {
         for (message, is_lasting) in [
             ("pods \"web-1\" is forbidden: exceeded quota: cap", true),
@@ -227,7 +263,11 @@ mod tests {
                 false,
             ),
         ] {
-            assert_eq!(Delay::of_failed_create(message).is_lasting(), is_lasting, "{message}");
+            assert_eq!(
+                Delay::of_failed_create(message).is_lasting(Time::UNIX_EPOCH),
+                is_lasting,
+                "{message}"
+            );
         }
     }
 }

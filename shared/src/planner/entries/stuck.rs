@@ -6,9 +6,10 @@
 use super::draft::Draft;
 use crate::model::status::State;
 use crate::model::text::count;
+use crate::model::workload::delay::DelayKind;
 use crate::model::{EventKind, Time, Workload};
 use crate::planner::input::index::WorkloadIndex;
-use crate::planner::limits::QUICK_START;
+use crate::planner::limits::{QUICK_START, STEADY};
 use crate::record::{Sleep, Stage};
 
 /// How many workloads a message gives the cause of.
@@ -43,7 +44,7 @@ pub(crate) fn describe(sleep: &Sleep, index: &WorkloadIndex<'_>, now: Time) -> O
         return None;
     }
     let explain = |workload: &Workload| {
-        let delay = workload.delay.as_ref().filter(|delay| delay.is_lasting())?;
+        let delay = workload.delay.as_ref().filter(|delay| delay.is_lasting(now))?;
         let id = workload.target.as_ref().unwrap_or(&workload.id);
         let cause = delay.cause.trim_end_matches('.');
         Some(format!(
@@ -61,13 +62,29 @@ pub(crate) fn describe(sleep: &Sleep, index: &WorkloadIndex<'_>, now: Time) -> O
 
 /// Brings the stored message up to date. Only the first of a wake is an event, however the causes change later.
 pub(crate) fn note(draft: &mut Draft<'_>) {
-    draft.sleep.stuck = describe(&draft.sleep, &draft.index, draft.now);
+    let slow: Vec<&Workload> = slow_workloads(&draft.sleep, &draft.index, draft.now).collect();
     if !awaits_pods(&draft.sleep) {
-        draft.sleep.was_stuck = false;
-    } else if let Some(message) = draft.sleep.stuck.clone()
+        draft.sleep.forget_stuck();
+        return;
+    }
+    if !slow.is_empty() && !draft.listing.has_delays {
+        return;
+    }
+    let is_crashing = |it: &&Workload| it.delay.as_ref().is_some_and(|it| it.kind == DelayKind::CrashLoop);
+    draft.sleep.has_crashed |= slow.iter().any(is_crashing);
+    draft.sleep.stuck = describe(&draft.sleep, &draft.index, draft.now);
+    if let Some(message) = draft.sleep.stuck.clone()
         && !draft.sleep.was_stuck
     {
         draft.sleep.was_stuck = true;
-        draft.note(EventKind::Trouble { message });
+        draft.note(EventKind::trouble(message));
     }
+}
+
+/// Whether pods that are all ready now have yet to show that they stay so. A container with no readiness probe is ready
+/// for as long as it runs between two crashes.
+pub(crate) fn is_on_trial(sleep: &mut Sleep, are_all_ready: bool, now: Time) -> bool {
+    let is_due = sleep.has_crashed && are_all_ready;
+    sleep.ready_since = is_due.then(|| sleep.ready_since.unwrap_or(now));
+    sleep.ready_since.is_some_and(|since| now - since < STEADY)
 }

@@ -188,7 +188,10 @@ pub(crate) fn reclaim(draft: &mut Draft<'_>) {
                 "{} keeps turning {} off, so it is left off; before the sleep its value was {}",
                 deployer.title, entry.id, entry.original
             );
-            draft.note(EventKind::Trouble { message });
+            draft.note(EventKind::Trouble {
+                message,
+                is_final: true,
+            });
             entry.watch.note(WatchEvent::Interrupted);
             continue;
         }

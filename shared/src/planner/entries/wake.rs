@@ -121,6 +121,8 @@ struct Remainder {
     starting: Vec<Ref>,
     /// Some workload could not be listed, so nothing is known of its pods.
     is_blind: bool,
+    /// The pods are ready, but have been in a crash loop only seconds ago.
+    is_on_trial: bool,
     risks: HashMap<Ref, Risk>,
 }
 
@@ -145,13 +147,14 @@ impl Remainder {
                 .filter(is_starting)
                 .map(|entry| entry.id.clone())
                 .collect(),
+            is_on_trial: false,
             is_blind: entries.iter().any(|entry| draft.listing.lacks(entry)),
             risks: entries.iter().map(risk).collect(),
         }
     }
 
     fn awaits_pods(&self) -> bool {
-        self.is_blind || !self.starting.is_empty()
+        self.is_blind || self.is_on_trial || !self.starting.is_empty()
     }
 
     fn awaits_sync(&self) -> bool {
@@ -168,7 +171,8 @@ fn conclude(draft: &mut Draft<'_>, pace: Pace) {
     if draft.sleep.entries.iter().any(is_off) {
         return;
     }
-    let remainder = Remainder::of(draft);
+    let mut remainder = Remainder::of(draft);
+    remainder.is_on_trial = stuck::is_on_trial(&mut draft.sleep, !remainder.awaits_pods(), draft.now);
     if draft.sleep.phase == State::Waking {
         let must_wait = remainder.awaits_sync() || (remainder.awaits_pods() && pace == Pace::ByTiers);
         if must_wait && time_spent(draft) < READY_TIMEOUT {
@@ -203,7 +207,7 @@ fn forget_what_is_done(draft: &mut Draft<'_>, remainder: Remainder, pace: Pace) 
         lingers
             || entry.watch.outlasts_the_wake()
             || (is_patient && *risk == Risk::Possible)
-            || (watches_pods && starting.contains(&entry.id))
+            || (watches_pods && (remainder.is_on_trial || starting.contains(&entry.id)))
             || draft.listing.lacks(entry)
             || workload.is_some_and(still_owns_field)
     });
@@ -226,11 +230,14 @@ fn report_the_end(draft: &mut Draft<'_>, remainder: &Remainder) {
             workloads: remainder.starting.clone(),
             cause,
         },
-        Some(message) => EventKind::Trouble { message },
+        Some(message) => EventKind::trouble(message),
         None => return draft.note(EventKind::Ready),
     };
     draft.sleep.trouble = Some(end.to_string());
-    draft.note(end);
+    // One wake raises one alarm.
+    if !draft.sleep.was_stuck {
+        draft.note(end);
+    }
 }
 
 /// The cause, with its fix where one is known. Returns `None` for a workload that is ready, or that gives no cause.

@@ -109,7 +109,11 @@ mod tests {
             assert_eq!(needs_events(&listing, &pods), kind == "StatefulSet", "{story}");
             note_delays(&mut listing, &pods, &events);
             assert_eq!(
-                listing.workloads[0].delay.as_ref().unwrap().is_lasting(),
+                listing.workloads[0]
+                    .delay
+                    .as_ref()
+                    .unwrap()
+                    .is_lasting(crate::model::Time::UNIX_EPOCH),
                 is_lasting,
                 "{story}"
             );

@@ -23,6 +23,8 @@ pub struct Workloads {
     pub(crate) has_backups: bool,
     /// The workloads have been given what their pods really request, and the minimums of their HPAs.
     pub(crate) is_measured: bool,
+    /// The pods could not be listed for that, so the workloads go by their templates.
+    pub(crate) are_pods_unlisted: bool,
     /// The pods that belong to none of the workloads, each with its requests. They are known once it is measured.
     pub(crate) other_pods: Vec<(LivePod, Resources)>,
     /// The workloads have been told whether GitOps would undo their sleep.

@@ -172,8 +172,11 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, list
         true => stuck::describe(sleep, &index, now),
         false => sleep.stuck.clone(),
     };
+    let mut others = problems(sleep, &record.waits, policy, listing);
+    // The trouble of a wake that has run out of time says the same again.
+    others.retain(|it| stuck.is_none() || sleep.phase != State::Awake || !matches!(it, Problem::Trouble(_)));
     summary.add_problems(&stuck.map(Problem::CannotStart));
-    summary.add_problems(&problems(sleep, &record.waits, policy, listing));
+    summary.add_problems(&others);
     if is_late && !still_off.is_empty() {
         summary.add_problems([&Problem::Overdue(still_off)]);
     }

@@ -3,14 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use futures::FutureExt;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::fresh::Fresh;
 use crate::kubernetes::{Api, ApiError};
-use crate::model::Resources;
 use crate::model::node::Node;
 use crate::model::workload::pod::Pod;
+use crate::model::{Resources, Time};
 use crate::planner::input::delays;
 use crate::planner::input::usage::{self, GpuShares};
 use crate::planner::{Snapshot, Workloads};
@@ -18,6 +19,9 @@ use crate::planner::{Snapshot, Workloads};
 /// Whole pods are large. So this many namespaces get a list of their own, and only a pass that needs the pods of
 /// more namespaces lists those of the whole cluster.
 const MOST_OWN_LISTS: usize = 3;
+
+/// An Event's time is in whole seconds, and by its controller's clock.
+const EVENT_TIME_ERROR: TimeDelta = TimeDelta::seconds(5);
 
 /// One list of pods, by namespace.
 type PodList = Result<HashMap<String, Vec<Pod>>, ApiError>;
@@ -89,6 +93,7 @@ impl<'a> PodReader<'a> {
             overheads = self.overheads.get_or_init(read).await;
         }
         usage::measure(listing, pods, gpus, overheads);
+        listing.are_pods_unlisted = list.is_err();
         list.as_ref().as_ref().err().cloned()
     }
 
@@ -98,9 +103,12 @@ impl<'a> PodReader<'a> {
         let pods = pods_in(&list, snapshot);
         let mut failed_creates = HashMap::new();
         if list.is_ok() && delays::needs_events(listing, pods) {
+            // An Event lasts for an hour, and may be from an earlier wake.
+            let restored = snapshot.record().all_entries().map(|entry| entry.since).min();
+            let since = restored.map_or(Time::MIN_UTC, |time| time - EVENT_TIME_ERROR);
             failed_creates = self
                 .api
-                .failed_creates(snapshot.name())
+                .failed_creates(snapshot.name(), since)
                 .boxed()
                 .await
                 .unwrap_or_default();

@@ -48,11 +48,10 @@ struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     fn new(outcome: &'a NamespaceOutcome, before: Option<&'a StatusRow>, refresh: Refresh) -> Self {
+        let is_new = before.is_none_or(|before| before.summary.metadata.uid != outcome.snapshot.namespace.uid);
         // A read that failed last time is made again, so that neither its problem nor its gap stays for an hour.
-        let is_incomplete = before.is_none_or(|before| {
-            let was_cut_short =
-                before.summary.problem_of(Severity::Error).is_some() && before.summary.state == State::Awake;
-            was_cut_short || before.summary.metadata.uid != outcome.snapshot.namespace.uid
+        let was_cut_short = before.is_some_and(|before| {
+            before.summary.problem_of(Severity::Error).is_some() && before.summary.state == State::Awake
         });
         let summary = &outcome.summary;
         let awaits_a_fix =
@@ -62,7 +61,8 @@ impl<'a> Subject<'a> {
             || awaits_a_fix
             || has_other_hours
             || outcome.reads.listing.gitops.is_some()
-            || is_incomplete;
+            || is_new
+            || was_cut_short;
         let has_begun_to_save = outcome.changes.turned_off > 0 || outcome.reads.listing.is_measured;
         let is_unmeasured = before.is_none_or(|before| before.summary.requests.is_none());
         Self {
@@ -70,7 +70,7 @@ impl<'a> Subject<'a> {
             before,
             wants_advice,
             wants_requests: summary.asset.is_none()
-                && (refresh == Refresh::All || has_begun_to_save || is_incomplete || is_unmeasured),
+                && (refresh == Refresh::All || has_begun_to_save || is_new || is_unmeasured),
         }
     }
 
@@ -187,20 +187,30 @@ async fn post(
     }
     let reports_on_it = retention::reports_on(&outcome.snapshot.record().sleep, &outcome.snapshot.input(now));
     let earlier = before.map(|before| &before.summary);
+    let mut cleared = before.and_then(|before| before.cleared);
     ledger
-        .enqueue_new(notices::new_problems(config, &summary, earlier, reports_on_it, now))
+        .enqueue_new(notices::new_problems(
+            config,
+            &summary,
+            earlier,
+            reports_on_it,
+            cleared,
+            now,
+        ))
         .await?;
     let raised = before.and_then(|before| before.alarm.clone());
-    let mut alarm = notices::alarm(&summary, raised, &events_to_take(pass, &outcome.snapshot), now);
+    let mut alarm = notices::alarm(&summary, raised, cleared, &events_to_take(pass, &outcome.snapshot), now);
     if let Some(all_clear) = alarm
         .as_ref()
         .and_then(|it| notices::all_clear(config, &summary, it, now))
     {
         ledger.enqueue_new(all_clear).await?;
         alarm = None;
+        cleared = Some(now);
     }
     let mut next = StatusRow {
         alarm,
+        cleared,
         summary,
         as_of: before.map_or(as_of, |before| before.as_of),
         detail: before.map(|before| before.detail.clone()).unwrap_or_default(),
@@ -243,10 +253,12 @@ async fn post(
 async fn requests_by_day(reader: &Reader<'_>, subject: &Subject<'_>, inventory: &Inventory<'_>) -> Option<Resources> {
     let snapshot = &subject.outcome.snapshot;
     let mut listing = inventory.listing.clone().into_owned();
-    let is_measured = listing.is_measured || reader.measure(snapshot, &mut listing).boxed().await.is_none();
+    if !listing.is_measured {
+        reader.measure(snapshot, &mut listing).boxed().await;
+    }
     requests::as_by_day(snapshot.record(), &mut listing);
     let is_first = subject.before.is_none_or(|before| before.summary.requests.is_none());
-    (is_first || (is_measured && listing.unreadable.is_empty())).then(|| requests::total(&listing))
+    (is_first || (!listing.are_pods_unlisted && listing.unreadable.is_empty())).then(|| requests::total(&listing))
 }
 
 /// Why a visit may not find the namespace. While it is awake, a controller may still be taking up a new Ingress.

@@ -48,8 +48,10 @@ impl Figures {
 pub struct NodeBill {
     /// How many nodes are up.
     pub count: u64,
-    /// What they cost.
+    /// What they cost. While namespaces sleep, this is at least what the requests cost by day.
     pub cost: f64,
+    /// What the nodes that are up now cost.
+    pub now: f64,
     /// What the requests of all their pods cost, whichever namespaces the forecast is for.
     pub requests: f64,
     /// Those requests as a percentage of the cost.
@@ -123,6 +125,17 @@ impl Forecast {
             None => format!("{:.1}% of what the requests cost", percent(saved, total.cost)),
         };
         let mut lines = match &self.nodes {
+            Some(nodes) if nodes.cost > nodes.now => vec![
+                format!(
+                    "The nodes that are up now cost {} a month, while namespaces sleep.",
+                    money(nodes.now)
+                ),
+                format!(
+                    "By day they cost at least {}, and the requests fill {} of that.",
+                    money(nodes.cost),
+                    money(nodes.requests)
+                ),
+            ],
             Some(nodes) => vec![
                 format!("The nodes cost {} a month.", money(nodes.cost)),
                 format!(
@@ -147,6 +160,8 @@ impl Forecast {
                 money(total.with_fixes),
                 part(total.with_fixes)
             )
+        } else if self.obstacles.iter().any(|it| it.kind == Hindrance::GitOps) {
+            "The GitOps fixes add nothing that is certain. See what stands in the way, below.".into()
         } else {
             "GitOps fixes would add nothing to that.".into()
         });

@@ -142,6 +142,12 @@ pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
             });
             add_other_pods(&mut prospect, subject, sleep.own);
             if let Some(doubt) = &sleep.doubt {
+                let fixable = prospect.fixable;
+                prospect.unforeseen.extend((!fixable.is_zero()).then(|| Miss {
+                    workload: None,
+                    hours: fixable,
+                    reason: format!("it needs the GitOps fixes, and {doubt}"),
+                }));
                 let whole = prospect.take_saving(doubt.clone());
                 prospect.unforeseen.extend(whole);
             }

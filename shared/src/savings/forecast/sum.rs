@@ -40,6 +40,7 @@ impl Outlook {
         (self.level.nodes > 0).then(|| NodeBill {
             count: self.level.nodes,
             cost: as_they_are.max(least),
+            now: as_they_are,
             requests,
             percent: 0.0,
         })
@@ -146,6 +147,7 @@ impl Sum {
             let all = self.nodes.get_or_insert_default();
             all.count += own.count;
             all.cost += own.cost;
+            all.now += own.now;
             all.requests += own.requests;
             all.percent = percent(all.requests, all.cost);
         }

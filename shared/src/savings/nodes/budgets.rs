@@ -39,16 +39,16 @@ impl Budget {
 /// Why the pod may not be evicted. `budgets` are those that cover it.
 pub(super) fn hold(pod: &PlacedPod, budgets: &[&Budget]) -> Option<Hold> {
     let pod = format!("the pod {}/{}", pod.namespace, pod.name);
-    let message = match (budgets.iter().find(|budget| budget.allowed < 1), budgets) {
-        (Some(spent), _) => format!(
-            "the disruption budget {}/{} does not let {pod} go",
-            spent.namespace, spent.name
-        ),
-        (None, [first, second, ..]) => format!(
+    let message = match budgets {
+        [first, second, ..] => format!(
             "the disruption budgets {} and {} both cover {pod}, and Kubernetes evicts no pod that has two",
             first.name, second.name
         ),
-        (None, _) => return None,
+        [only] if only.allowed < 1 => format!(
+            "the disruption budget {}/{} does not let {pod} go",
+            only.namespace, only.name
+        ),
+        _ => return None,
     };
     Some(Hold::new(HoldKind::DisruptionBudget, message))
 }

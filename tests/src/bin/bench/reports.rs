@@ -75,6 +75,7 @@ async fn fill(ledger: &Ledger) -> Result<()> {
                 heads_up: None,
                 meters_were_taken: false,
                 alarm: None,
+                cleared: None,
             })
             .await?;
     }

@@ -193,6 +193,13 @@ impl<'a> Scene<'a> {
     }
 }
 
+fn check_all(scenes: &[&Scene<'_>], listed: &Value) -> Result<()> {
+    let failures = scenes.iter().filter_map(|scene| scene.check(listed).err());
+    let messages: Vec<String> = failures.map(|error| error.to_string()).collect();
+    ensure!(messages.is_empty(), messages.join("\n"));
+    Ok(())
+}
+
 /// Returns how many set-ups there are.
 pub async fn run_table(site: &Site<'_>) -> Result<usize> {
     let table: Vec<SetUp> = serde_json::from_value(documents::<Value>("the table", TABLE)?.remove(0))?;
@@ -206,11 +213,11 @@ pub async fn run_table(site: &Site<'_>) -> Result<usize> {
     // The pods have gone by now, and Karpenter is still checking its decisions.
     sleep(Duration::from_secs(2)).await;
     let listed = site.clusternap("nodes").await?;
-    free.iter().try_for_each(|scene| scene.check(&listed))?;
+    check_all(&free, &listed)?;
     try_join_all(free.iter().map(|scene| scene.wait_until_gone())).await?;
     sleep(LONG_ENOUGH).await;
     let listed = site.clusternap("nodes").await?;
-    held.iter().try_for_each(|scene| scene.check(&listed))?;
+    check_all(&held, &listed)?;
 
     try_join_all(held.iter().map(|scene| scene.remove_cause())).await?;
     try_join_all(held.iter().map(|scene| scene.wait_until_gone())).await?;

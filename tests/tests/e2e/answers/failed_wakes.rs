@@ -125,6 +125,56 @@ fn a_wait_ends_at_once_with_the_cause_of_each_workload_that_cannot_start() {
 }
 
 #[test]
+fn a_crash_loop_raises_one_alarm_and_ends_only_once_the_pods_stay_ready() {
+    with_lab(async |lab| {
+        let ns = &lab.ns;
+        lab.schedule(OFFICE).await?;
+        lab.add([deployment(ns, "web", 1)]).await?;
+        let (product, ledger) = lab.with_ledger(SLACK);
+        product.at("2027-01-11T20:00").tick().await;
+        lab.settle().await?;
+        lab.tool(&format!(
+            "kubectl set image deployment/web main=example.invalid/app{CRASHING_TAG}"
+        ))
+        .await?;
+        product.at("2027-01-12T08:00").tick().await;
+        let look = async |time: &str| product.summary(&product.at(&format!("2027-01-12T{time}")).tick().await);
+        eventually("the alarm", async || look("08:01").await.problem).await?;
+        assert_eq!(look("08:20").await.problems.len(), 1);
+
+        let pod = lab.kube.items(&lab.path("Pod")).await?.remove(0);
+        let set_ready = async |status: &str| {
+            let patch = json!({"status": {"conditions": [{"type": "Ready", "status": status}]}});
+            lab.kube
+                .patch(&lab.path(&format!("Pod/{}/status", pod.name())), &patch)
+                .await?;
+            let count = (status == "True").then_some(1);
+            let is_seen =
+                async || (lab.get("Deployment/web").await.number("/status/readyReplicas") == count).then_some(());
+            eventually("the Deployment's status", is_seen).await
+        };
+        for (status, time, is_ready) in [
+            ("True", "08:21", false),
+            ("False", "08:22", false),
+            ("True", "08:23", false),
+            ("True", "08:24", true),
+        ] {
+            set_ready(status).await?;
+            assert_eq!(look(time).await.ready, is_ready, "{time}");
+        }
+        let topics = Vec::from_iter(
+            ledger
+                .outbox()
+                .await?
+                .iter()
+                .map(|it| json!(it.topic)["event"]["type"].clone()),
+        );
+        assert_eq!(json!(topics), json!(["trouble", "allClear"]));
+        Ok(())
+    });
+}
+
+#[test]
 fn the_refusal_of_a_stateful_sets_pod_is_read_from_its_event() {
     with_lab(async |lab| {
         lab.add([workload("StatefulSet", &lab.ns, "db", 1)]).await?;

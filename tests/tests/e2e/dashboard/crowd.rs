@@ -126,6 +126,7 @@ async fn fill(ledger: &Ledger, problems: usize, now: Time) -> Result<()> {
                 heads_up: None,
                 meters_were_taken: false,
                 alarm: None,
+                cleared: None,
             })
             .await?;
     }

@@ -320,9 +320,7 @@ fn delivery_is_paced_exclusive_and_within_the_limits() {
             until: None,
             workloads: range.map(revert).collect(),
         };
-        let trouble = |message: &str| EventKind::Trouble {
-            message: message.into(),
-        };
+        let trouble = |message: &str| EventKind::trouble(message);
         let notices = [
             ("#a", batch(0..150)),
             ("#a", batch(150..200)),

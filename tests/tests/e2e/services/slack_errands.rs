@@ -116,7 +116,7 @@ fn a_silent_cluster_holds_up_the_answer_for_a_minute_and_a_steady_429_is_backed_
                 "1".into(),
                 "#a",
                 "dev",
-                Topic::Event(EventKind::Trouble { message: "old".into() }),
+                Topic::Event(EventKind::trouble("old")),
             ))
             .await?;
         lab.slack.state().throttle = Some(1);

@@ -356,7 +356,7 @@ impl World {
                     }
                 }
                 // Past its limit on sync overwrites, ClusterNap gives the count to a person.
-                EventKind::Trouble { message } if is_new(&event.id) && message.contains("keeps turning") => {
+                EventKind::Trouble { message, .. } if is_new(&event.id) && message.contains("keeps turning") => {
                     self.write("api", |api| api.owed = None);
                 }
                 // A ledger takes nothing from a record that is under a lease.
