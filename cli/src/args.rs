@@ -13,6 +13,8 @@ use clusternap_core::model::time::parse_duration;
 use clusternap_core::savings::{Grouping, Period};
 use clusternap_core::schedule::Zone;
 
+use crate::repository::Exclusion;
+
 /// Puts Kubernetes namespaces to sleep on a schedule, and never fights GitOps.
 #[derive(Parser)]
 #[command(
@@ -57,7 +59,7 @@ pub(crate) enum Subcommand {
     },
     /// Show what `run` would do
     Plan {
-        /// At this time, such as 2027-01-04T20:00:00Z
+        /// At this time, such as "20:00 Europe/Berlin" or 2027-01-04T20:00Z; with no zone it is in UTC
         #[arg(long, value_name = "TIME")]
         at: Option<String>,
         #[command(flatten)]
@@ -163,7 +165,7 @@ pub(crate) struct WakeArgs {
     /// For how long
     #[arg(long = "for", default_value = "2h", value_parser = some_time, value_name = "DURATION")]
     pub length: TimeDelta,
-    /// Until this time, such as 18:00 or 2027-01-09T18:00; with no offset it is in the schedule's zone
+    /// Until this time, such as 18:00, tuesday or 2027-01-09 18:00; with no zone it is in the schedule's zone
     #[arg(long, conflicts_with = "length", value_name = "TIME")]
     pub until: Option<String>,
     /// What it is for, which others see beside the hold
@@ -186,7 +188,7 @@ pub(crate) struct ScheduleArgs {
     /// This namespace's real week, with its holds, night work and dependents
     #[arg(short, long, conflicts_with_all = ["name", "awake", "asleep", "timezone"], value_name = "NAMESPACE")]
     pub namespace: Option<String>,
-    /// Windows such as "Mon-Fri 08:00-20:00"
+    /// Windows such as "Mon-Fri 08:00-20:00 Europe/Berlin"
     #[arg(long, num_args = 1.., value_name = "WINDOW", conflicts_with = "asleep")]
     pub awake: Vec<String>,
     /// Windows in which it sleeps
@@ -208,8 +210,17 @@ pub(crate) struct DoctorArgs {
     #[command(flatten)]
     pub namespaces: Namespaces,
     /// Check files, folders or `-` for standard input, and no cluster
-    #[arg(short, long = "file", num_args = 1.., conflicts_with_all = ["names", "labels"], value_name = "PATH")]
+    #[arg(short, long = "file", num_args = 1.., conflicts_with = "labels", value_name = "PATH")]
     pub files: Vec<PathBuf>,
+    /// Leave out the folders and files that match, such as scripts or 'clusters/prod*'; repeat it for several
+    #[arg(long, requires = "files", value_parser = Exclusion::parse, value_name = "GLOB")]
+    pub exclude: Vec<Exclusion>,
+    /// Show every workload, fix and finding, as naming a namespace does
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// The same as --verbose, with the other ways to fix each workload
+    #[arg(long)]
+    pub alternatives: bool,
     /// The Kubernetes version that the files are for, such as 1.30
     #[arg(long, requires = "files", value_parser = kube_minor, value_name = "VERSION")]
     pub kube_version: Option<u32>,
@@ -217,10 +228,10 @@ pub(crate) struct DoctorArgs {
     #[arg(long)]
     pub strict: bool,
     /// Make the fixes in the files
-    #[arg(long, requires = "files")]
+    #[arg(long, requires = "files", conflicts_with = "names")]
     pub fix: bool,
     /// Print the fixes as a patch; alone, it changes nothing
-    #[arg(long, requires = "files")]
+    #[arg(long, requires = "files", conflicts_with = "names")]
     pub diff: bool,
     /// Make fixes for every namespace, though no configuration says which of them sleep
     #[arg(long, requires = "files")]
@@ -236,7 +247,7 @@ pub(crate) struct ForecastArgs {
     /// namespace, cluster or label:KEY
     #[arg(long, default_value = "namespace", value_parser = grouping_without_days)]
     pub by: Grouping,
-    /// Try these windows, such as "Mon-Fri 08:00-20:00", on every namespace that could sleep
+    /// Try these windows, such as "Mon-Fri 08:00-20:00 Europe/Berlin", on every namespace that could sleep
     #[arg(long, num_args = 1.., value_name = "WINDOW")]
     pub awake: Vec<String>,
     /// The zone of those windows, such as Europe/Berlin [default: UTC]

@@ -39,19 +39,20 @@ pub(crate) fn read(paths: &[PathBuf]) -> (impl Iterator<Item = Value> + use<>, V
     (found, errors)
 }
 
-/// The path itself, and the folders and manifests below it. `may_follow` is asked about each symbolic link.
+/// The path itself, and the folders and manifests below it. `is_taken` is asked about each of those.
 pub(crate) fn walk(
     path: &Path,
-    mut may_follow: impl FnMut(&Path) -> bool,
+    mut is_taken: impl FnMut(&DirEntry) -> bool,
 ) -> impl Iterator<Item = Result<PathBuf, FileError>> {
     let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-    let is_taken = move |it: &DirEntry| is_wanted(it) && (!it.path_is_symlink() || may_follow(it.path()));
-    entries.filter_entry(is_taken).map(move |entry| {
-        entry.map(DirEntry::into_path).map_err(|error| {
-            let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
-            FileError::new(error.path().unwrap_or(path).display(), None, cause)
+    entries
+        .filter_entry(move |it| is_wanted(it) && is_taken(it))
+        .map(move |entry| {
+            entry.map(DirEntry::into_path).map_err(|error| {
+                let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
+                FileError::new(error.path().unwrap_or(path).display(), None, cause)
+            })
         })
-    })
 }
 
 /// Inside a folder: manifests, but not hidden folders or a chart's templates, which are not YAML until rendered.

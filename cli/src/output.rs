@@ -118,6 +118,16 @@ pub(crate) fn percentage(value: f64) -> String {
     format!("{:>6}%", figure(value, 1))
 }
 
+/// Shows a message and the time so far on standard error, if that is a terminal. It goes when it is dropped.
+pub(crate) fn spinner(message: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}").unwrap_or(ProgressStyle::default_spinner());
+    let spinner = ProgressBar::no_length().with_style(style).with_message(message);
+    if !spinner.is_hidden() {
+        spinner.enable_steady_tick(std::time::Duration::from_millis(200));
+    }
+    spinner
+}
+
 /// Counts namespaces on standard error, if that is a terminal.
 pub(crate) fn progress_bar() -> (ProgressBar, ProgressCallback) {
     let style = ProgressStyle::with_template("{spinner} {bar:30} {pos}/{len} namespaces {elapsed}")

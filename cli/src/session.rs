@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clusternap_core::aws::Aws;
-use clusternap_core::config::{Cluster, Config, instant};
+use clusternap_core::config::{Cluster, Config};
 use clusternap_core::ledger::{Dynamo, Ledger, LedgerError, Sqlite};
 use clusternap_core::model::{Clock, Time};
 use clusternap_core::reconciler::Reconciler;
 use clusternap_core::runtime::assets_from_env;
 use clusternap_core::schedule::Zone;
+use clusternap_core::schedule::moment::{Edge, Moment, Occurrence};
 
 use crate::args::{Cli, DEFAULT_LEDGER, Format, LedgerArgs};
 use crate::output;
@@ -129,8 +130,9 @@ impl Session {
     }
 
     /// RFC 3339, or a date and time in `zone`. Left out, it is now.
-    pub(crate) fn time(&self, text: Option<&str>, zone: &Zone) -> Result<Time, CommandError> {
+    pub(crate) fn time(&self, text: Option<&str>, zone: &Zone, occurrence: Occurrence) -> Result<Time, CommandError> {
         let Some(text) = text else { return Ok(self.clock.now()) };
-        instant(text, zone, chrono::TimeDelta::zero()).map_err(CommandError::usage)
+        let moment = Moment::parse(text).map_err(CommandError::usage)?;
+        Ok(moment.instant(zone, self.clock.now(), Edge::Start, occurrence))
     }
 }

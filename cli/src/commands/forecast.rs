@@ -82,7 +82,7 @@ fn describe(forecast: &Forecast, is_trial: bool) {
     }
     if !is_trial && total.with_fixes + total.up_to == 0.0 {
         output::line(format!(
-            "\nTry: clusternap forecast --awake '{USUAL_HOURS}' --timezone Europe/Berlin"
+            "\nTry: clusternap forecast --awake '{USUAL_HOURS} Europe/Berlin'"
         ));
     }
     output::line("");

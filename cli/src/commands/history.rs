@@ -6,6 +6,7 @@ use clusternap_core::model::time::sortable;
 use clusternap_core::model::{Event, EventKind, Labels, Sentence, Time};
 use clusternap_core::runtime::setting;
 use clusternap_core::schedule::Zone;
+use clusternap_core::schedule::moment::Occurrence;
 use serde_json::json;
 
 use crate::args::HistoryArgs;
@@ -18,7 +19,7 @@ pub(crate) async fn show(session: &Session, args: &HistoryArgs) -> CommandResult
     let before = args
         .before
         .as_deref()
-        .map(|text| session.time(Some(text), &zone))
+        .map(|text| session.time(Some(text), &zone, Occurrence::Last))
         .transpose()?;
     let (cluster, namespace) = find(session, &ledger, &args.name).await?;
     let now = session.clock.now();

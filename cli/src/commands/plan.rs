@@ -3,6 +3,7 @@
 use clusternap_core::model::event::when_awake;
 use clusternap_core::reconciler::Preview;
 use clusternap_core::schedule::Zone;
+use clusternap_core::schedule::moment::Occurrence;
 use futures::future::join_all;
 use serde_json::json;
 
@@ -13,7 +14,7 @@ use crate::session::{CommandResult, Session};
 use crate::summaries::{EMPTY, gather, report_wrong_clocks};
 
 pub(crate) async fn plan(session: &Session, namespaces: &Namespaces, at_text: Option<&str>) -> CommandResult {
-    let at = session.time(at_text, &Zone::UTC)?;
+    let at = session.time(at_text, &Zone::UTC, Occurrence::Next)?;
     let reconciler = session.reconciler();
     let selection = selection::parse(namespaces)?;
     let (clusters, mut is_complete) = selection::clusters(session, &reconciler, &selection).await?;

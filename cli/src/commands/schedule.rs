@@ -5,7 +5,8 @@ use clusternap_core::model::Time;
 use clusternap_core::model::command::selection::Selection;
 use clusternap_core::model::status::State;
 use clusternap_core::planner::Week;
-use clusternap_core::schedule::{Schedule, Timetable, Window, Zone};
+use clusternap_core::schedule::moment::Occurrence;
+use clusternap_core::schedule::{Hours, Schedule, Timetable, Zone};
 use serde_json::json;
 
 use crate::args::ScheduleArgs;
@@ -22,7 +23,7 @@ pub(crate) async fn show(session: &Session, args: &ScheduleArgs) -> CommandResul
         },
     };
     let zone = timetable.zone();
-    let from = session.time(args.from.as_deref(), &zone)?;
+    let from = session.time(args.from.as_deref(), &zone, Occurrence::Next)?;
     let transitions = timetable.transitions(from..from + TimeDelta::days(args.days.into()));
     let now = if timetable.is_awake(from) {
         State::Awake
@@ -77,7 +78,7 @@ async fn real_week(session: &Session, name: &str, args: &ScheduleArgs) -> Result
         .first()
         .ok_or(CommandError::Failed(format!("{one} was not found")))?;
     // The schedule's zone is not known yet, and the grid begins at midnight, so this errs on the wide side.
-    let from = session.time(args.from.as_deref(), &Zone::UTC)?;
+    let from = session.time(args.from.as_deref(), &Zone::UTC, Occurrence::Next)?;
     let range = from - TimeDelta::days(2)..from + TimeDelta::days(i64::from(args.days) + 1);
     reconciler
         .inspector()
@@ -91,11 +92,11 @@ pub(crate) fn awake_in<'a>(
     texts: impl Iterator<Item = &'a String>,
     zone: Option<&Zone>,
 ) -> Result<Schedule, CommandError> {
-    let mut windows = Vec::new();
+    let mut hours = Hours::in_zone(zone.cloned());
     for text in texts {
-        windows.extend(Window::parse_all(text).map_err(CommandError::usage)?);
+        hours.add(text).map_err(CommandError::usage)?;
     }
-    Ok(Schedule::awake_in(windows, zone.cloned().unwrap_or(Zone::UTC)))
+    Ok(Schedule::awake_in(hours.windows, hours.zone.unwrap_or(Zone::UTC)))
 }
 
 fn written(session: &Session, args: &ScheduleArgs) -> Result<Timetable, CommandError> {

@@ -1,10 +1,10 @@
 //! `wake`: holds namespaces awake.
 
-use clusternap_core::config::end_of_hold;
 use clusternap_core::model::CommandKind;
 use clusternap_core::model::status::State;
 use clusternap_core::model::time::in_utc;
 use clusternap_core::schedule::Zone;
+use clusternap_core::schedule::moment::end_of_hold;
 
 use crate::args::WakeArgs;
 use crate::session::{CommandError, CommandResult, Session};

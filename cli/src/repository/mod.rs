@@ -9,10 +9,12 @@ pub(crate) mod render;
 pub(crate) mod scan;
 
 pub(crate) use fix::repair::{Edit, Repair, repair};
-pub(crate) use judge::verdicts::{Judged, NOT_CHECKED, Noted, Verdicts};
+pub(crate) use judge::verdicts::{Fixability, Judged, NOT_CHECKED, Noted, Verdicts};
 pub(crate) use judge::workloads::{JudgeOptions, judge};
 pub(crate) use scan::bounds::git_root;
 pub(crate) use scan::catalog::Catalog;
 pub(crate) use scan::configuration::check_configuration;
+pub(crate) use scan::exclusions::Exclusion;
 pub(crate) use scan::manifest::{Place, STANDARD_INPUT, shown};
+pub(crate) use scan::obstacle::ObstacleKind;
 pub(crate) use scan::tools::Tools;

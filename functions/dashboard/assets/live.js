@@ -33,10 +33,13 @@ function update(page) {
   const focused = document.activeElement;
   const control = focused?.closest("form.control");
   const state = control?.getAttribute("data-state");
+  const top = focused instanceof HTMLElement && focused !== document.body ? focused.getBoundingClientRect().top : -1;
   for (const id of ["content", "freshness", "account"]) {
     const [old, fresh] = [document.getElementById(id), page.getElementById(id)];
     if (old && fresh) morph(old, fresh);
   }
+  // The browser keeps the first visible element in place, but the reader is looking at the focused element.
+  if (focused?.isConnected && top >= 0 && top < innerHeight && scrollY > 0) scrollBy(0, focused.getBoundingClientRect().top - top);
   // A button that has gone leaves the keyboard where it was, and not on a button with another meaning.
   const successor = focused?.isConnected ? focused : control;
   if (successor instanceof HTMLElement && successor !== document.activeElement) successor.focus({ preventScroll: true });

@@ -14,7 +14,7 @@ use crate::slash::{End, Slash, selection};
 use crate::{messages, reports};
 
 const HELP: &str = "`/nap status [NS]` shows what is asleep
-`/nap wake NS [2h | --until 18:00] [--reason TEXT]` keeps a namespace awake, or extends your hold
+`/nap wake NS [for 2h | until 18:00] [--reason TEXT]` keeps a namespace awake, or extends your hold
 `/nap sleep NS` puts it to sleep until its next scheduled wake
 `/nap resume NS` ends your hold, or a manual sleep
 `/nap why NS` explains its state, with its history

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use clusternap_core::commands::intake::{ClusterNames, CommandIntake, Place};
-use clusternap_core::config::end_of_hold;
 use clusternap_core::model::command::DEFAULT_HOLD;
 use clusternap_core::model::{Command, CommandKind, Time, Trigger};
+use clusternap_core::schedule::moment::end_of_hold;
 
 use crate::failure::Failure;
 use crate::slash::End;

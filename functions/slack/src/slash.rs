@@ -96,6 +96,10 @@ fn begins_a_length(word: &str) -> bool {
     word.eq_ignore_ascii_case("for") || (word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains('-'))
 }
 
+fn begins_an_end(word: &str) -> bool {
+    ["until", "till"].iter().any(|it| word.eq_ignore_ascii_case(it))
+}
+
 fn length(words: &[String]) -> Result<TimeDelta, Invalid> {
     let seconds = parse_duration(words.join(" ").to_lowercase().trim_start_matches("for"))?.num_seconds();
     if seconds == 0 {
@@ -145,6 +149,10 @@ impl Arguments {
                     )
                     .into());
                 }
+                (None, [_, ..]) if is_wake && read.namespaces().is_some() && begins_an_end(word) => {
+                    read.until = Some(value.join(" "));
+                    words = after;
+                }
                 (None, _) if is_wake && read.namespaces().is_some() && begins_a_length(word) => {
                     read.length = Some(length(&words[..=value.len()])?);
                     words = after;
@@ -179,7 +187,7 @@ fn about_namespaces(verb: &str, words: &[String]) -> Result<Slash, Invalid> {
         ("sleep", ..) => Slash::Sleep(namespaces),
         ("resume", ..) => Slash::Resume(namespaces),
         ("why", ..) => Slash::Why(namespaces),
-        (_, Some(_), Some(_), _) => return Err("a wake takes a length or `--until`, not both".into()),
+        (_, Some(_), Some(_), _) => return Err("a wake takes a length or `until`, not both".into()),
         (_, length, None, None) => Slash::Wake(namespaces, length),
         (_, length, until, reason) => Slash::Hold {
             namespaces,
@@ -287,6 +295,7 @@ mod tests {
                 "wake pr-* shop `*api*` 2048-game -l team=shop 2h",
             ),
             ("*sleep shop*", "sleep shop"),
+            ("wake shop Until tuesday 6pm", "wake shop --until tuesday 6pm"),
             (
                 "wake shop --until 2027-01-09 18:00 --reason a demo - for sales",
                 "wake shop --until 2027-01-09 18:00 --reason a demo - for sales",

@@ -7,12 +7,14 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode};
+use chrono::TimeDelta;
 use clusternap_core::commands::intake::{CommandIntake, LookupError, Place};
 use clusternap_core::model::command::{DEFAULT_HOLD, Progress, TrackedCommand, holder_name};
 use clusternap_core::model::namespace::is_valid_name;
 use clusternap_core::model::text::did_you_mean;
 use clusternap_core::model::time::{format_duration, parse_duration};
-use clusternap_core::model::{Command, CommandKind};
+use clusternap_core::model::{Command, CommandKind, Invalid, Time};
+use clusternap_core::schedule::moment::end_of_hold;
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -75,14 +77,14 @@ pub(crate) async fn admit(
 }
 
 fn check_parameters(query: &HashMap<String, String>) -> Result<(), Refusal> {
-    let known = ["for", "as", "reason"];
+    let known = ["for", "until", "as", "reason"];
     let Some(key) = query.keys().find(|key| !known.contains(&key.as_str())) else {
         return Ok(());
     };
     let hint = did_you_mean(key, known);
     Err(Refusal(
         StatusCode::BAD_REQUEST,
-        format!("unknown parameter `{key}`; there are `for`, `as` and `reason`{hint}"),
+        format!("unknown parameter `{key}`; there are `for`, `until`, `as` and `reason`{hint}"),
     ))
 }
 
@@ -147,18 +149,15 @@ pub(crate) async fn wake(
     check_parameters(&query)?;
     let most = intake.max_wake(&named.place);
     let Place { cluster, namespace, .. } = &named.place;
-    let length = query
-        .get("for")
-        .map_or(Ok(DEFAULT_HOLD.min(most)), |text| parse_duration(text))
-        .map_err(|cause| bad(cause.to_string()))?;
+    let now = intake.clock.now();
+    let length = asked_length(intake, &named.place, &query, now).map_err(|cause| bad(cause.to_string()))?;
     if length > most || length.is_zero() {
         return Err(bad(format!(
-            "`for` must be more than nothing and at most {}",
+            "a hold must last more than nothing and at most {}",
             format_duration(most)
         )));
     }
     let holder = named_holder(&query).unwrap_or("ci".into());
-    let now = intake.clock.now();
     let command = Command::new(
         CommandKind::Wake {
             namespace: namespace.clone(),
@@ -171,6 +170,25 @@ pub(crate) async fn wake(
     submit(intake, &named, &command).await?;
     let answer = json!({"cluster": cluster, "namespace": namespace, "holder": command.by, "until": now + length});
     Ok((StatusCode::ACCEPTED, Json(answer)))
+}
+
+/// The length of the hold that `for` or `until` asks for. A time with no zone is in the zone of the namespace's schedule.
+fn asked_length(
+    intake: &CommandIntake,
+    place: &Place,
+    query: &HashMap<String, String>,
+    now: Time,
+) -> Result<TimeDelta, Invalid> {
+    match (query.get("for"), query.get("until"), &place.summary) {
+        (None, None, _) => Ok(DEFAULT_HOLD.min(intake.max_wake(place))),
+        (Some(length), None, _) => parse_duration(length),
+        (Some(_), Some(_), _) => Err("give `for` or `until`, not both".into()),
+        (None, Some(end), Some(summary)) => {
+            let zone = intake.config.policy(&place.cluster, &summary.metadata).zone();
+            Ok(end_of_hold(end, &zone, now)? - now)
+        }
+        (None, Some(_), None) => Err("the namespace's time zone is not known before its first tick; use `for`".into()),
+    }
 }
 
 pub(crate) async fn end_hold(

@@ -84,6 +84,12 @@ impl Config {
         Matched::of(&namespace.name, self.matching_rules(cluster, namespace))
     }
 
+    /// Whether the same rule gives a namespace its settings, whatever the cluster or labels that are not known.
+    pub fn is_rule_known(&self, cluster: Option<&str>, name: &str, labels: Option<&Labels>) -> bool {
+        let mut answers = self.rules.iter().map(|rule| rule.matches(cluster, name, labels));
+        answers.find(|answer| *answer != Some(false)) != Some(None)
+    }
+
     /// For a namespace whose cluster or labels are not known: the outcome if only the rules that surely match do, and
     /// the outcome with each doubtful rule added in turn.
     pub(super) fn possible_matches(

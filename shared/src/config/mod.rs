@@ -26,7 +26,6 @@ pub use access::Access;
 pub use clusters::Cluster;
 pub(crate) use endpoint::Discovery;
 pub use endpoint::Endpoint;
-pub use exceptions::{end_of_hold, instant};
 pub use policy::{Policy, Scope};
 pub(crate) use prices::Tariff;
 pub use prices::{Prices, Pricing};

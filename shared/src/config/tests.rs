@@ -347,24 +347,6 @@ fn a_top_level_exception_applies_in_each_schedules_own_zone() {
 }
 
 #[test]
-fn a_hold_ends_at_the_next_such_time_or_with_the_day() {
-    let berlin = "Europe/Berlin".parse().unwrap();
-    for (text, expected) in [
-        ("18:00", "2027-01-04T17:00"),
-        ("9:30", "2027-01-05T08:30"),
-        ("2027-01-09", "2027-01-09T23:00"),
-        ("2027-01-09 18:00", "2027-01-09T17:00"),
-        ("2027-01-09T18:00Z", "2027-01-09T18:00"),
-    ] {
-        assert_eq!(
-            end_of_hold(text, &berlin, at("2027-01-04T12:00")),
-            Ok(at(expected)),
-            "{text}"
-        );
-    }
-}
-
-#[test]
 fn what_cannot_be_meant_is_refused() {
     let workloads = |rule: &str| format!("namespaces: [{{match: {{names: a}}, workloads: [{rule}]}}]");
     let kind = |rest: &str| format!("kinds: [{{apiVersion: example.com/v1, kind: Widget, {rest}}}]");
@@ -506,4 +488,46 @@ fn the_example_file_puts_nothing_to_sleep_whatever_is_annotated() {
         let policy = config.policy("dev", &namespace(name, &[], &[("clusternap/schedule", "never")]));
         assert!(policy.dry_run, "{name}");
     }
+}
+
+#[test]
+fn a_rule_with_no_schedule_above_a_glob_is_warned_of() {
+    let teams = "{match: {names: ['team-*']}, schedule: never}";
+    for (first, is_warned_of) in [
+        ("{match: {names: [team-a]}, slackChannel: '#a'}", true),
+        ("{match: {names: [team-a]}, dryRun: true}", true),
+        ("{match: {labels: owner=a}, slackChannel: '#a'}", true),
+        ("{match: {names: [shop]}, slackChannel: '#a'}", false),
+        (
+            "{match: {names: [team-a]}, slackChannel: '#a', schedule: always}",
+            false,
+        ),
+        ("{match: {names: [team-a]}, exclude: true}", false),
+    ] {
+        let config = Config::parse(&format!("namespaces:\n- {first}\n- {teams}"), "f".as_ref(), "test");
+        let warnings = config.warnings(at("2027-01-04T12:00")).join("\n");
+        assert_eq!(
+            warnings.contains("line 2 has no schedule"),
+            is_warned_of,
+            "{first}: {warnings}"
+        );
+    }
+}
+
+#[test]
+fn the_file_takes_the_spellings_of_an_annotation_and_no_break_spaces() {
+    let sleeps = |schedule: &str| {
+        let config = Config::parse(&format!("schedules:\u{a0}\n\u{a0} s: {schedule}"), "f".as_ref(), "test");
+        let timetable = config
+            .error
+            .clone()
+            .map_or_else(|| Ok(config.timetable(["s"].into_iter()).unwrap()), Err);
+        timetable.map(|it| it.asleep(at("2027-01-04T00:00")..at("2027-01-11T00:00")))
+    };
+    let usual =
+        "{timezone: Europe/Berlin, awake: [Mon-Fri 08:00-20:00], exceptions: [{state: awake, from: 2027-01-09 18:00}]}";
+    let other = "{awake: Mon-Fri 8am-8pm Europe/Berlin, exceptions: [{state: awake, from: 2027-01-09 5pm UTC, to: 2027-01-09}]}";
+    assert_eq!(sleeps(other).unwrap(), sleeps(usual).unwrap());
+    let error = sleeps("{timezone: UTC, awake: Mon 08:00-20:00 Europe/Berlin}").unwrap_err();
+    assert!(error.cause.contains("both UTC and Europe/Berlin"), "{error}");
 }

@@ -60,6 +60,7 @@ impl Config {
             warnings.extend(fruitless(schedule).map(|fault| format!("the schedule {name} {fault}")));
         }
         warnings.extend(shadowed(&self.rules.iter().map(Reach::of_rule).collect::<Vec<_>>()));
+        warnings.extend(left_out_of_scope(&self.rules));
         for rule in &self.rules {
             warnings.extend(
                 without_effect(rule)
@@ -113,14 +114,17 @@ fn fruitless(schedule: &Schedule) -> Option<String> {
         return None;
     }
     let ordinary = Timetable::single("", schedule.clone()).ordinary();
-    let fortnight = Time::UNIX_EPOCH + TimeDelta::days(21_000)..Time::UNIX_EPOCH + TimeDelta::days(21_014);
-    let sleeps = ordinary.asleep(fortnight.clone());
+    // A monthly window can be four months from the next.
+    let has_monthly_windows = schedule.windows.iter().any(|window| window.monthly.is_some());
+    let start = Time::UNIX_EPOCH + TimeDelta::days(21_000);
+    let period = start..start + TimeDelta::days(if has_monthly_windows { 140 } else { 14 });
+    let sleeps = ordinary.asleep(period.clone());
     if sleeps.is_empty() {
         return Some("never sleeps, as its windows and `wakeEarly` cover the whole week".into());
     }
     let mut whole = sleeps
         .iter()
-        .filter(|it| fortnight.start < it.start && it.end < fortnight.end);
+        .filter(|it| period.start < it.start && it.end < period.end);
     let short = whole.find(|sleep| sleep.end - sleep.start < SHORTEST_USEFUL)?;
     let start = schedule.zone.local(short.start).format("%a %H:%M");
     Some(format!(
@@ -149,6 +153,41 @@ fn without_effect(rule: &Rule) -> Vec<String> {
         faults.push(format!("{name} is a system namespace, which never sleeps"));
     }
     faults
+}
+
+/// The first rule that matches gives all the settings. So a rule with no schedule, above a rule with one, keeps the
+/// namespaces that both match from sleeping.
+fn left_out_of_scope(rules: &[Rule]) -> Vec<String> {
+    let mut later_globs: Vec<Reach<'_>> = Vec::new();
+    let mut warnings = Vec::new();
+    for rule in rules.iter().rev().filter(|rule| !rule.exclude) {
+        let reach = Reach::of_rule(rule);
+        let names = texts(&rule.names);
+        if reach.needs_to_be_first {
+            if names.iter().any(|name| is_glob(name)) && later_globs.len() < MOST_GLOBS {
+                later_globs.push(reach);
+            }
+            continue;
+        }
+        let overlaps = |later: &&Reach<'_>| {
+            let is_hidden_whole = texts(later.names).iter().all(|name| reach.takes(later, name));
+            !is_hidden_whole && may_overlap(reach.names, later.names) && may_overlap(reach.clusters, later.clusters)
+        };
+        warnings.extend(later_globs.iter().rfind(overlaps).map(|later| {
+            format!(
+                "the rule at line {} has no schedule, so the namespaces that it matches do not sleep by the rule at line \
+                 {}: only the first matching rule gives settings. Add `schedule` to it, or `exclude: true` if they must not sleep",
+                rule.line, later.line
+            )
+        }));
+    }
+    warnings.reverse();
+    warnings
+}
+
+fn may_overlap(one: &Option<Patterns>, other: &Option<Patterns>) -> bool {
+    let takes_some = |wide: &Option<Patterns>, narrow| texts(narrow).iter().any(|it| patterns::covers(wide, it));
+    takes_some(one, other) || takes_some(other, one)
 }
 
 /// What a rule of either sort matches.

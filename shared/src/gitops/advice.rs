@@ -2,6 +2,7 @@
 
 use super::deployers::{ARGOCD_PROJECTS, ARGOCD_SETTINGS, Deployer, GitOps, MOST_CANDIDATES};
 use super::ruling::{InManifest, Outlook, Ruling, Withheld, field, leave_out, omitting_shrinks};
+use super::spared::Spared;
 use super::{argocd, flux};
 use crate::model::status::advice::{Advice, Fix, Verdict};
 use crate::model::{Cause, Switch, Workload};
@@ -10,7 +11,7 @@ const NAMES_SHOWN: usize = 2;
 
 /// `declared` says whether the manifest sets the switch.
 pub fn advise(workload: &Workload, declared: Option<bool>, gitops: &GitOps) -> Advice {
-    advise_for(workload, declared, gitops, None)
+    advise_for(workload, declared, gitops, &Spared::default(), None)
 }
 
 /// With no `outlook`, a verdict that depends on the hour is unknown.
@@ -18,11 +19,13 @@ pub(crate) fn advise_for(
     workload: &Workload,
     declared: Option<bool>,
     gitops: &GitOps,
+    spared: &Spared,
     outlook: Option<&Outlook>,
 ) -> Advice {
     let judge = Judge {
         workload,
         gitops,
+        spared,
         outlook,
     };
     let deployers = gitops.deployers(workload);
@@ -58,6 +61,12 @@ pub(crate) fn advise_for(
         managed_by: one_of(&names),
         fixes,
         reason: ruling.reason,
+        // A scaler speaks for the pods of its target, which has a verdict of its own.
+        requests: if workload.target.is_some() {
+            Default::default()
+        } else {
+            workload.usage()
+        },
     }
 }
 
@@ -66,6 +75,7 @@ pub fn withheld_fix(workload: &Workload, gitops: &GitOps) -> Option<Withheld> {
     let judge = Judge {
         workload,
         gitops,
+        spared: &Spared::default(),
         outlook: None,
     };
     match gitops.deployers(workload).as_slice() {
@@ -94,8 +104,9 @@ pub(crate) fn fix_for_scale_back_up(
     declared: Option<bool>,
     cause: Cause,
     gitops: &GitOps,
+    spared: &Spared,
 ) -> Option<Fix> {
-    let mut fixes = advise(workload, declared, gitops).fixes.into_iter();
+    let mut fixes = advise_for(workload, declared, gitops, spared, None).fixes.into_iter();
     match cause {
         Cause::Drift => fixes.next(),
         // Waking first also avoids this, so a fix that costs replicas, or that lets a deploy through, is not offered.
@@ -111,6 +122,7 @@ pub(crate) fn fix_for_scale_back_up(
 struct Judge<'a> {
     workload: &'a Workload,
     gitops: &'a GitOps,
+    spared: &'a Spared,
     outlook: Option<&'a Outlook>,
 }
 
@@ -130,6 +142,10 @@ impl Judge<'_> {
                 };
                 Ruling::new(first.verdict, reason)
             }
+            _ if matches!(deployers, [Deployer::Argo(_), Deployer::Helm(_) | Deployer::Plain]) => Ruling::new(
+                Verdict::Unknown,
+                format!("an Application for another namespace may deploy it, since its manifest names its own; {hint}"),
+            ),
             _ => Ruling::new(
                 Verdict::Unknown,
                 format!("several of these could deploy it, and they differ; {hint}"),
@@ -178,8 +194,10 @@ impl Judge<'_> {
         let Self {
             workload,
             gitops,
+            spared,
             outlook,
         } = *self;
+        let reach = spared.reach(gitops, deployer, workload);
         let field = field(workload);
         match deployer {
             Deployer::Argo(application) => {
@@ -187,9 +205,9 @@ impl Judge<'_> {
                     settings: gitops.unreadable.get(ARGOCD_SETTINGS),
                     projects: gitops.unreadable.get(ARGOCD_PROJECTS),
                 };
-                argocd::rule(gitops, application, workload, declared, outlook, unread)
+                argocd::rule(gitops, application, &reach, declared, outlook, unread)
             }
-            Deployer::Flux(release) => flux::rule(release, workload, switch, gitops.flux_can_ignore),
+            Deployer::Flux(release) => flux::rule(release, &reach, switch, gitops.flux_can_ignore),
             _ if !declared => Ruling::omitted(workload),
             Deployer::Unseen(name) => {
                 let cause = gitops

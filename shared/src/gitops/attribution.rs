@@ -6,6 +6,7 @@ use super::argocd::{Application, Cover, Initiator};
 use super::deployers::{Deployer, GitOps};
 use super::evidence::{evidence, was_defaulted_by_operator};
 use super::flux;
+use super::reach::Reach;
 use super::ruling::{InManifest, field, helm_release};
 use crate::model::status::advice::Verdict;
 use crate::model::workload::ownership::{ARGOCD, ARGOCD_REPLACING, HELM_CONTROLLER, KUSTOMIZE_CONTROLLER};
@@ -176,7 +177,10 @@ impl ScaleBackUp<'_> {
     fn by_flux(&self, owns: &str) -> Blame {
         let (name, release) = flux::labelled(self.workload, &self.gitops.flux).unzip();
         let repeats = match release.flatten() {
-            Some(release) => flux::rule(release, self.workload, InManifest::Set, None).verdict == Verdict::Reverted,
+            Some(release) => {
+                flux::rule(release, &Reach::unlimited(self.workload), InManifest::Set, None).verdict
+                    == Verdict::Reverted
+            }
             None => !self.redeployed,
         };
         let act = if repeats && !self.redeployed {

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::argocd::{Application, ArgoCd, other_ignored_fields};
 use super::flux;
 use super::ruling::helm_release;
+use super::scope::DeployerScope;
 use crate::model::{Kind, Time, Workload};
 
 pub(crate) const ARGOCD_APPLICATIONS: &str = "Argo CD's Applications";
@@ -27,6 +28,8 @@ pub struct GitOps {
     pub flux_can_ignore: Option<bool>,
     /// Whether Argo CD has the sync option `RespectIgnoreDifferences`, when that is known.
     pub argocd_can_respect: Option<bool>,
+    /// For the one deployer of a repository that is being judged, all that its manifest deploys.
+    pub scope: Option<DeployerScope>,
     /// What could not be read, and why.
     pub unreadable: BTreeMap<String, String>,
     /// When the reading began. A sync that started later is not in here.
@@ -51,6 +54,25 @@ impl Deployer<'_> {
             Self::Unseen(name) => Some(name.clone()),
             Self::Helm(release) => Some(format!("Helm release {release}")),
             Self::Plain => None,
+        }
+    }
+
+    /// The object in Git that its ignore rules are in.
+    pub(super) fn holder(&self) -> Option<String> {
+        match self {
+            Self::Argo(application) => Some(application.holder()),
+            Self::Flux(release) => Some(release.title()),
+            _ => None,
+        }
+    }
+
+    /// Whether a rule of its own can be taken to reach no namespace but this one. An ApplicationSet's rule has to reach
+    /// the namespaces that the set will generate, and its fix says so.
+    pub(super) fn stays_in(&self, namespace: &str) -> bool {
+        match self {
+            Self::Argo(application) => application.set.is_some() || application.stays_in(namespace),
+            Self::Flux(release) => release.has_one_namespace(),
+            _ => true,
         }
     }
 }
@@ -123,6 +145,9 @@ impl GitOps {
             found.extend(flux::candidates(workload, &self.flux).into_iter().map(Deployer::Flux));
         }
         if found.is_empty() {
+            // A manifest's own namespace overrides the destination, so an Application for any namespace may deploy it.
+            let may_revert = |it: &&Application| self.offline && it.is_automated && !it.is_published_chart;
+            found.extend(self.argocd.applications.iter().find(may_revert).map(Deployer::Argo));
             found.push(helm_release(workload).map_or(Deployer::Plain, Deployer::Helm));
         }
         found

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::activity::Activity;
+use super::reach::{Names, Reach, Target};
 use super::ruling::{InManifest, Ruling, Withheld, covers, field, helm_release, ignoring_costs};
 use super::snippet::Snippet;
 use crate::model::command::selector::Selector;
@@ -57,13 +58,23 @@ impl Release {
         title(self.is_helm, &self.namespace, &self.name)
     }
 
-    /// The YAML that adds an ignore rule to it.
-    pub(crate) fn ignoring(&self, rule: Value) -> String {
+    pub(crate) fn has_one_namespace(&self) -> bool {
+        self.is_helm || self.target_namespace.is_some()
+    }
+
+    /// The YAML that adds those of the ignore rules that it lacks.
+    pub(crate) fn ignoring(&self, rules: impl IntoIterator<Item = Value>) -> String {
         let (kind, path): (_, &[&str]) = match self.is_helm {
             true => ("HelmRelease", &["spec", "driftDetection", "ignore"]),
             false => ("Kustomization", &["spec", "ignore"]),
         };
-        let change = nested(path, json!([rule]));
+        let change = nested(
+            path,
+            rules
+                .into_iter()
+                .filter(|rule| !self.ignore_rules.contains(rule))
+                .collect(),
+        );
         Snippet::new(&self.api_version, kind, (&self.namespace, &self.name), change).yaml()
     }
 
@@ -182,8 +193,21 @@ fn selects(target: &Value, workload: &Workload) -> bool {
         && selected("/annotationSelector", &workload.annotations)
 }
 
+fn ignore_rule(Target { kind, namespace, names }: &Target) -> Value {
+    let exactly = |name: &str| regex::escape(name).replace("\\-", "-");
+    let mut target = json!({"kind": kind.api_kind()});
+    if let Some(namespace) = namespace {
+        target["namespace"] = exactly(namespace).into();
+    }
+    if let Names::Only(name) = names {
+        target["name"] = exactly(name).into();
+    }
+    json!({"paths": [kind.switch.pointer()], "target": target})
+}
+
 /// `can_ignore` says whether Kustomizations have `spec.ignore`, when that is known.
-pub(crate) fn rule(release: &Release, workload: &Workload, switch: InManifest, can_ignore: Option<bool>) -> Ruling {
+pub(crate) fn rule(release: &Release, reach: &Reach<'_>, switch: InManifest, can_ignore: Option<bool>) -> Ruling {
+    let workload = reach.workload;
     let field = field(workload);
     let is_marked = |key: String, value: &str| {
         [&workload.labels, &workload.annotations]
@@ -192,8 +216,8 @@ pub(crate) fn rule(release: &Release, workload: &Workload, switch: InManifest, c
     };
     let is_ignored = release.ignores(workload);
     let ignore = |note: &str, then: Verdict| {
-        let target =
-            json!({"kind": workload.kind.api_kind(), "name": regex::escape(&workload.id.name).replace("\\-", "-")});
+        // A regular expression cannot leave a name out.
+        let targets = reach.targets(0);
         Fix {
             target: FixTarget::Manifest,
             title: format!(
@@ -205,8 +229,8 @@ pub(crate) fn rule(release: &Release, workload: &Workload, switch: InManifest, c
                 }
             ),
             object: release.title(),
-            yaml: release.ignoring(json!({"paths": [workload.kind.switch.pointer()], "target": target})),
-            side_effect: note.into(),
+            yaml: release.ignoring(targets.iter().map(ignore_rule)),
+            side_effect: format!("{note}{}", reach.describe(&targets)),
             then,
         }
     };

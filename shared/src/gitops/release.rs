@@ -49,7 +49,7 @@ pub fn advise_on_release(object: &Value, namespace: &str) -> Option<Advice> {
         target: FixTarget::Manifest,
         title: "Ignore spec.replicas in this HelmRelease".into(),
         object: release.title(),
-        yaml: release.ignoring(json!({"paths": [COUNT]})),
+        yaml: release.ignoring([json!({"paths": [COUNT]})]),
         side_effect: "Drift in spec.replicas is no longer corrected. A chart upgrade still sets it.".into(),
         then: Verdict::RevertedOnDeploy,
     });
@@ -60,5 +60,6 @@ pub fn advise_on_release(object: &Value, namespace: &str) -> Option<Advice> {
         managed_by: Some(release.title()),
         reason: reason.into(),
         fixes: Vec::from_iter(fix),
+        requests: Default::default(),
     })
 }

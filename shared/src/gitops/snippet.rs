@@ -76,12 +76,21 @@ impl Snippet {
 
     /// The snippet as YAML, with a comment on each line that is to be removed.
     pub fn yaml(&self) -> String {
-        let explain = |line: &str| match line.ends_with(": null") {
-            true => format!("{line} # remove this line\n"),
-            false => format!("{line}\n"),
-        };
-        to_yaml(self).lines().map(explain).collect()
+        explained(&to_yaml(self))
     }
+
+    /// The same without the type and the name, for a template that makes many objects.
+    pub fn yaml_of_change(&self) -> String {
+        explained(&to_yaml(&self.change()))
+    }
+}
+
+fn explained(yaml: &str) -> String {
+    let explain = |line: &str| match line.ends_with(": null") {
+        true => format!("{line} # remove this line\n"),
+        false => format!("{line}\n"),
+    };
+    yaml.lines().map(explain).collect()
 }
 
 /// One fix for each object that these fixes change, in the order in which the objects first come.

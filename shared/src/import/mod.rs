@@ -10,6 +10,7 @@ mod translation;
 mod week;
 mod write;
 
+pub use downscaler::custom_kinds::scaled_custom_kinds;
 pub use downscaler::dialect::Dialect;
 pub use downscaler::settings::is_controller;
 use serde::Serialize;

@@ -368,3 +368,24 @@ fn kube_greens_older_keys_win() {
         .collect();
     assert_eq!(originals, [Value::Null, json!(3)]);
 }
+
+#[test]
+fn a_custom_resource_that_the_downscaler_scaled_is_added_as_a_kind() {
+    let connect = object("kafka.strimzi.io/v1beta2", "KafkaConnect", "connect", "", "replicas: 2");
+    let flags = "'--include-resources=kafkaconnects,kafkamirrormaker2s', '--default-uptime=Mon-Fri 08:00-20:00 UTC'";
+    let import = import(&(controller(flags) + &namespace("") + &connect), Some(Dialect::Go)).unwrap();
+    assert!(
+        !import.untranslated.iter().any(|it| it.contains("afka")),
+        "{:?}",
+        import.untranslated
+    );
+    let config = Config::parse(&import.config, "f".as_ref(), "test");
+    let added = config.all_kinds().filter(|kind| kind.group == "kafka.strimzi.io");
+    let added: Vec<String> = added
+        .map(|kind| format!("{} {}", kind.plural, kind.switch.pointer()))
+        .collect();
+    assert_eq!(
+        added,
+        ["kafkaconnects /spec/replicas", "kafkamirrormaker2s /spec/replicas"]
+    );
+}

@@ -56,7 +56,15 @@ impl Week {
         }
         let windows: Vec<String> = days_of
             .into_iter()
-            .map(|((start, end), days)| Window { days, start, end }.to_string())
+            .map(|((start, end), days)| {
+                Window {
+                    days,
+                    monthly: None,
+                    start,
+                    end,
+                }
+                .to_string()
+            })
             .collect();
         if windows.is_empty() {
             vec![Window::NEVER.to_string()]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::api::Api;
 use super::error::{ApiError, found};
 use super::paths::{self, location, pages};
-use crate::import::is_controller;
+use crate::import::{is_controller, scaled_custom_kinds};
 use crate::model::fields::Fields;
 use crate::model::kind::presets::every_preset;
 use crate::model::namespace::PEER_ORIGINAL;
@@ -79,6 +79,11 @@ impl Api {
             }
         }
         objects.extend(state);
+        for kind in scaled_custom_kinds(&objects) {
+            let group = found(self.get(&format!("/apis/{}", kind.group)).await)?.unwrap_or_default();
+            let version = group.optional("/preferredVersion/version").unwrap_or(kind.version);
+            objects.extend(self.objects(&kind.group, &version, &kind.plural, &kind.name).await?);
+        }
         Ok(objects)
     }
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 use chrono::{Datelike, Months, NaiveDate, TimeDelta};
 
 use super::day_range;
-use crate::config::instant;
 use crate::model::{Invalid, Time};
 use crate::schedule::Zone;
+use crate::schedule::moment::{Edge, Moment, Occurrence};
 
 const MOST_DAYS: i64 = 3660;
 
@@ -24,12 +24,11 @@ impl Period {
 
     /// Dates or times in UTC. A date alone as the end includes that day. The start defaults to that of the end's month.
     pub fn between(from: Option<&str>, to: Option<&str>, now: Time) -> Result<Self, Invalid> {
-        let read = |text: &str, whole_day: TimeDelta| instant(text.trim(), &Zone::UTC, whole_day);
-        let end = to.map_or(Ok(day_range(now.date_naive()).end), |text| {
-            read(text, TimeDelta::days(1))
-        })?;
+        let read =
+            |text: &str, edge: Edge| Moment::parse(text).map(|it| it.instant(&Zone::UTC, now, edge, Occurrence::Last));
+        let end = to.map_or(Ok(day_range(now.date_naive()).end), |text| read(text, Edge::End))?;
         let last_month = Self::month_of((end - TimeDelta::milliseconds(1)).date_naive());
-        let start = from.map_or(Ok(last_month.0.start), |text| read(text, TimeDelta::zero()))?;
+        let start = from.map_or(Ok(last_month.0.start), |text| read(text, Edge::Start))?;
         if end <= start {
             return Err("the period ends before it starts".into());
         }

@@ -1,6 +1,6 @@
 //! Names the window, holiday or exception that decides a moment.
 
-use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta};
+use chrono::{NaiveDate, NaiveTime, TimeDelta};
 
 use super::{Schedule, Timetable, Window};
 use crate::model::time::format_duration;
@@ -102,8 +102,7 @@ impl Schedule {
                     self.zone
                         .instant(day.and_time(NaiveTime::MIN) + TimeDelta::minutes(minutes.into()))
                 };
-                let covers =
-                    move |it: &&Window| it.starts_on(day.weekday()) && (at(it.start)..at(it.reach())).contains(&time);
+                let covers = move |it: &&Window| it.starts_on(day) && (at(it.start)..at(it.reach())).contains(&time);
                 self.windows.iter().filter(covers).map(move |window| (day, window))
             })
     }

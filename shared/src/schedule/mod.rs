@@ -3,6 +3,9 @@
 pub mod calendar;
 pub(crate) mod cron;
 mod explain;
+mod hours;
+pub mod moment;
+mod monthly;
 #[cfg(test)]
 mod tests;
 pub mod window;
@@ -12,10 +15,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta};
+use chrono::{NaiveDate, NaiveTime, TimeDelta};
 
 use crate::model::status::{State, Transition};
 use crate::model::{Invalid, Time};
+pub use hours::Hours;
+pub use monthly::Monthly;
 pub use window::Window;
 pub use zone::Zone;
 
@@ -69,21 +74,14 @@ impl Schedule {
 
     /// Reads an annotation's windows and zone: `Mon-Fri 08:00-20:00 Europe/Berlin`.
     pub(crate) fn parse_inline(text: &str) -> Result<Self, Invalid> {
-        if let Ok(windows) = Window::parse_all(text) {
-            if windows
-                .iter()
-                .all(|window| [Window::ALWAYS, Window::NEVER].contains(window))
-            {
-                return Ok(Self::awake_in(windows, Zone::UTC));
-            }
-            return Err(format!("`{text}` needs a time zone at its end, such as Europe/Berlin").into());
-        }
-        let (windows, zone) = text.trim().rsplit_once(char::is_whitespace).unwrap_or((text, ""));
-        let has_zone = zone.starts_with(char::is_alphabetic);
-        Ok(Self::awake_in(
-            Window::parse_all(if has_zone { windows } else { text })?,
-            zone.parse()?,
-        ))
+        let mut hours = Hours::default();
+        hours.add(text)?;
+        let is_constant = |window: &Window| [Window::ALWAYS, Window::NEVER].contains(window);
+        let zone = hours
+            .zone
+            .or(hours.windows.iter().all(is_constant).then_some(Zone::UTC));
+        let zone = zone.ok_or_else(|| format!("`{text}` needs a time zone at its end, such as Europe/Berlin"))?;
+        Ok(Self::awake_in(hours.windows, zone))
     }
 
     /// Right within `range`; what lies outside it may be cut short.
@@ -109,7 +107,7 @@ impl Schedule {
                 holidays.push(at(0)..at(window::DAY));
             }
             if self.inverted || !is_holiday {
-                let today = self.windows.iter().filter(|window| window.starts_on(day.weekday()));
+                let today = self.windows.iter().filter(|window| window.starts_on(day));
                 windows.extend(today.map(|window| at(window.start)..at(window.reach())));
             }
         }

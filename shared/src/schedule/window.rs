@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use chrono::Weekday;
+use chrono::{Datelike, NaiveDate};
 use regex::Regex;
 
+use super::monthly::Monthly;
 use crate::model::Invalid;
 use crate::model::text::did_you_mean;
 
@@ -21,11 +22,12 @@ const DAY_NAMES: [&str; 7] = [
     "Sunday",
 ];
 const TIME: &str = r"([0-9]{1,2})(?:[:.]([0-9]{2}))? ?(am|pm)?";
-const EXAMPLE: &str = "write it like `Mon-Fri 08:00-20:00`";
+const EXAMPLE: &str =
+    "write it like `Mon-Fri 08:00-20:00`, or like `Sat#1 04:00-12:00` for the first Saturday of each month";
 
 static WINDOW: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     Regex::new(&format!(
-        r"^[ ,;]*(?:(always|never)|([a-z][a-z, -]*?)? ?{TIME} ?- ?{TIME})(?:[ ,;]+|$)"
+        r"^[ ,;]*(?:(always|never)|([a-z](?:[a-z, -]|#[a-z0-9]+\b)*?)? ?{TIME} ?- ?{TIME})(?:[ ,;]+|$)"
     ))
 });
 
@@ -36,11 +38,16 @@ static STRETCH: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     ))
 });
 
+/// One time of day, such as `18:00` or `6pm`.
+static TIME_ALONE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| Regex::new(&format!("^{TIME}$")));
+
 /// Some hours on some days of the week, such as `Mon-Fri 08:00-20:00`. An end before the start is on the next day.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
     /// One bit a day, Monday lowest.
     pub days: u8,
+    /// Narrows it to one of those days in each month.
+    pub monthly: Option<Monthly>,
     /// The minute of the day at which it begins.
     pub start: u32,
     /// The minute of the day at which it ends.
@@ -50,18 +57,20 @@ pub struct Window {
 impl Window {
     pub(crate) const ALWAYS: Self = Self {
         days: EVERY_DAY,
+        monthly: None,
         start: 0,
         end: DAY,
     };
     pub(crate) const NEVER: Self = Self {
         days: 0,
+        monthly: None,
         start: 0,
         end: DAY,
     };
 
-    /// Whether it begins on this day of the week.
-    pub fn starts_on(&self, day: Weekday) -> bool {
-        self.days & (1 << day.num_days_from_monday()) != 0
+    /// Whether it begins on this date.
+    pub fn starts_on(&self, date: NaiveDate) -> bool {
+        self.days & (1 << date.weekday().num_days_from_monday()) != 0 && self.monthly.is_none_or(|it| it.includes(date))
     }
 
     /// Minutes from the midnight before its start.
@@ -94,12 +103,12 @@ impl Window {
                 .captures(rest)
                 .ok_or_else(|| format!("`{text}` is not a window; {EXAMPLE}"))?;
             let part = |i: usize| found.get(i).map(|part| part.as_str());
-            let window = match part(1) {
-                Some("always") => Ok(Self::ALWAYS),
-                Some(_) => Ok(Self::NEVER),
+            let found_windows = match part(1) {
+                Some("always") => Ok(vec![Self::ALWAYS]),
+                Some(_) => Ok(vec![Self::NEVER]),
                 None => Self::from_parts(part(2), [part(3), part(4), part(5)], [part(6), part(7), part(8)]),
             };
-            windows.push(window.map_err(|cause| cause.within(format!("in `{text}`")))?);
+            windows.extend(found_windows.map_err(|cause| cause.within(format!("in `{text}`")))?);
             rest = &rest[found[0].len()..];
         }
         Ok(windows)
@@ -121,13 +130,15 @@ impl Window {
         }
         let on = |day: u32| Self {
             days: 1 << (day % 7),
+            monthly: None,
             start: start.saturating_sub(day * DAY),
             end: (start + length - day * DAY).min(DAY),
         };
         Ok((start / DAY..(start + length).div_ceil(DAY)).map(on).collect())
     }
 
-    fn from_parts(days: Option<&str>, start: [Option<&str>; 3], end: [Option<&str>; 3]) -> Result<Self, Invalid> {
+    /// One window for the weekly days, and one for each monthly day.
+    fn from_parts(days: Option<&str>, start: [Option<&str>; 3], end: [Option<&str>; 3]) -> Result<Vec<Self>, Invalid> {
         // `9-5` and `1-5pm` could each mean two things.
         let is_bare = |[_, minute, half]: [Option<&str>; 3]| minute.is_none() && half.is_none();
         let needs_half = |a: [Option<&str>; 3], b: [Option<&str>; 3]| {
@@ -148,12 +159,22 @@ impl Window {
         if from == to {
             return Err("it starts and ends at the same time; a whole day is 00:00-24:00".into());
         }
-        Ok(Self {
-            days: days.map_or(Ok(EVERY_DAY), day_set)?,
+        let on = |(days, monthly)| Self {
+            days,
+            monthly,
             start: from,
             end: to,
-        })
+        };
+        Ok(day_sets(days.unwrap_or("daily"))?.into_iter().map(on).collect())
     }
+}
+
+/// Reads a time of day as a window has it. A bare hour up to 12 could be am or pm, and is refused.
+pub(super) fn minute_of_day(text: &str) -> Option<u32> {
+    let found = TIME_ALONE.as_ref().ok()?.captures(text)?;
+    let parts = [1, 2, 3].map(|group| found.get(group).map(|part| part.as_str()));
+    let is_bare = parts[1].is_none() && parts[2].is_none();
+    minutes(parts).ok().filter(|minutes| !is_bare || *minutes > 12 * 60)
 }
 
 fn minutes([hour, minute, half]: [Option<&str>; 3]) -> Result<u32, Invalid> {
@@ -169,22 +190,38 @@ fn minutes([hour, minute, half]: [Option<&str>; 3]) -> Result<u32, Invalid> {
     }
 }
 
-fn day_set(text: &str) -> Result<u8, Invalid> {
+/// The weekly days as one set, and then each monthly day.
+fn day_sets(text: &str) -> Result<Vec<(u8, Option<Monthly>)>, Invalid> {
     let text = text.replace(" -", "-").replace("- ", "-");
-    text.split([',', ' '])
-        .filter(|item| !item.is_empty())
-        .try_fold(0, |days, item| {
-            let (first, last) = match item {
-                "daily" => (0, 6),
-                "weekdays" => (0, 4),
-                "weekend" | "weekends" => (5, 6),
-                _ => {
-                    let (first, last) = item.split_once('-').unwrap_or((item, item));
-                    (day(first)?, day(last)?)
-                }
-            };
-            Ok((0..=(last + 7 - first) % 7).fold(days, |days, step| days | 1 << ((first + step) % 7)))
-        })
+    let mut weekly = 0;
+    let mut sets = Vec::new();
+    for item in text.split([',', ' ']).filter(|item| !item.is_empty()) {
+        match item.split_once('#') {
+            Some(("day", number)) => sets.push((EVERY_DAY, Some(Monthly::parse(number, true)?))),
+            Some((weekday, number)) => sets.push((1 << day(weekday)?, Some(Monthly::parse(number, false)?))),
+            None if ["first", "second", "third", "fourth", "last"].contains(&item) => {
+                return Err("write the first Saturday of each month as `Sat#1`, and the last as `Sat#last`".into());
+            }
+            None => weekly |= day_range(item)?,
+        }
+    }
+    if weekly != 0 {
+        sets.insert(0, (weekly, None));
+    }
+    Ok(sets)
+}
+
+fn day_range(item: &str) -> Result<u8, Invalid> {
+    let (first, last) = match item {
+        "daily" => (0, 6),
+        "weekdays" => (0, 4),
+        "weekend" | "weekends" => (5, 6),
+        _ => {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            (day(first)?, day(last)?)
+        }
+    };
+    Ok((0..=(last + 7 - first) % 7).fold(0, |days, step| days | 1 << ((first + step) % 7)))
 }
 
 /// Monday is 0. Any beginning of the name counts, from two letters.
@@ -210,13 +247,9 @@ impl fmt::Display for Window {
             _ => DAY_NAMES[run[0]][..3].to_string(),
         });
         let clock = |minutes: u32| format!("{:02}:{:02}", minutes / 60, minutes % 60);
-        write!(
-            f,
-            "{} {}-{}",
-            ranges.collect::<Vec<_>>().join(","),
-            clock(self.start),
-            clock(self.end)
-        )
+        let weekdays = ranges.collect::<Vec<_>>().join(",");
+        let days = self.monthly.map_or(weekdays.clone(), |it| it.spell(&weekdays));
+        write!(f, "{days} {}-{}", clock(self.start), clock(self.end))
     }
 }
 
@@ -245,6 +278,15 @@ mod tests {
                 "Sun 22:00-24:00|Mon 00:00-06:00|Fri 09:00-17:00",
             ),
             ("NEVER", "never"),
+            ("Sat#1 04:00-12:00", "Sat#1 04:00-12:00"),
+            (
+                "sat#L,Mon-Fri,day#15 4am-12pm",
+                "Mon-Fri 04:00-12:00|Sat#last 04:00-12:00|day#15 04:00-12:00",
+            ),
+            (
+                "Mon 08:00-20:00, day#last 22:00-02:00",
+                "Mon 08:00-20:00|day#last 22:00-02:00",
+            ),
             (
                 "Mon,Tue 08:00-20:00, Sat 10:00-14:00",
                 "Mon-Tue 08:00-20:00|Sat 10:00-14:00",
@@ -252,6 +294,24 @@ mod tests {
         ] {
             let windows: Vec<String> = Window::parse_all(text).unwrap().iter().map(Window::to_string).collect();
             assert_eq!(windows.join("|"), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_monthly_window_starts_on_its_day_of_each_month() {
+        for (days, expected) in [
+            ("Sat#1", "01-02 02-06 03-06"),
+            ("Sat#5", "01-30"),
+            ("Sun#last", "01-31 02-28 03-28"),
+            ("day#30", "01-30 03-30"),
+            ("day#last", "01-31 02-28 03-31"),
+        ] {
+            let window = Window::parse_all(&format!("{days} 04:00-12:00")).unwrap()[0];
+            let quarter = NaiveDate::from_ymd_opt(2027, 1, 1).unwrap().iter_days().take(90);
+            let found = quarter
+                .filter(|day| window.starts_on(*day))
+                .map(|day| day.format("%m-%d").to_string());
+            assert_eq!(Vec::from_iter(found).join(" "), expected, "{days}");
         }
     }
 
@@ -265,6 +325,10 @@ mod tests {
             ("Mon 08:60-20:00", "8:60 is not a time"),
             ("Mon 13pm-2pm", "not a time"),
             ("Mon 9-5", "am or pm"),
+            ("Sat#6 04:00-12:00", "from 1 to 5"),
+            ("day#32 04:00-12:00", "from 1 to 31"),
+            ("first Saturday 04:00-12:00", "`Sat#1`"),
+            ("1st Sat 04:00-12:00", "`Sat#1 04:00-12:00`"),
             ("Mon 1-5pm", "am or pm"),
             ("Mon 08:00-08:00", "same time"),
             ("Mon 24:00-08:00", "cannot start at 24:00"),

@@ -103,7 +103,10 @@ impl Scene<'_> {
             .iter()
             .find(|it| self.is_subject(it));
         let workload = workload.context("status leaves the subject out")?;
-        let is_right = workload["state"] == state && workload.text("/reason").contains(words);
+        let says_it = ["/reason", "/notReady"]
+            .iter()
+            .any(|field| workload.text(field).contains(words));
+        let is_right = workload["state"] == state && says_it;
         ensure!(is_right, "expected {state} `{words}`; status says {workload}");
         Ok(())
     }

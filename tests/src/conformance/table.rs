@@ -177,7 +177,6 @@ impl Sleep {
 
 pub fn load() -> Result<Vec<SetUp>> {
     let text = std::fs::read_to_string(repository().join("tests/conformance.yaml"))?;
-    documents("tests/conformance.yaml", &text)?
-        .pop()
-        .context("the table is empty")
+    let table = documents("tests/conformance.yaml", &text)?.pop();
+    Ok(serde_json::from_value(table.context("the table is empty")?)?)
 }

@@ -88,7 +88,7 @@ fn generate(set: &Value) -> Result<Value> {
         name,
         set.field("/spec/template/spec").clone(),
     );
-    for patch in documents::<Value>("templatePatch", set.text("/spec/templatePatch"))? {
+    for patch in documents("templatePatch", set.text("/spec/templatePatch"))? {
         merge(&mut application, &patch);
     }
     application["metadata"]["ownerReferences"] = json!([{"apiVersion": set["apiVersion"], "kind": set["kind"], "name": set.name(), "uid": set["metadata"]["uid"]}]);

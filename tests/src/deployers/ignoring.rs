@@ -28,7 +28,7 @@ pub fn by_argocd(application: &Value, settings: &Value, manifest: &Value, live: 
         .collect();
     for suffix in ["all".into(), format!("{group}_{kind}")] {
         let text = settings["data"][format!("resource.customizations.ignoreDifferences.{suffix}")].as_str();
-        rules.extend(documents::<Value>("argocd-cm", text.unwrap_or_default()).unwrap_or_default());
+        rules.extend(documents("argocd-cm", text.unwrap_or_default()).unwrap_or_default());
     }
     let mut pointers = Vec::new();
     for rule in rules {

@@ -1,6 +1,6 @@
 //! No input panics, and printing then parsing gives the same value.
 
-use chrono::{Datelike, TimeDelta, Timelike};
+use chrono::{TimeDelta, Timelike};
 use clusternap_core::config::Config;
 use clusternap_core::model::time::{format_duration, parse_duration};
 use clusternap_core::model::{Time, resources};
@@ -13,7 +13,12 @@ use proptest::prelude::*;
 fn window() -> impl Strategy<Value = Window> {
     (1..128_u8, 0..1440_u32, 1..=1440_u32)
         .prop_filter("it is empty", |(_, start, end)| start != end)
-        .prop_map(|(days, start, end)| Window { days, start, end })
+        .prop_map(|(days, start, end)| Window {
+            days,
+            monthly: None,
+            start,
+            end,
+        })
 }
 
 /// `text` with a stretch replaced, which gets further into a parser than noise does.
@@ -89,11 +94,11 @@ proptest! {
         let (zone, time): (Zone, Time) = (zone.parse().unwrap(), "2027-01-01T00:00:00Z".parse::<Time>().unwrap() + TimeDelta::minutes(minute));
         let hours = TimeDelta::hours(3);
         prop_assume!(zone.local(time + hours) - zone.local(time - hours) == hours * 2);
-        let day = zone.local(time).weekday();
+        let day = zone.local(time).date();
         let clock = zone.local(time).num_seconds_from_midnight() / 60;
         let covers = |it: &Window| match it.start < it.end {
             true => it.starts_on(day) && (it.start..it.end).contains(&clock),
-            false => (it.starts_on(day) && clock >= it.start) || (it.starts_on(day.pred()) && clock < it.end),
+            false => (it.starts_on(day) && clock >= it.start) || (it.starts_on(day.pred_opt().unwrap()) && clock < it.end),
         };
         let timetable = Timetable::single("", Schedule::awake_in(windows.clone(), zone));
         prop_assert_eq!(timetable.is_awake(time), windows.iter().any(covers));

@@ -2,7 +2,9 @@
 
 use clusternap_core::model::status::advice::Verdict;
 
-use super::text;
+use super::edits::outcome;
+use super::places::snippet;
+use super::unjudged::Tally;
 use crate::args::DoctorArgs;
 use crate::output::plain;
 use crate::repository::{Edit, Judged, NOT_CHECKED, Place, STANDARD_INPUT, Verdicts};
@@ -39,15 +41,12 @@ pub(crate) fn report(all: &[Verdicts], edits: &[Edit], args: &DoctorArgs) -> Str
                 &noted.finding.message,
             );
         }
-        report += &command("notice", None, "ClusterNap", &text::summary(verdicts));
+        let tally = Tally::of(verdicts);
+        let summary = Vec::from_iter(tally.warning().into_iter().chain([tally.summary()])).join(" ");
+        report += &command("notice", None, "ClusterNap", &summary);
     }
     for edit in edits {
-        report += &command(
-            "notice",
-            Some(&edit.place),
-            "ClusterNap",
-            &text::outcome(edit, args.fix),
-        );
+        report += &command("notice", Some(&edit.place), "ClusterNap", &outcome(&[edit], args.fix));
     }
     report
 }
@@ -57,7 +56,7 @@ fn explanation(judged: &Judged) -> String {
     let Some(fix) = judged.advice.fixes.first() else {
         return reason.clone();
     };
-    let snippet = text::snippet(judged.place_of(fix), &[fix]);
+    let snippet = snippet(judged.place_of(fix), &[fix]);
     format!(
         "{reason}.\n\nFix: {}\n\n{snippet}\nThen: {}. {}",
         fix.title, fix.then, fix.side_effect

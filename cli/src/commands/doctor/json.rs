@@ -46,6 +46,7 @@ pub(crate) fn report(all: &[Verdicts], edits: Option<&[Edit]>, were_written: boo
 
 fn workload(judged: &Judged) -> Value {
     let mut item = placed(&judged.advice, judged.place.as_ref());
+    item["environments"] = json!(judged.environments);
     item["fixes"] = judged
         .advice
         .fixes

@@ -8,7 +8,7 @@ use clusternap_core::model::Invalid;
 use clusternap_core::model::status::advice::{Fix, FixTarget, Verdict};
 
 use super::edit::{self, Changes};
-use crate::repository::judge::verdicts::{Judged, Verdicts};
+use crate::repository::judge::verdicts::{Fixability, Judged, Verdicts};
 use crate::repository::judge::workloads::{JudgeOptions, judge};
 use crate::repository::scan::catalog::Catalog;
 use crate::repository::scan::manifest::{Place, STANDARD_INPUT, has_placeholder};
@@ -38,13 +38,26 @@ pub(crate) struct Repair {
     pub verdicts: Option<Verdicts>,
 }
 
+impl Repair {
+    /// Tells each workload whether its fix was made. `needs_all` if it was made only because of `--all`.
+    pub(crate) fn note_in(&self, verdicts: &mut Verdicts, needs_all: bool) {
+        for edit in &self.edits {
+            let fixability = match &edit.refusal {
+                Some(why) => Fixability::No(why.clone()),
+                None if needs_all => Fixability::WithAll,
+                None => Fixability::Yes,
+            };
+            for (number, _) in &edit.fixes {
+                if let Some(judged) = verdicts.workloads.get_mut(*number) {
+                    judged.fixability = Some(fixability.clone());
+                }
+            }
+        }
+    }
+}
+
 /// Writes nothing.
-pub(crate) async fn repair(
-    catalog: &Catalog,
-    tools: &mut Tools,
-    options: &JudgeOptions<'_>,
-    before: &Verdicts,
-) -> Repair {
+pub(crate) fn repair(catalog: &Catalog, tools: &Tools, options: &JudgeOptions<'_>, before: &Verdicts) -> Repair {
     let mut edits = wanted(catalog, options, before);
     // Each round that does not end it refuses at least one more edit.
     loop {
@@ -60,7 +73,7 @@ pub(crate) async fn repair(
             .iter()
             .map(|(file, it)| (file.clone(), it.after.clone()))
             .collect();
-        let after = judge(&catalog.with_edits(&texts), tools, options).await;
+        let after = judge(&catalog.with_edits(&texts), tools, options);
         if !refuse_failures(&mut edits, options, before, &after) {
             return Repair {
                 edits,
@@ -161,7 +174,7 @@ fn objection(catalog: &Catalog, judged: &Judged, fix: &Fix) -> Option<&'static s
             "a template makes that object",
         ),
         (
-            has_placeholder(&judged.advice.id.name) || has_placeholder(&fix.object),
+            has_placeholder(&fix.yaml) || has_placeholder(&fix.object),
             "a name in it is a placeholder",
         ),
     ];

@@ -1,9 +1,8 @@
 //! Writes new YAML in the manner of the text around it.
 
+use clusternap_core::manifest::outline::{Node, Shape};
 use clusternap_core::manifest::to_yaml;
 use serde_json::Value;
-
-use crate::repository::scan::outline::{Node, Shape};
 
 /// How a file is indented, so that new lines can match it.
 pub(crate) struct Style {

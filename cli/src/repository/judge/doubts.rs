@@ -1,11 +1,13 @@
 //! Where the files do not settle a verdict.
 
 use clusternap_core::model::fields::Fields;
-use clusternap_core::model::status::advice::{Advice, Verdict};
+use clusternap_core::model::status::advice::Verdict;
 use serde_json::Value;
 
+use super::verdicts::Judged;
 use crate::repository::render::rendered::Deployment;
 use crate::repository::scan::manifest::{Deployer, Manifest, has_placeholder};
+use crate::repository::scan::obstacle::{Obstacle, ObstacleKind};
 
 /// The fields of a deployer's `spec`, or a CronJob's, that decide a verdict.
 const DECIDING_FIELDS: [&str; 5] = ["syncPolicy", "ignoreDifferences", "driftDetection", "ignore", "suspend"];
@@ -17,13 +19,16 @@ const DECIDING_WORDS: [&str; 4] = [
     "sync-options",
 ];
 
-pub(crate) fn make_unknown(advice: &mut Advice, doubt: &str) {
-    advice.reason = format!("{doubt}; as the files stand, {}", advice.reason);
+pub(crate) fn make_unknown(judged: &mut Judged, doubt: Obstacle) {
+    let advice = &mut judged.advice;
+    advice.reason = format!("{}; as the files stand, {}", doubt.message, advice.reason);
     advice.verdict = Verdict::Unknown;
     advice.fixes.clear();
+    judged.withheld = None;
+    judged.doubt = Some(doubt);
 }
 
-pub(crate) fn of_placeholders(manifest: &Manifest) -> Option<String> {
+pub(crate) fn of_placeholders(manifest: &Manifest) -> Option<Obstacle> {
     if !has_placeholder(&manifest.text) {
         return None;
     }
@@ -33,10 +38,10 @@ pub(crate) fn of_placeholders(manifest: &Manifest) -> Option<String> {
         _ => &object["spec"],
     };
     let field = DECIDING_FIELDS.iter().find(|field| holds_placeholder(&spec[**field]))?;
-    Some(format!(
+    Some(ObstacleKind::Placeholder.because(format!(
         "`{field}` of {} is a placeholder or encrypted",
         manifest.title()
-    ))
+    )))
 }
 
 fn holds_placeholder(value: &Value) -> bool {
@@ -51,9 +56,12 @@ fn holds_placeholder(value: &Value) -> bool {
 }
 
 /// A Kustomization that could not be followed may patch anything that no other deployer accounts for.
-pub(crate) fn of_unapplied_patches(deployments: &[Deployment]) -> Option<String> {
+pub(crate) fn of_unapplied_patches(deployments: &[Deployment]) -> Option<Obstacle> {
     let may_patch = |deployment: &&Deployment| {
-        let is_near = deployment.rendered.as_ref().is_err_and(|missing| !missing.is_elsewhere);
+        let is_near = deployment
+            .rendered
+            .as_ref()
+            .is_err_and(|missing| !missing.is_elsewhere());
         is_near && {
             let object = deployment.deployer.object();
             let patches = format!(
@@ -68,5 +76,5 @@ pub(crate) fn of_unapplied_patches(deployments: &[Deployment]) -> Option<String>
         }
     };
     let found = deployments.iter().find(may_patch)?;
-    Some(format!("the patches of {} may apply to it", found.deployer.title()))
+    Some(ObstacleKind::Overridden.because(format!("the patches of {} may apply to it", found.deployer.title())))
 }

@@ -48,7 +48,7 @@ impl<'a> Guesses<'a> {
         });
         let near = unfollowed
             .iter()
-            .filter(|it| it.rendered.as_ref().is_err_and(|it| !it.is_elsewhere));
+            .filter(|it| it.rendered.as_ref().is_err_and(|it| !it.is_elsewhere()));
         Self {
             for_output: surroundings.gitops(unfollowed.iter().map(|it| &it.deployer)),
             for_sources: surroundings.gitops(near.map(|it| &it.deployer)),
@@ -100,7 +100,7 @@ fn behaviour(deployment: &Deployment) -> String {
         ];
         spec.retain(|key, _| !what_it_deploys.contains(&key.as_str()));
     }
-    let is_elsewhere = deployment.rendered.as_ref().is_err_and(|it| it.is_elsewhere);
+    let is_elsewhere = deployment.rendered.as_ref().is_err_and(|it| it.is_elsewhere());
     json!([
         deployer.kind,
         deployer.destination(),

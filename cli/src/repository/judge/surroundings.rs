@@ -112,6 +112,11 @@ impl Surroundings {
         config.may_manage(cluster, &namespace, labels)
     }
 
+    pub(crate) fn is_rule_known(&self, config: &Config, cluster: Option<&str>, name: &str) -> bool {
+        let labels = self.namespaces.get(name).map(|it| &it.labels);
+        !name.is_empty() && !has_placeholder(name) && config.is_rule_known(cluster, name, labels)
+    }
+
     /// Whether the configuration has it sleep by the name and the labels that the files show.
     pub(crate) fn is_known_to_sleep(&self, config: &Config, cluster: Option<&str>, name: &str) -> bool {
         let mut namespace = self.namespace(name);

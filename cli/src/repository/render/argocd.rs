@@ -9,12 +9,13 @@ use serde_json::Value;
 
 use super::chart::{self, Release};
 use super::overlay;
-use super::rendered::{Missing, Rendered};
+use super::rendered::Rendered;
 use super::sources::Sources;
 use crate::repository::scan::bounds::NOT_HERE;
 use crate::repository::scan::checkouts::{Located, inside};
 use crate::repository::scan::kustomization::without_credentials;
 use crate::repository::scan::manifest::{Manifest, has_placeholder};
+use crate::repository::scan::obstacle::{Obstacle, ObstacleKind};
 
 const KUSTOMIZE_SETTINGS: [&str; 8] = [
     "namePrefix",
@@ -28,11 +29,7 @@ const KUSTOMIZE_SETTINGS: [&str; 8] = [
 ];
 
 /// `application` is the object itself, or an ApplicationSet's template with its parameters filled in.
-pub(crate) async fn follow(
-    sources: &mut Sources<'_>,
-    deployer: &Manifest,
-    application: &Value,
-) -> Result<Rendered, Missing> {
+pub(crate) fn follow(sources: &Sources<'_>, deployer: &Manifest, application: &Value) -> Result<Rendered, Obstacle> {
     let listed = match application.list("/spec/sources") {
         [] => std::slice::from_ref(application.field("/spec/source")),
         several => several,
@@ -44,7 +41,7 @@ pub(crate) async fn follow(
         .iter()
         .filter(|it| it["ref"].is_null() || !it["path"].is_null() || !it["chart"].is_null())
     {
-        match follow_source(sources, deployer, application, source).await {
+        match follow_source(sources, deployer, application, source) {
             Ok(rendered) => all.extend(rendered),
             Err(cause) => missing.push(cause),
         }
@@ -52,32 +49,33 @@ pub(crate) async fn follow(
     if all.used.is_empty() {
         return Err(missing
             .pop()
-            .unwrap_or(Missing::unfound("its path holds no YAML or JSON manifests")));
+            .unwrap_or(ObstacleKind::MissingPath.because("its path holds no YAML or JSON manifests")));
     }
     for cause in missing {
-        all.add_gap(
-            &deployer.place,
-            format!("a source of {}: {}", deployer.title(), cause.why),
+        all.gaps.push(
+            cause
+                .after(&format!("a source of {}", deployer.title()))
+                .at(deployer.place.clone()),
         );
     }
     all.default_namespace(application.text("/spec/destination/namespace"));
     Ok(all)
 }
 
-async fn follow_source(
-    sources: &mut Sources<'_>,
+fn follow_source(
+    sources: &Sources<'_>,
     deployer: &Manifest,
     application: &Value,
     source: &Value,
-) -> Result<Rendered, Missing> {
+) -> Result<Rendered, Obstacle> {
     if let Some(chart) = source.optional("/chart") {
-        return Err(Missing::elsewhere(format!("its chart, {chart}, is not at hand")));
+        return Err(ObstacleKind::RemoteChart.because(format!("its chart, {chart}, is not at hand")));
     }
     if !source["plugin"].is_null() {
-        return Err(Missing::unfound("a plugin renders it, which only Argo CD can run"));
+        return Err(ObstacleKind::Plugin.because("a plugin renders it, which only Argo CD can run"));
     }
     if !source.is_object() {
-        return Err(Missing::unfound("it names no source"));
+        return Err(ObstacleKind::MissingPath.because("it names no source"));
     }
     let located = sources
         .checkouts
@@ -87,10 +85,10 @@ async fn follow_source(
     let is_chart = sources.catalog.charts.contains(folder) && !is_overlay;
     let mut rendered = if is_chart {
         let release = release(sources, deployer, application, &source["helm"], &located)?;
-        chart::render(&sources.catalog.bounds, sources.tools, folder, &release).await
+        chart::render(&sources.catalog.bounds, sources.tools, folder, &release)
     } else if is_overlay {
         let settings = overlay::settings(&source["kustomize"], &KUSTOMIZE_SETTINGS);
-        overlay::render(sources.catalog, sources.tools, folder, &settings).await
+        overlay::render(sources.catalog, sources.tools, folder, &settings)
     } else {
         let files = plain_files(sources, folder, &source["directory"])?;
         sources.catalog.plain(&files)
@@ -103,19 +101,27 @@ async fn follow_source(
         .iter()
         .find(|file| sources.catalog.bounds.has_file(&folder.join(file)))
     {
-        rendered.doubt = Some(format!("{file} overrides how it is rendered"));
+        rendered.doubt = Some(ObstacleKind::Overridden.because(format!("{file} overrides how it is rendered")));
     }
-    let has_unfilled_values = deployer.kind == "ApplicationSet" && has_placeholder(&source.to_string());
+    let has_unfilled_values = deployer.kind == "ApplicationSet" && has_unfilled_settings(source);
     if has_unfilled_values || source.field("/helm/fileParameters").is_array() {
-        rendered.doubt = Some("only Argo CD knows some of its parameters".into());
+        rendered.doubt = Some(ObstacleKind::Placeholder.because("only Argo CD knows some of its parameters"));
     }
     Ok(rendered)
 }
 
-fn plain_files(sources: &Sources<'_>, folder: &Path, directory: &Value) -> Result<Vec<PathBuf>, Missing> {
+/// Whether a placeholder is left in a setting that could change a verdict. A revision or an image cannot.
+fn has_unfilled_settings(source: &Value) -> bool {
+    let for_kustomize = overlay::settings(&source["kustomize"], &KUSTOMIZE_SETTINGS);
+    [&source["helm"], &source["directory"], &for_kustomize]
+        .iter()
+        .any(|it| has_placeholder(&it.to_string()))
+}
+
+fn plain_files(sources: &Sources<'_>, folder: &Path, directory: &Value) -> Result<Vec<PathBuf>, Obstacle> {
     let matcher = |key: &str| match directory.optional(key).map(|pattern| Glob::new(&pattern)) {
         Some(Ok(glob)) => Ok(Some(glob.compile_matcher())),
-        Some(Err(error)) => Err(Missing::unfound(error.to_string())),
+        Some(Err(error)) => Err(ObstacleKind::RenderFailed.because(error)),
         None => Ok(None),
     };
     let (include, exclude) = (matcher("/include")?, matcher("/exclude")?);
@@ -134,7 +140,7 @@ fn release(
     application: &Value,
     helm: &Value,
     chart: &Located,
-) -> Result<Release, Missing> {
+) -> Result<Release, Obstacle> {
     let bounds = &sources.catalog.bounds;
     let mut value_files = Vec::new();
     for name in helm.texts("/valueFiles") {
@@ -156,10 +162,12 @@ fn release(
             Some(file) => value_files.push(file),
             None if helm["ignoreMissingValueFiles"] == true && !has_placeholder(&name) => {}
             None => {
-                return Err(Missing::unfound(format!(
-                    "its values, {}, are {NOT_HERE}",
-                    without_credentials(&name)
-                )));
+                let kind = if has_placeholder(&name) {
+                    ObstacleKind::Placeholder
+                } else {
+                    ObstacleKind::MissingPath
+                };
+                return Err(kind.because(format!("its values, {}, are {NOT_HERE}", without_credentials(&name))));
             }
         }
     }

@@ -8,23 +8,24 @@ use serde_json::Value;
 
 use super::chart::{self, Release};
 use super::overlay;
-use super::rendered::{Missing, Rendered};
+use super::rendered::Rendered;
 use super::sources::Sources;
 use crate::repository::scan::checkouts::{Located, inside};
 use crate::repository::scan::manifest::{Manifest, set};
+use crate::repository::scan::obstacle::{Obstacle, ObstacleKind};
 
-fn locate(sources: &Sources<'_>, deployer: &Manifest, source: &Value, path: &str) -> Result<Located, Missing> {
+fn locate(sources: &Sources<'_>, deployer: &Manifest, source: &Value, path: &str) -> Result<Located, Obstacle> {
     match source.text("/kind") {
         "GitRepository" => {
             sources
                 .checkouts
                 .locate(sources.address_of(source.text("/name")), path, &deployer.place.file)
         }
-        _ => Err(Missing::unfound("its source is not a GitRepository")),
+        _ => Err(ObstacleKind::Artifact.because("its source is not a GitRepository")),
     }
 }
 
-pub(crate) async fn follow_kustomization(sources: &mut Sources<'_>, deployer: &Manifest) -> Result<Rendered, Missing> {
+pub(crate) fn follow_kustomization(sources: &Sources<'_>, deployer: &Manifest) -> Result<Rendered, Obstacle> {
     let object = deployer.object();
     let spec = &object["spec"];
     let folder = locate(sources, deployer, &spec["sourceRef"], spec.text("/path"))?.folder;
@@ -32,18 +33,18 @@ pub(crate) async fn follow_kustomization(sources: &mut Sources<'_>, deployer: &M
     let mut settings = overlay::settings(spec, &["patches", "components", "namePrefix", "nameSuffix"]);
     let mut rendered = Rendered::default();
     if catalog.overlays.contains(&folder) {
-        rendered = overlay::render(catalog, sources.tools, &folder, &settings).await;
+        rendered = overlay::render(catalog, sources.tools, &folder, &settings);
     } else if settings.as_object().is_some_and(|settings| !settings.is_empty()) {
         let resources = resources(sources, &folder);
         let names = resources
             .iter()
             .filter_map(|path| path.strip_prefix(&folder).ok()?.to_str());
         settings["resources"] = names.collect();
-        rendered = overlay::render(catalog, sources.tools, &folder, &settings).await;
+        rendered = overlay::render(catalog, sources.tools, &folder, &settings);
     } else {
         for path in resources(sources, &folder) {
             rendered.extend(match catalog.overlays.contains(&path) {
-                true => overlay::render(catalog, sources.tools, &path, &settings).await,
+                true => overlay::render(catalog, sources.tools, &path, &settings),
                 false => catalog.plain([&path]),
             });
         }
@@ -71,7 +72,8 @@ fn resources(sources: &Sources<'_>, folder: &Path) -> Vec<PathBuf> {
         let folders = file.ancestors().take_while(|it| *it != folder);
         match folders.filter(|it| catalog.overlays.contains(*it)).last() {
             Some(overlay) => found.push(overlay.into()),
-            None if catalog.files[file].is_empty() || file.extension().is_some_and(|it| it == "json") => {}
+            None if file.extension().is_some_and(|it| it == "json") => {}
+            None if catalog.files[file].is_empty() && !catalog.unreadable.contains_key(file) => {}
             None => found.push(file.clone()),
         }
     }
@@ -129,12 +131,12 @@ impl Variables {
     }
 }
 
-pub(crate) async fn follow_release(sources: &mut Sources<'_>, deployer: &Manifest) -> Result<Rendered, Missing> {
+pub(crate) fn follow_release(sources: &Sources<'_>, deployer: &Manifest) -> Result<Rendered, Obstacle> {
     let object = deployer.object();
     let spec = &object["spec"];
     let chart = spec.field("/chart/spec");
     if chart.text("/sourceRef/kind") != "GitRepository" {
-        return Err(Missing::elsewhere("its chart is not at hand"));
+        return Err(ObstacleKind::RemoteChart.because("its chart is not at hand"));
     }
     let located = locate(sources, deployer, &chart["sourceRef"], chart.text("/chart"))?;
     let bounds = &sources.catalog.bounds;
@@ -155,7 +157,7 @@ pub(crate) async fn follow_release(sources: &mut Sources<'_>, deployer: &Manifes
         values: spec.get("values").map(Value::to_string).unwrap_or_default(),
         flags: vec![],
     };
-    let mut rendered = chart::render(bounds, sources.tools, &located.folder, &release).await;
+    let mut rendered = chart::render(bounds, sources.tools, &located.folder, &release);
     for patches in spec
         .list("/postRenderers")
         .iter()
@@ -164,14 +166,14 @@ pub(crate) async fn follow_release(sources: &mut Sources<'_>, deployer: &Manifes
         if patches.is_empty() || rendered.manifests.is_empty() {
             continue;
         }
-        match overlay::patch(sources.tools, &rendered.manifests, patches).await {
+        match overlay::patch(sources.tools, &rendered.manifests, patches) {
             Ok(patched) => rendered.manifests = patched,
-            Err(cause) => rendered.doubt = Some(format!("its post-renderer was not run ({cause})")),
+            Err(cause) => rendered.doubt = Some(cause.after("its post-renderer was not run")),
         }
     }
     add_common_metadata(&mut rendered, spec);
     if !spec.list("/valuesFrom").is_empty() {
-        rendered.doubt = Some("its chart also takes values from the cluster".into());
+        rendered.doubt = Some(ObstacleKind::ValuesElsewhere.because("its chart also takes values from the cluster"));
     }
     Ok(rendered)
 }

@@ -10,12 +10,13 @@
 
 use std::path::Path;
 
-use clusternap_core::manifest::each_object;
-use clusternap_core::model::Invalid;
+use clusternap_core::manifest::{documents, visit_objects};
 use clusternap_core::model::fields::Fields;
 use serde_json::{Value, json};
 
-use crate::repository::scan::tools::{Files, Tools};
+use crate::repository::scan::manifest::{Manifest, Place};
+use crate::repository::scan::obstacle::{Obstacle, ObstacleKind};
+use crate::repository::scan::tools::{Files, Objects, Tools};
 
 const ORIGIN: &str = "config.kubernetes.io/origin";
 const URL_MARK: &str = "://";
@@ -31,19 +32,27 @@ pub(crate) fn traced(mut kustomization: Value) -> Vec<u8> {
 }
 
 /// Each object, with the path of its file from `folder`.
-pub(crate) async fn build(tools: &mut Tools, folder: &Path, files: Files) -> Result<Vec<(Value, String)>, Invalid> {
+pub(crate) fn build(tools: &Tools, folder: &Path, files: Files) -> Result<Objects, Obstacle> {
     let folder = folder.to_string_lossy();
     let arguments = ["kustomize", "--load-restrictor=LoadRestrictionsRootOnly", &folder].map(String::from);
     let files = files.into_iter().map(|(name, content)| (name, mask(content))).collect();
-    let output = tools.run("kubectl", &arguments, &files).await;
-    let output = unmask(&output.map_err(|error| unmask(&error.to_string()))?);
-    let objects = each_object("its output", &output).map_err(|error| error.to_string())?;
-    let with_origin = |object: Value| {
+    let built = tools.render("kubectl", &arguments, &files, parse);
+    built.map_err(|obstacle| obstacle.kind.because(unmask(&obstacle.message)))
+}
+
+fn parse(output: &str) -> Result<Objects, Obstacle> {
+    let nowhere = Place::whole(Path::new(""));
+    let mut objects = Vec::new();
+    let read = visit_objects("its output", &unmask(output), |object, _| {
         let origin = object["metadata"]["annotations"][ORIGIN].as_str().unwrap_or_default();
-        let origin: Value = serde_saphyr::from_str(origin).unwrap_or_default();
-        (object, origin.text("/path").to_string())
-    };
-    Ok(objects.map(with_origin).collect())
+        let origin = documents("", origin).unwrap_or_default().pop().unwrap_or_default();
+        objects.push((
+            Manifest::new(&object, nowhere.clone()),
+            origin.text("/path").to_string(),
+        ));
+    });
+    read.map_err(|error| ObstacleKind::RenderFailed.because(error))?;
+    Ok(objects.into())
 }
 
 /// What is not UTF-8 is data, which kustomize takes no paths from.

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::repository::scan::manifest::{Manifest, Place, set};
+use crate::repository::scan::manifest::{Manifest, set};
+use crate::repository::scan::obstacle::{Gap, Obstacle};
 
 /// The objects that a folder, an overlay or a chart renders to, and what could not be rendered.
 #[derive(Clone, Default)]
@@ -10,59 +11,33 @@ pub(crate) struct Rendered {
     pub manifests: Vec<Manifest>,
     /// The files, overlays and charts that went into it.
     pub used: Vec<PathBuf>,
+    /// Those of the files that the deployer cannot do without. If one of them is broken, that is an error.
+    pub needed: Vec<PathBuf>,
     pub gaps: Vec<Gap>,
     /// Why the cluster may get something other than these manifests.
-    pub doubt: Option<String>,
-}
-
-/// Something that was not checked.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Gap {
-    pub place: Place,
-    pub message: String,
-}
-
-/// Why what a deployer deploys is not among the files.
-#[derive(Clone)]
-pub(crate) struct Missing {
-    pub why: String,
-    /// It is known to be a published chart or in another repository.
-    pub is_elsewhere: bool,
-}
-
-impl Missing {
-    pub(crate) fn unfound(why: impl Into<String>) -> Self {
-        Self {
-            why: why.into(),
-            is_elsewhere: false,
-        }
-    }
-
-    pub(crate) fn elsewhere(why: impl Into<String>) -> Self {
-        Self {
-            why: why.into(),
-            is_elsewhere: true,
-        }
-    }
+    pub doubt: Option<Obstacle>,
 }
 
 /// A deployer, and what it deploys.
 pub(crate) struct Deployment {
     pub deployer: Manifest,
-    pub rendered: Result<Rendered, Missing>,
+    pub rendered: Result<Rendered, Obstacle>,
     /// Why the cluster may get another deployer than this.
-    pub doubt: Option<String>,
+    pub doubt: Option<Obstacle>,
     /// Nothing among the files is known to deploy the deployer itself.
     pub is_root: bool,
+    /// The file, overlay or values file from which a chain of deployers leads to it.
+    pub environment: Option<String>,
 }
 
 impl Deployment {
-    pub(crate) fn new(deployer: Manifest, rendered: Result<Rendered, Missing>) -> Self {
+    pub(crate) fn new(deployer: Manifest, rendered: Result<Rendered, Obstacle>) -> Self {
         Self {
             deployer,
             rendered,
             doubt: None,
             is_root: false,
+            environment: None,
         }
     }
 }
@@ -71,15 +46,9 @@ impl Rendered {
     pub(crate) fn extend(&mut self, other: Self) {
         self.manifests.extend(other.manifests);
         self.used.extend(other.used);
+        self.needed.extend(other.needed);
         self.gaps.extend(other.gaps);
         self.doubt = self.doubt.take().or(other.doubt);
-    }
-
-    pub(crate) fn add_gap(&mut self, place: &Place, message: String) {
-        self.gaps.push(Gap {
-            place: place.clone(),
-            message,
-        });
     }
 
     pub(crate) fn force_namespace(&mut self, namespace: &str) {

@@ -1,17 +1,17 @@
-//! Follows every deployer to what it deploys, and finds what none of them reaches.
+//! Follows every deployer to what it deploys, on every core, and finds what none of them reaches.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use clusternap_core::model::fields::Fields;
-use serde_json::Value;
+use rayon::prelude::*;
 
-use super::chart::{self, Release};
-use super::rendered::{Deployment, Missing, Rendered};
+use super::rendered::{Deployment, Rendered};
+use super::roots::{Root, roots};
 use super::sources::Sources;
-use super::{application_set, argocd, flux, overlay};
-use crate::repository::scan::catalog::Catalog;
-use crate::repository::scan::manifest::{Deployer, Manifest};
+use super::{application_set, argocd, flux};
+use crate::repository::scan::manifest::{Deployer, Manifest, shown};
+use crate::repository::scan::obstacle::{Obstacle, ObstacleKind};
 
 /// How many deployers may deploy each other in a row.
 const DEEPEST: usize = 10;
@@ -23,104 +23,95 @@ pub(crate) struct Walk {
     pub loose: Vec<Rendered>,
 }
 
+impl Walk {
+    /// Whether the path of any deployer leads to some of the files.
+    pub(crate) fn has_paths(&self) -> bool {
+        self.deployments.iter().any(|it| it.rendered.is_ok())
+    }
+}
+
 /// A deployer in a file, overlay or chart that may itself be deployed, and all that follows from it.
 struct Tree {
     source: PathBuf,
     deployments: Vec<Deployment>,
 }
 
-pub(crate) async fn walk(sources: &mut Sources<'_>) -> Walk {
-    let mut tops = BTreeMap::new();
-    let mut trees = Vec::new();
-    // By path, the numbers of the trees that deploy it.
-    let mut users: HashMap<PathBuf, Vec<usize>> = HashMap::new();
-    for source in top_level(sources.catalog) {
-        if users.contains_key(source) {
-            continue;
-        }
-        let rendered = render_alone(sources, source).await;
-        for deployer in rendered.manifests.iter().filter(|it| it.deployer.is_some()) {
-            let deployments = follow_all(sources, deployer, rendered.doubt.clone()).await;
-            for path in deployments.iter().flat_map(|it| &it.rendered).flat_map(|it| &it.used) {
-                users.entry(path.clone()).or_default().push(trees.len());
-            }
-            trees.push(Tree {
-                source: source.clone(),
-                deployments,
-            });
-        }
-        tops.insert(source.clone(), rendered);
+impl Tree {
+    fn used(&self) -> impl Iterator<Item = &PathBuf> {
+        self.deployments
+            .iter()
+            .flat_map(|it| &it.rendered)
+            .flat_map(|it| &it.used)
     }
+}
 
-    // A deployer counts in the form in which another deploys it. Of two that deploy each other, one must stay.
-    let mut dropped = HashSet::new();
-    let mut deployments = Vec::new();
-    for (number, tree) in trees.into_iter().enumerate() {
-        let mut others = users.get(&tree.source).into_iter().flatten();
-        if others.any(|other| *other != number && !dropped.contains(other)) {
-            dropped.insert(number);
-        } else {
-            deployments.extend(tree.deployments);
+pub(crate) fn walk(sources: &Sources<'_>) -> Walk {
+    let mut waiting = roots(sources.catalog);
+    let mut tops = Vec::new();
+    let mut trees = Vec::new();
+    let mut used = HashSet::new();
+    while let Some(rank) = waiting
+        .iter()
+        .filter(|it| !used.contains(it.path))
+        .map(|it| it.rank)
+        .min()
+    {
+        let due: Vec<Root<'_>> = waiting
+            .extract_if(.., |it| it.rank == rank && !used.contains(it.path))
+            .collect();
+        let grown: Vec<_> = due.par_iter().flat_map_iter(|root| grow(sources, root)).collect();
+        for (top, new_trees) in grown {
+            tops.push(top);
+            trees.extend(new_trees);
         }
+        drop_those_that_others_deploy(&mut trees);
+        used = trees.iter().flat_map(Tree::used).cloned().collect();
     }
-    tops.retain(|source, _| !users.contains_key(source));
+    tops.retain(|(source, _)| !used.contains(source));
+    tops.sort_by(|a, b| a.0.cmp(&b.0));
     Walk {
-        deployments,
+        deployments: trees.into_iter().flat_map(|tree| tree.deployments).collect(),
         loose: group(sources, tops),
     }
 }
 
-/// The files, overlays and charts that are no part of another. Those likeliest to deploy the rest come first, so that
-/// little is rendered twice.
-fn top_level(catalog: &Catalog) -> Vec<&PathBuf> {
-    let is_dependency = |chart: &&PathBuf| {
-        let folder = chart.parent();
-        folder.is_some_and(|it| it.ends_with("charts") && it.with_file_name("Chart.yaml").exists())
+/// For each environment of a root: what it renders to, and the tree of each deployer in that.
+fn grow(sources: &Sources<'_>, root: &Root<'_>) -> Vec<((PathBuf, Rendered), Vec<Tree>)> {
+    let of_environment = |(environment, rendered): (&PathBuf, Rendered)| {
+        let tree = |deployer: &Manifest| Tree {
+            source: root.path.clone(),
+            deployments: follow_all(sources, deployer, rendered.doubt.clone(), environment),
+        };
+        let trees = rendered
+            .manifests
+            .par_iter()
+            .filter(|it| it.deployer.is_some())
+            .map(tree)
+            .collect();
+        ((root.path.clone(), rendered), trees)
     };
-    let mut rendered: Vec<&PathBuf> = catalog.overlays.difference(&catalog.in_overlays).collect();
-    rendered.extend(
-        catalog
-            .charts
-            .iter()
-            .filter(|chart| !is_dependency(chart) && !catalog.overlays.contains(*chart)),
-    );
-    rendered.sort_by_key(|folder| folder.components().count());
-    let files = catalog.files.keys().filter(|file| !catalog.in_overlays.contains(*file));
-    files.chain(rendered).collect()
+    root.render(sources).into_par_iter().map(of_environment).collect()
 }
 
-/// As it is with no deployer's settings.
-async fn render_alone(sources: &mut Sources<'_>, source: &PathBuf) -> Rendered {
-    let catalog = sources.catalog;
-    if catalog.overlays.contains(source) {
-        return overlay::render(catalog, sources.tools, source, &Value::Null).await;
+/// A deployer counts in the form in which another deploys it. Of two that deploy each other, one must stay.
+fn drop_those_that_others_deploy(trees: &mut Vec<Tree>) {
+    let mut users: HashMap<&PathBuf, Vec<usize>> = trees.iter().map(|tree| (&tree.source, vec![])).collect();
+    for (number, tree) in trees.iter().enumerate() {
+        for path in tree.used() {
+            users.entry(path).and_modify(|numbers| numbers.push(number));
+        }
     }
-    if !catalog.charts.contains(source) {
-        let mut rendered = catalog.plain([source]);
-        rendered.manifests.retain(|manifest| !catalog.is_fragment(manifest));
-        return rendered;
+    let mut is_kept = vec![true; trees.len()];
+    for (number, tree) in trees.iter().enumerate() {
+        let mut others = users.get(&tree.source).into_iter().flatten();
+        is_kept[number] = !others.any(|other| *other != number && is_kept[*other]);
     }
-    let text = catalog.bounds.read_text(&source.join("Chart.yaml")).unwrap_or_default();
-    let about: Value = clusternap_core::manifest::documents("", &text)
-        .unwrap_or_default()
-        .pop()
-        .unwrap_or_default();
-    if about["type"] == "library" {
-        return Rendered::default();
-    }
-    let release = Release {
-        name: about
-            .optional("/name")
-            .unwrap_or("release".into())
-            .to_lowercase()
-            .replace('_', "-"),
-        ..Release::default()
-    };
-    chart::render(&catalog.bounds, sources.tools, source, &release).await
+    let mut is_kept = is_kept.into_iter();
+    trees.retain(|_| is_kept.next() == Some(true));
 }
 
 /// Plain files go together, so that an HPA meets its target. If they repeat an object, each folder is on its own.
-fn group(sources: &Sources<'_>, tops: BTreeMap<PathBuf, Rendered>) -> Vec<Rendered> {
+fn group(sources: &Sources<'_>, tops: Vec<(PathBuf, Rendered)>) -> Vec<Rendered> {
     let (files, mut groups): (Vec<_>, Vec<_>) = tops
         .into_iter()
         .partition(|(path, _)| sources.catalog.files.contains_key(path));
@@ -139,62 +130,72 @@ fn group(sources: &Sources<'_>, tops: BTreeMap<PathBuf, Rendered>) -> Vec<Render
     groups.into_iter().map(|(_, rendered)| rendered).collect()
 }
 
-async fn follow_all(sources: &mut Sources<'_>, root: &Manifest, doubt: Option<String>) -> Vec<Deployment> {
+/// The deployments of a deployer, and of the deployers that it deploys, level by level.
+fn follow_all(sources: &Sources<'_>, root: &Manifest, doubt: Option<Obstacle>, environment: &Path) -> Vec<Deployment> {
     let mut deployments = Vec::new();
     let mut met = HashSet::from([root.text.clone()]);
-    let mut waiting = std::collections::VecDeque::from([(root.clone(), doubt, 0)]);
-    while let Some((deployer, doubt, depth)) = waiting.pop_front() {
-        if depth > DEEPEST {
-            let missing = Missing::unfound(format!("it is more than {DEEPEST} deployers deep"));
-            deployments.push(Deployment::new(deployer, Err(missing)));
-            continue;
-        }
-        for mut deployment in follow(sources, deployer).await {
-            deployment.is_root = depth == 0;
-            deployment.doubt = deployment.doubt.or(doubt.clone());
-            if let Ok(rendered) = &deployment.rendered {
-                // Flux's first Kustomization deploys itself.
-                let is_root = |it: &Manifest| it.place == root.place && it.name == root.name;
-                for inner in rendered
-                    .manifests
-                    .iter()
-                    .filter(|it| it.deployer.is_some() && !is_root(it))
-                {
-                    if met.insert(inner.text.clone()) {
-                        waiting.push_back((
-                            inner.clone(),
-                            rendered.doubt.clone().or(deployment.doubt.clone()),
-                            depth + 1,
-                        ));
-                    }
+    let mut level = vec![(root.clone(), doubt)];
+    for depth in 0..=DEEPEST {
+        let follow_one = |(deployer, doubt): (Manifest, Option<Obstacle>)| {
+            follow(sources, deployer).into_iter().map(move |deployment| Deployment {
+                is_root: depth == 0,
+                environment: (*deployment.deployer.place.file != *environment).then(|| shown(environment)),
+                doubt: deployment.doubt.or(doubt.clone()),
+                ..deployment
+            })
+        };
+        let followed: Vec<Deployment> = std::mem::take(&mut level)
+            .into_par_iter()
+            .flat_map_iter(follow_one)
+            .collect();
+        for deployment in &followed {
+            let Ok(rendered) = &deployment.rendered else { continue };
+            // Flux's first Kustomization deploys itself.
+            let is_root = |it: &Manifest| it.place == root.place && it.name == root.name;
+            for inner in rendered
+                .manifests
+                .iter()
+                .filter(|it| it.deployer.is_some() && !is_root(it))
+            {
+                if met.insert(inner.text.clone()) {
+                    level.push((inner.clone(), rendered.doubt.clone().or(deployment.doubt.clone())));
                 }
             }
-            deployments.push(deployment);
         }
+        deployments.extend(followed);
     }
+    let too_deep = ObstacleKind::RenderFailed.because(format!("it is more than {DEEPEST} deployers deep"));
+    deployments.extend(
+        level
+            .into_iter()
+            .map(|(deployer, _)| Deployment::new(deployer, Err(too_deep.clone()))),
+    );
     deployments
 }
 
-async fn follow(sources: &mut Sources<'_>, deployer: Manifest) -> Vec<Deployment> {
+fn follow(sources: &Sources<'_>, deployer: Manifest) -> Vec<Deployment> {
     let rendered = match deployer.deployer {
-        Some(Deployer::Application) => argocd::follow(sources, &deployer, &deployer.object()).await,
-        Some(Deployer::Kustomization) => flux::follow_kustomization(sources, &deployer).await,
-        Some(Deployer::HelmRelease) => flux::follow_release(sources, &deployer).await,
-        Some(Deployer::ApplicationSet) => return follow_set(sources, &deployer).await,
+        Some(Deployer::Application) => argocd::follow(sources, &deployer, &deployer.object()),
+        Some(Deployer::Kustomization) => flux::follow_kustomization(sources, &deployer),
+        Some(Deployer::HelmRelease) => flux::follow_release(sources, &deployer),
+        Some(Deployer::ApplicationSet) => return follow_set(sources, &deployer),
         None => return vec![],
     };
     vec![Deployment::new(deployer, rendered)]
 }
 
-async fn follow_set(sources: &mut Sources<'_>, set: &Manifest) -> Vec<Deployment> {
-    let doubt = application_set::has_own_templates(set).then(|| "a generator overrides the set's template".to_string());
-    let mut deployments = Vec::new();
-    for filled in application_set::expand(sources, set) {
-        let rendered = argocd::follow(sources, &filled, filled.object().field("/spec/template")).await;
-        deployments.push(Deployment {
+fn follow_set(sources: &Sources<'_>, set: &Manifest) -> Vec<Deployment> {
+    let doubt = application_set::has_own_templates(set)
+        .then(|| ObstacleKind::Overridden.because("a generator overrides the set's template"));
+    let follow_one = |filled: Manifest| {
+        let rendered = argocd::follow(sources, &filled, filled.object().field("/spec/template"));
+        Deployment {
             doubt: doubt.clone(),
             ..Deployment::new(filled, rendered)
-        });
-    }
-    deployments
+        }
+    };
+    application_set::expand(sources, set)
+        .into_par_iter()
+        .map(follow_one)
+        .collect()
 }

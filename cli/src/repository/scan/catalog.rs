@@ -9,14 +9,19 @@ use clusternap_core::model::Invalid;
 use clusternap_core::model::fields::Fields;
 use clusternap_core::model::text::{read_file, read_text};
 use path_clean::PathClean;
+use rayon::prelude::*;
 use serde_json::Value;
+use walkdir::DirEntry;
 
 use super::bounds::{Bounds, NOT_HERE};
+use super::exclusions::Exclusion;
 use super::kustomization;
-use super::manifest::{Manifest, Place, STANDARD_INPUT, shown};
+use super::manifest::{Deployer, Manifest, Place, STANDARD_INPUT, shown};
+use super::obstacle::{Gap, ObstacleKind};
 use super::parts::Parts;
+use super::unreadable::Unreadable;
 use crate::files;
-use crate::repository::render::rendered::{Gap, Rendered};
+use crate::repository::render::rendered::Rendered;
 
 /// A field that every whole object of a kind has, and that a patch usually has not.
 const ESSENTIALS: [(&str, &[&str]); 8] = [
@@ -48,44 +53,99 @@ pub(crate) struct Catalog {
     pub settings_in_values: Option<PathBuf>,
     /// Argo CD's system-wide ignore rules, in whatever form a file gives them.
     pub system_wide_rules: Vec<Value>,
+    /// The overlays that have an Application, an ApplicationSet or a Flux Kustomization among their resources.
+    pub overlays_of_deployers: BTreeSet<PathBuf>,
+    /// What `--exclude` has left out.
+    pub excluded: BTreeSet<PathBuf>,
     pub gaps: Vec<Gap>,
-    /// A broken file is listed, and hides no other.
-    pub errors: Vec<FileError>,
+    /// These are among `files` too, with no manifests. One of them hides no other file.
+    pub unreadable: BTreeMap<PathBuf, Unreadable>,
+}
+
+/// What one file holds.
+#[derive(Default)]
+struct Content {
+    manifests: Vec<Manifest>,
+    unreadable: Option<Unreadable>,
+    has_settings_in_values: bool,
+    system_wide_rules: Vec<Value>,
+}
+
+impl Content {
+    fn of(file: &Path, text: Result<String, Invalid>) -> Self {
+        let failed = |error: FileError, text: &str| Self {
+            unreadable: Some(Unreadable::new(error, text)),
+            ..Self::default()
+        };
+        let text = match text {
+            Ok(text) => text,
+            Err(cause) => return failed(FileError::new(shown(file), None, cause), ""),
+        };
+        let manifests = match Manifest::read_all(file, &text) {
+            Ok(manifests) => manifests,
+            Err(error) => return failed(error, &text),
+        };
+        let has_rules = text.contains("resource.customizations.ignoreDifferences") && text.contains("replicas");
+        let mut content = Self {
+            has_settings_in_values: has_rules && !manifests.iter().any(|manifest| manifest.name == "argocd-cm"),
+            manifests,
+            ..Self::default()
+        };
+        if text.contains("resource.customizations") || text.contains("resourceIgnoreDifferences") {
+            let all = documents("", &text).unwrap_or_default();
+            content.system_wide_rules.extend(all.iter().flat_map(system_wide_rules));
+        }
+        content
+    }
 }
 
 impl Catalog {
-    pub(crate) fn read(paths: &[PathBuf]) -> Self {
+    pub(crate) fn read(paths: &[PathBuf], exclusions: &[Exclusion]) -> Self {
         let mut catalog = Self {
             bounds: Bounds::around(paths),
             ..Self::default()
         };
         for path in paths {
-            if path == Path::new("-") {
-                catalog.named.insert(STANDARD_INPUT.into());
-                catalog.add(
-                    Path::new(STANDARD_INPUT),
-                    read_text(std::io::stdin(), MANIFEST_LIMIT_MIB),
-                );
-            } else if let Some(folder) = path.canonicalize().ok().filter(|path| path.is_dir()) {
-                catalog.add_folder(folder);
-            } else {
-                let file = std::path::absolute(path).unwrap_or(path.clone()).clean();
-                catalog.add(&file, read_file(path, MANIFEST_LIMIT_MIB));
-                catalog.named.insert(file);
+            if let Some(folder) = path
+                .canonicalize()
+                .ok()
+                .filter(|path| path.is_dir())
+                .filter(|_| path != Path::new("-"))
+            {
+                catalog.add_folder(folder, exclusions);
+                continue;
             }
+            let (file, text) = match path == Path::new("-") {
+                true => (STANDARD_INPUT.into(), read_text(std::io::stdin(), MANIFEST_LIMIT_MIB)),
+                false => (
+                    std::path::absolute(path).unwrap_or(path.clone()).clean(),
+                    read_file(path, MANIFEST_LIMIT_MIB),
+                ),
+            };
+            catalog.add(&file, Content::of(&file, text));
+            catalog.named.insert(file);
         }
         catalog.note_parts_of_overlays();
         catalog
     }
 
-    fn add_folder(&mut self, folder: PathBuf) {
-        let mut links_out = Vec::new();
-        let may_follow = |link: &Path| {
-            let is_inside = self.bounds.contains(link);
-            links_out.extend((!is_inside).then(|| link.to_path_buf()));
-            is_inside
+    fn add_folder(&mut self, folder: PathBuf, exclusions: &[Exclusion]) {
+        let is_taken = |entry: &DirEntry| {
+            let path = entry.path();
+            if exclusions.iter().any(|it| it.matches(&folder, path)) {
+                self.excluded.insert(path.into());
+                return false;
+            }
+            let leads_out = entry.path_is_symlink() && !self.bounds.contains(path);
+            if leads_out {
+                let message = format!("{} leads to a place that is {NOT_HERE}", shown(path));
+                self.gaps
+                    .push(ObstacleKind::MissingPath.because(message).at(Place::whole(path)));
+            }
+            !leads_out
         };
-        let entries: Vec<_> = files::walk(&folder, may_follow).collect();
+        let entries: Vec<_> = files::walk(&folder, is_taken).collect();
+        let mut files = Vec::new();
         for entry in entries {
             match entry {
                 Ok(path) if path.is_dir() => {
@@ -97,45 +157,42 @@ impl Catalog {
                     }
                 }
                 Ok(file) if self.files.contains_key(&file) => {}
-                Ok(file) => self.add(&file, self.bounds.read_text(&file)),
-                Err(error) => self.errors.push(error),
+                Ok(file) => files.push(file),
+                Err(error) if exclusions.iter().any(|it| it.matches(&folder, Path::new(&error.file))) => {}
+                Err(error) => self.add(
+                    Path::new(&error.file),
+                    Content::of(Path::new(&error.file), Err(error.cause.into())),
+                ),
             }
         }
-        self.gaps.extend(links_out.iter().map(|link| Gap {
-            place: Place::whole(link),
-            message: format!("{} leads to a place that is {NOT_HERE}", shown(link)),
-        }));
+        self.add_files(files);
         self.folders.push(folder);
     }
 
-    fn add(&mut self, file: &Path, text: Result<String, Invalid>) {
-        let text = match text {
-            Ok(text) => text,
-            Err(cause) => return self.errors.push(FileError::new(shown(file), None, cause)),
-        };
-        let mut pass_over = |why: &str| {
-            self.gaps.push(Gap {
-                place: Place::whole(file),
-                message: format!("{} {why}", shown(file)),
-            });
-        };
-        let manifests = match Manifest::read_all(file, &text) {
-            Ok(manifests) => manifests,
-            Err(_) if is_template(&text) => return pass_over("is a template, and not YAML until it is rendered"),
-            Err(error) => return self.errors.push(error),
-        };
-        if manifests.iter().any(|manifest| manifest.kind.starts_with("ENC[")) {
-            pass_over("is encrypted");
+    fn add_files(&mut self, files: Vec<PathBuf>) {
+        let read = |file: &PathBuf| Content::of(file, self.bounds.read_text(file));
+        let contents: Vec<Content> = files.par_iter().map(read).collect();
+        for (file, content) in files.iter().zip(contents) {
+            self.add(file, content);
         }
-        let has_rules = text.contains("resource.customizations.ignoreDifferences") && text.contains("replicas");
-        if has_rules && !manifests.iter().any(|manifest| manifest.name == "argocd-cm") {
+    }
+
+    fn add(&mut self, file: &Path, content: Content) {
+        if content
+            .manifests
+            .iter()
+            .any(|manifest| manifest.kind.starts_with("ENC["))
+        {
+            let message = format!("{} is encrypted", shown(file));
+            self.gaps
+                .push(ObstacleKind::Unreadable.because(message).at(Place::whole(file)));
+        }
+        if content.has_settings_in_values {
             self.settings_in_values = Some(file.into());
         }
-        if text.contains("resource.customizations") || text.contains("resourceIgnoreDifferences") {
-            let all: Vec<Value> = documents("", &text).unwrap_or_default();
-            self.system_wide_rules.extend(all.iter().flat_map(system_wide_rules));
-        }
-        self.files.insert(file.into(), manifests);
+        self.unreadable.extend(content.unreadable.map(|it| (file.into(), it)));
+        self.system_wide_rules.extend(content.system_wide_rules);
+        self.files.insert(file.into(), content.manifests);
     }
 
     fn note_parts_of_overlays(&mut self) {
@@ -146,33 +203,34 @@ impl Catalog {
                     .extend(Parts::of(&self.bounds, folder, content).other_files);
             }
         }
-        for folder in self.overlays.clone() {
-            let Some((file, content)) = kustomization::read(&self.bounds, &folder) else {
-                continue;
-            };
-            self.in_overlays.insert(file);
+        let take_apart = |folder: &PathBuf| {
+            let (file, content) = kustomization::read(&self.bounds, folder)?;
             let content = content.unwrap_or_default();
             // A component is only ever part of an overlay.
-            if content["kind"] == "Component" {
-                self.in_overlays.insert(folder.clone());
+            let is_component = content["kind"] == "Component";
+            let parts = Parts::of(&self.bounds, folder, content);
+            let mut used = Vec::from_iter(parts.paths().filter(|path| is_component || *path != folder).cloned());
+            used.push(file);
+            Some((folder.clone(), used, parts.resources))
+        };
+        let all: Vec<_> = self.overlays.par_iter().filter_map(take_apart).collect();
+        // A base may be elsewhere in the checkout, or excluded.
+        let resources = all.iter().flat_map(|(_, _, resources)| resources);
+        let unread: BTreeSet<&PathBuf> = resources.filter(|file| !self.files.contains_key(*file)).collect();
+        self.add_files(unread.into_iter().cloned().collect());
+        for (folder, used, resources) in all {
+            let mut manifests = resources.iter().filter_map(|file| self.files.get(file)).flatten();
+            if manifests.any(|it| it.deployer.is_some_and(|it| it != Deployer::HelmRelease)) {
+                self.overlays_of_deployers.insert(folder);
             }
-            let parts = Parts::of(&self.bounds, &folder, content);
-            self.in_overlays
-                .extend(parts.paths().filter(|path| **path != folder).cloned());
-            // A base may be elsewhere in the checkout. If it is broken, the render says so.
-            for file in parts.resources {
-                self.files.entry(file).or_insert_with_key(|file| {
-                    let text = self.bounds.read_text(file).unwrap_or_default();
-                    Manifest::read_all(file, &text).unwrap_or_default()
-                });
-            }
+            self.in_overlays.extend(used);
         }
     }
 
     pub(crate) fn with_edits(&self, edited: &BTreeMap<PathBuf, String>) -> Self {
         let mut catalog = self.clone();
         for (file, text) in edited {
-            catalog.add(file, Ok(text.trim_start_matches('\u{feff}').into()));
+            catalog.add(file, Content::of(file, Ok(text.clone())));
         }
         catalog.edited = edited.clone();
         catalog
@@ -180,6 +238,20 @@ impl Catalog {
 
     pub(crate) fn is_given(&self, path: &Path) -> bool {
         self.named.contains(path) || self.folders.iter().any(|folder| path.starts_with(folder))
+    }
+
+    /// The exclusions that have left nothing out, which are likely to be slips.
+    pub(crate) fn unused<'a>(&'a self, exclusions: &'a [Exclusion]) -> impl Iterator<Item = &'a Exclusion> {
+        let has_matched = |it: &Exclusion| {
+            self.folders
+                .iter()
+                .any(|given| self.excluded.iter().any(|path| it.matches(given, path)))
+        };
+        exclusions.iter().filter(move |it| !has_matched(it))
+    }
+
+    pub(crate) fn is_excluded(&self, path: &Path) -> bool {
+        path.ancestors().any(|it| self.excluded.contains(it))
     }
 
     pub(crate) fn files_under<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
@@ -195,6 +267,7 @@ impl Catalog {
                 .manifests
                 .extend(self.files.get(file).into_iter().flatten().cloned());
             rendered.used.push(file.clone());
+            rendered.needed.push(file.clone());
         }
         rendered
     }
@@ -220,15 +293,4 @@ impl Catalog {
             fields.iter().all(|field| object.field(field).is_null())
         }
     }
-}
-
-/// The marks must stand where YAML has no use for them: a broken file may well have some inside a string.
-fn is_template(text: &str) -> bool {
-    text.lines().any(|line| {
-        let line = line.trim_start_matches([' ', '-']);
-        let value = line.split_once(": ").map_or(line, |(_, value)| value.trim_start());
-        [line, value]
-            .iter()
-            .any(|it| it.starts_with("{{") || it.starts_with("{%"))
-    })
 }

@@ -4,17 +4,17 @@ use std::path::{Path, PathBuf};
 
 use path_clean::PathClean;
 
-use super::bounds::{Bounds, git_root};
+use super::bounds::git_root;
 use super::catalog::Catalog;
 use super::kustomization::without_credentials;
 use super::manifest::has_placeholder;
-use super::tools::{Files, Tools};
-use crate::repository::render::rendered::Missing;
+use super::obstacle::{Obstacle, ObstacleKind};
+use super::tools::{self, Files};
 
 /// The places where a repository can be: one for each folder given.
-pub(crate) struct Checkouts {
+pub(crate) struct Checkouts<'a> {
     all: Vec<Checkout>,
-    bounds: Bounds,
+    catalog: &'a Catalog,
 }
 
 /// A folder that `doctor -f` was given, and the Git repository that it is in.
@@ -43,8 +43,8 @@ pub(crate) fn inside(root: &Path, path: &str) -> PathBuf {
     root.join(path.trim_start_matches('/')).clean()
 }
 
-impl Checkouts {
-    pub(crate) async fn of(catalog: &Catalog, tools: &mut Tools) -> Self {
+impl<'a> Checkouts<'a> {
+    pub(crate) fn of(catalog: &'a Catalog) -> Self {
         let mut checkouts = Vec::new();
         for folder in &catalog.folders {
             let git_root = git_root(folder).map(PathBuf::from);
@@ -57,7 +57,7 @@ impl Checkouts {
                     "--get-regexp",
                     r"^remote\..*\.url$",
                 ];
-                let remotes = tools.run("git", &arguments.map(String::from), &Files::new()).await;
+                let remotes = tools::run("git", &arguments.map(String::from), &Files::new());
                 names.extend(remotes.unwrap_or_default().lines().map(repository_name));
             }
             checkouts.push(Checkout {
@@ -68,13 +68,13 @@ impl Checkouts {
         }
         Self {
             all: checkouts,
-            bounds: catalog.bounds.clone(),
+            catalog,
         }
     }
 
     /// The folders that could be the root of the repository at `address`, the likeliest first. `from` is the
     /// deployer's own file.
-    pub(crate) fn roots(&self, address: Option<&str>, from: &Path) -> Result<Vec<PathBuf>, Missing> {
+    pub(crate) fn roots(&self, address: Option<&str>, from: &Path) -> Result<Vec<PathBuf>, Obstacle> {
         let name = address
             .filter(|it| !it.is_empty() && !has_placeholder(it))
             .map(repository_name);
@@ -82,9 +82,7 @@ impl Checkouts {
         let mut fitting: Vec<&Checkout> = self.all.iter().collect();
         fitting.retain(|it| is_named(it) || it.names.is_empty() || name.is_none());
         if let Some(name) = name.as_ref().filter(|_| fitting.is_empty() && !self.all.is_empty()) {
-            return Err(Missing::elsewhere(format!(
-                "its source is another repository, `{name}`"
-            )));
+            return Err(ObstacleKind::OtherRepository.because(format!("its source is another repository, `{name}`")));
         }
         fitting.sort_by_key(|it| (!is_named(it), !from.starts_with(&it.folder)));
         let mut roots: Vec<&Path> = fitting.iter().filter_map(|it| it.git_root.as_deref()).collect();
@@ -96,11 +94,9 @@ impl Checkouts {
         Ok(roots.into_iter().map(PathBuf::from).collect())
     }
 
-    pub(crate) fn locate(&self, address: Option<&str>, path: &str, from: &Path) -> Result<Located, Missing> {
+    pub(crate) fn locate(&self, address: Option<&str>, path: &str, from: &Path) -> Result<Located, Obstacle> {
         if has_placeholder(path) {
-            return Err(Missing::unfound(format!(
-                "its path, {path}, is filled in by something else"
-            )));
+            return Err(ObstacleKind::Placeholder.because(format!("its path, {path}, is filled in by something else")));
         }
         let mut candidates = self.roots(address, from)?.into_iter().map(|root| Located {
             folder: inside(&root, path),
@@ -108,11 +104,18 @@ impl Checkouts {
         });
         let is_given = |folder: &Path| self.all.iter().any(|it| folder.starts_with(&it.folder));
         // Where Git's root has the path, no other folder of that name is meant.
-        let found = candidates
-            .find(|it| self.bounds.has_folder(&it.folder) && (is_given(&it.folder) || it.root.join(".git").exists()));
+        let found = candidates.find(|it| {
+            self.catalog.bounds.has_folder(&it.folder) && (is_given(&it.folder) || it.root.join(".git").exists())
+        });
         let path = if path.is_empty() { "." } else { path };
-        found
-            .filter(|it| is_given(&it.folder))
-            .ok_or_else(|| Missing::unfound(format!("its path, {path}, is not within the folders given")))
+        match found.filter(|it| is_given(&it.folder)) {
+            Some(found) if self.catalog.is_excluded(&found.folder) => {
+                Err(ObstacleKind::Excluded.because("its path is excluded"))
+            }
+            Some(found) => Ok(found),
+            None => {
+                Err(ObstacleKind::MissingPath.because(format!("its path, {path}, is not within the folders given")))
+            }
+        }
     }
 }

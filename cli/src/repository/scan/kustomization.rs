@@ -18,7 +18,7 @@ pub(crate) fn read(bounds: &Bounds, folder: &Path) -> Option<(PathBuf, Result<Va
         .iter()
         .map(|name| folder.join(name))
         .find(|file| bounds.has_file(file))?;
-    let parse = |text: String| documents::<Value>(&shown(&file), &text).map_err(|error| error.to_string().into());
+    let parse = |text: String| documents(&shown(&file), &text).map_err(|error| error.to_string().into());
     let content = bounds.read_text(&file).and_then(parse);
     let content = content.map(|all| all.into_iter().find(Value::is_object).unwrap_or(serde_json::json!({})));
     let is_flux = content

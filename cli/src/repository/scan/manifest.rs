@@ -1,20 +1,18 @@
 //! An object, with the place in the repository that it comes from.
 
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use clusternap_core::manifest::{FileError, each_object};
+use clusternap_core::manifest::{FileError, visit_objects};
 use clusternap_core::model::fields::{Fields, split_api_version};
 use serde_json::Value;
-
-use super::outline;
 
 pub(crate) const STANDARD_INPUT: &str = "standard input";
 
 /// Where an object is written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Place {
-    pub file: Rc<Path>,
+    pub file: Arc<Path>,
     /// Among the objects of that file. `None` where the file only makes the object, as a template does.
     pub position: Option<usize>,
     pub line: usize,
@@ -77,7 +75,7 @@ impl Deployer {
 #[derive(Clone, Debug)]
 pub(crate) struct Manifest {
     /// JSON, which is far smaller than its tree.
-    pub text: Rc<str>,
+    pub text: Arc<str>,
     pub group: String,
     pub kind: String,
     pub name: String,
@@ -101,17 +99,15 @@ impl Manifest {
 
     pub(crate) fn read_all(file: &Path, text: &str) -> Result<Vec<Self>, FileError> {
         let whole = Place::whole(file);
-        let objects = each_object(&shown(file), text)?;
-        let mut manifests: Vec<Self> = objects.map(|object| Self::new(&object, whole.clone())).collect();
-        let mut lines = Vec::new();
-        outline::each_object(text, |node| lines.push(node.line));
-        // They differ only where an alias stands for an object or its kind.
-        if lines.len() == manifests.len() {
-            for (position, (manifest, line)) in manifests.iter_mut().zip(lines).enumerate() {
-                manifest.place.position = Some(position);
-                manifest.place.line = line;
-            }
-        }
+        let mut manifests = Vec::new();
+        visit_objects(&shown(file), text, |object, line| {
+            let place = Place {
+                position: Some(manifests.len()),
+                line: line.unwrap_or(1),
+                ..whole.clone()
+            };
+            manifests.push(Self::new(&object, place));
+        })?;
         Ok(manifests)
     }
 
@@ -123,6 +119,11 @@ impl Manifest {
         let mut object = self.object();
         change(&mut object);
         *self = Self::new(&object, self.place.clone());
+    }
+
+    /// The same object, in another place.
+    pub(crate) fn placed(&self, place: Place) -> Self {
+        Self { place, ..self.clone() }
     }
 
     /// As verdicts name a deployer.

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::bounds::{Bounds, NOT_HERE};
 use super::kustomization::{self, without_credentials};
 use super::manifest::shown;
+use super::obstacle::{Obstacle, ObstacleKind};
 
 const RESOURCE_LISTS: [&str; 2] = ["resources", "bases"];
 const COMPONENT_LIST: &str = "components";
@@ -62,10 +63,12 @@ pub(crate) struct Parts {
     pub resources: BTreeSet<PathBuf>,
     /// Patches, plugins with their folders, and the input of generators.
     pub other_files: BTreeSet<PathBuf>,
-    /// Resources that are remote, missing or out of bounds, with the folder that names each.
-    pub absent: Vec<(PathBuf, String)>,
+    /// The resources and generators that are left out of the copy, each with the folder that names it.
+    pub absent: Vec<(PathBuf, Obstacle)>,
+    /// The kustomizations, and the files that they take for patches or settings. Those must be YAML.
+    pub settings_files: BTreeSet<PathBuf>,
     /// Why the rest cannot be rendered.
-    pub fault: Option<String>,
+    pub fault: Option<Obstacle>,
 }
 
 impl Parts {
@@ -91,12 +94,12 @@ impl Parts {
                 key if RESOURCE_LISTS.contains(&key) => {
                     names.filter_map(|it| self.add_resource(bounds, folder, it)).collect()
                 }
-                key if PLUGIN_LISTS.contains(&key) => {
-                    names.flat_map(|it| self.add_plugins(bounds, folder, &it)).collect()
-                }
+                key if PLUGIN_LISTS.contains(&key) => names
+                    .flat_map(|it| self.add_plugins(bounds, folder, key, &it))
+                    .collect(),
                 COMPONENT_LIST => names.map(|it| self.add_folder(bounds, folder, &it)).collect(),
                 key if could_pass_for_a_list_of_folders(key) => {
-                    self.fault = Some(format!("the key `{key}` in {} is misspelt", shown(folder)));
+                    self.fail(format!("the key `{key}` in {} is misspelt", shown(folder)));
                     continue;
                 }
                 _ => continue,
@@ -105,8 +108,28 @@ impl Parts {
                 *list = rewritten.into();
             }
         }
+        let charts = kustomization
+            .as_object_mut()
+            .and_then(|fields| fields.remove("helmCharts"));
+        for chart in charts.unwrap_or_default().list("") {
+            self.leave_out_chart(folder, chart.text("/name"));
+        }
         self.add_named_files(bounds, folder, &mut kustomization, &FILE_FIELDS);
         self.kustomizations.insert(folder.into(), kustomization);
+    }
+
+    fn fail(&mut self, cause: impl ToString) {
+        self.fault = Some(ObstacleKind::RenderFailed.because(cause));
+    }
+
+    /// Kustomize would fetch the chart, and run Helm with no limit on what it reads.
+    fn leave_out_chart(&mut self, from: &Path, name: &str) {
+        let message = format!(
+            "{} has kustomize render the chart {name}, which is not fetched",
+            shown(from)
+        );
+        self.absent
+            .push((from.into(), ObstacleKind::RemoteChart.because(message)));
     }
 
     /// Returns its name in the copy, as the next three do.
@@ -118,7 +141,12 @@ impl Parts {
             self.resources.insert(path.clone());
             Some(self.add_copy(from, path))
         } else {
-            self.absent.push((from.into(), name));
+            let message = format!(
+                "{} names {}, which is {NOT_HERE}, and is not fetched",
+                shown(from),
+                without_credentials(&name)
+            );
+            self.absent.push((from.into(), lack_of(&name).because(message)));
             None
         }
     }
@@ -128,14 +156,17 @@ impl Parts {
         match kustomization::read(bounds, &folder) {
             _ if self.kustomizations.contains_key(&folder) => {}
             _ if self.kustomizations.len() >= MOST_FOLDERS => {
-                self.fault = Some(format!("it is made of more than {MOST_FOLDERS} folders"));
+                self.fail(format!("it is made of more than {MOST_FOLDERS} folders"));
             }
             Some((_, Ok(kustomization))) => self.add(bounds, &folder, kustomization),
-            Some((_, Err(cause))) => self.fault = Some(cause.to_string()),
-            None if bounds.has_folder(&folder) => {
-                self.fault = Some(format!("{} has no kustomization.yaml", shown(&folder)));
+            Some((file, Err(cause))) => {
+                self.settings_files.insert(file);
+                self.fail(cause);
             }
-            None => self.fault = Some(needs(name)),
+            None if bounds.has_folder(&folder) => {
+                self.fail(format!("{} has no kustomization.yaml", shown(&folder)));
+            }
+            None => self.fault = Some(lack_of(name).because(needs(name))),
         }
         relative(from, &folder)
     }
@@ -150,17 +181,29 @@ impl Parts {
         name
     }
 
-    fn add_plugins(&mut self, bounds: &Bounds, from: &Path, entry: &str) -> Vec<String> {
+    fn add_plugins(&mut self, bounds: &Bounds, from: &Path, list: &str, entry: &str) -> Vec<String> {
         let mut names = Vec::new();
         let found = match objects("", entry) {
             Ok(inline) if !inline.is_empty() => Ok(inline),
             _ => self.read_plugins(bounds, from, entry),
         };
-        for mut plugin in found
-            .map_err(|cause| self.fault = Some(cause.to_string()))
-            .unwrap_or_default()
-        {
-            if plugin["apiVersion"] == "builtin" {
+        for mut plugin in found.map_err(|cause| self.fail(cause)).unwrap_or_default() {
+            let is_built_in = plugin["apiVersion"] == "builtin";
+            // What a generator would add is missing then, but it changes no other object.
+            if list == "generators" && plugin["kind"] == "HelmChartInflationGenerator" {
+                self.leave_out_chart(from, plugin.text("/name"));
+                continue;
+            }
+            if list == "generators" && !is_built_in {
+                let message = format!(
+                    "{} runs the generator {}, which is a plugin",
+                    shown(from),
+                    plugin.text("/kind")
+                );
+                self.absent.push((from.into(), ObstacleKind::Plugin.because(message)));
+                continue;
+            }
+            if is_built_in {
                 self.add_named_files(bounds, from, &mut plugin, &PLUGIN_FILE_FIELDS);
             }
             let file = from.join(ADDED).join(format!("plugin-{}.json", self.plugins.len()));
@@ -204,12 +247,26 @@ impl Parts {
                 let file = from.join(name).clean();
                 if bounds.has_file(&file) {
                     self.other_files.insert(file.clone());
+                    if field.starts_with("patches") {
+                        self.settings_files.insert(file.clone());
+                    }
                     *text = format!("{key}{}", self.add_copy(from, file));
                 } else if !name.is_empty() && !is_inline_patch(name) {
-                    self.fault = Some(needs(name));
+                    self.fault = Some(lack_of(name).because(needs(name)));
                 }
             }
         }
+    }
+}
+
+/// Kustomize takes a URL, or a name that begins with a host, for a remote file or base.
+fn lack_of(name: &str) -> ObstacleKind {
+    let first = name.split('/').next().unwrap_or_default();
+    let is_host = name.contains('/') && first.contains('.') && !first.starts_with('.');
+    if is_host || first.contains(':') {
+        ObstacleKind::RemoteBase
+    } else {
+        ObstacleKind::MissingPath
     }
 }
 

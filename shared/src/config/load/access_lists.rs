@@ -12,7 +12,7 @@ use super::build;
 use crate::config::access::member;
 use crate::config::settings::{Config, Rule};
 use crate::config::{Access, file};
-use crate::manifest::{documents, documents_of_settings};
+use crate::manifest::settings::{documents, documents_of_settings};
 use crate::model::fields::scalar;
 use crate::model::text::nearest;
 use crate::model::time::{format_duration, parse_duration};

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use chrono::{NaiveDate, NaiveTime, TimeDelta};
+use chrono::{NaiveDate, TimeDelta};
 use serde_saphyr::Spanned;
 use wildmatch::WildMatch;
 
 use crate::config::clusters::DEFAULT_CLUSTER;
-use crate::config::exceptions::{LocalException, date, local_time};
+use crate::config::exceptions::{LocalException, dated};
 use crate::config::file::{self, List, Text, items};
 use crate::config::notify::Subscriber;
 use crate::config::patterns::{Named, Patterns};
@@ -20,7 +20,8 @@ use crate::model::text::{read_bytes, unknown};
 use crate::model::time::parse_duration;
 use crate::model::{Invalid, Skip};
 use crate::schedule::calendar::Calendar;
-use crate::schedule::{Schedule, Timetable, Window, Zone};
+use crate::schedule::moment::date;
+use crate::schedule::{Hours, Schedule, Timetable, Window, Zone};
 
 const CALENDAR_LIMIT_MIB: u64 = 4;
 
@@ -140,10 +141,17 @@ fn schedule(
         (None, Some(windows)) => (windows, true),
         _ => return Err(fault(raw, "a schedule needs either `awake` or `asleep`, not both")),
     };
-    let mut windows = Vec::new();
+    let mut hours = Hours::in_zone(
+        value
+            .timezone
+            .as_ref()
+            .map(|name| parse(name, str::parse))
+            .transpose()?,
+    );
     for (text, line) in items(listed) {
-        windows.extend(Window::parse_all(text).map_err(|cause| (line, cause))?);
+        hours.add(text).map_err(|cause| (line, cause))?;
     }
+    let Hours { windows, zone } = hours;
     if windows.is_empty() {
         return Err(fault(
             listed,
@@ -155,8 +163,8 @@ fn schedule(
         || windows
             .iter()
             .any(|window| ![Window::ALWAYS, Window::NEVER].contains(window));
-    let zone: Zone = match &value.timezone {
-        Some(name) => parse(name, str::parse)?,
+    let zone: Zone = match zone {
+        Some(zone) => zone,
         None if needs_zone => return Err(fault(raw, "this schedule needs a `timezone`, such as Europe/Berlin")),
         None => Zone::UTC,
     };
@@ -256,19 +264,17 @@ fn exception(raw: &Spanned<file::Exception>) -> Result<LocalException, Fault> {
         "asleep" => false,
         other => return Err(fault(state, format!("`state` is `awake` or `asleep`, not `{other}`"))),
     };
-    let start = parse(from, |text| local_time(text, TimeDelta::zero()))?;
-    let end = match to {
-        Some(to) => parse(to, |text| local_time(text, TimeDelta::days(1)))?,
-        None => start.date().and_time(NaiveTime::MIN) + TimeDelta::days(1),
+    let from = parse(from, dated)?;
+    let exception = LocalException {
+        awake,
+        to: to.as_ref().map_or(Ok(from.whole_day()), |to| parse(to, dated))?,
+        from,
+        zone: timezone.as_ref().map(|name| parse(name, str::parse)).transpose()?,
     };
-    if end <= start {
+    if exception.in_zone(&Zone::UTC).during.is_empty() {
         return Err(fault(raw, "this exception ends before it starts"));
     }
-    Ok(LocalException {
-        awake,
-        during: start..end,
-        zone: timezone.as_ref().map(|name| parse(name, str::parse)).transpose()?,
-    })
+    Ok(exception)
 }
 
 fn rule(raw: &Spanned<file::Rule>, config: &Config) -> Result<Rule, Fault> {

@@ -3,7 +3,8 @@
 use serde_json::Value;
 use url::Url;
 
-use crate::manifest::{FileError, documents};
+use crate::manifest::FileError;
+use crate::manifest::settings::documents;
 
 /// Fails when a URL with a password stands anywhere but under a key named `url`.
 pub(crate) fn check(file: &str, text: &str) -> Result<(), FileError> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::waves::Steps;
 use crate::gitops::activity::Activity;
 use crate::model::fields::Fields;
-use crate::model::{Ref, Time, Workload};
+use crate::model::{Kind, Ref, Time, Workload};
 
 pub(crate) const RESPECT: &str = "RespectIgnoreDifferences=true";
 pub(crate) const REPLACE: &str = "Replace=true";
@@ -26,6 +26,10 @@ pub(crate) struct Application {
     /// The Application or Kustomization that deploys this one.
     pub parent: Option<String>,
     pub destination: Value,
+    /// Its status lists a workload outside the namespace of its destination.
+    has_workloads_elsewhere: bool,
+    /// Its only source is a chart in a Helm repository.
+    pub is_published_chart: bool,
     pub is_automated: bool,
     pub self_heals: bool,
     options: Vec<String>,
@@ -182,6 +186,9 @@ impl Application {
             .get("argocd.argoproj.io/skip-reconcile")
             .is_some_and(|it| it == "true");
         let is_automated = automation.is_object() && automation["enabled"] != false && !is_skipped;
+        let is_a_workload_elsewhere = |it: &Value| {
+            Kind::named(it.text("/kind")).is_some() && it.text("/namespace") != spec.text("/destination/namespace")
+        };
         Some(Self {
             name: object.name().into(),
             namespace: object.namespace().into(),
@@ -193,6 +200,8 @@ impl Application {
             set,
             template_patch: object.text("/spec/templatePatch").into(),
             destination: spec["destination"].clone(),
+            has_workloads_elsewhere: object.list("/status/resources").iter().any(is_a_workload_elsewhere),
+            is_published_chart: spec.optional("/source/chart").is_some(),
             is_automated,
             self_heals: is_automated && automation["selfHeal"] == true,
             options: spec.texts("/syncPolicy/syncOptions"),
@@ -205,6 +214,22 @@ impl Application {
 
     pub(crate) fn title(&self) -> String {
         format!("Application {}", self.name)
+    }
+
+    /// The object in Git that holds its `spec`.
+    pub(crate) fn holder(&self) -> String {
+        let (kind, name) = self
+            .set
+            .as_ref()
+            .map_or(("Application", &self.name), |set| ("ApplicationSet", set));
+        match self.namespace.as_str() {
+            "" => format!("{kind} {name}"),
+            namespace => format!("{kind} {namespace}/{name}"),
+        }
+    }
+
+    pub(crate) fn stays_in(&self, namespace: &str) -> bool {
+        self.destination.text("/namespace") == namespace && !self.has_workloads_elsewhere
     }
 
     pub(crate) fn targets(&self, cluster: &str) -> bool {

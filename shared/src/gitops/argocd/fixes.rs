@@ -6,6 +6,7 @@ use super::application::{Application, RESPECT};
 use super::freezes::other_ignored_fields;
 use super::rules::{Cover, KEY_PREFIX, Settings};
 use crate::gitops::GitOps;
+use crate::gitops::reach::{Names, Reach, Target};
 use crate::gitops::ruling::{Withheld, field, ignoring_costs};
 use crate::gitops::snippet::Snippet;
 use crate::manifest::to_yaml;
@@ -13,6 +14,9 @@ use crate::model::fields::{Fields, nested};
 use crate::model::status::advice::{Fix, FixTarget, Verdict};
 use crate::model::text::count;
 use crate::model::{Kind, Workload};
+
+/// How many names one jq expression leaves out. With more, the expression would be too long to read.
+const MOST_EXCEPTIONS: usize = 12;
 
 /// What a fix does about `RespectIgnoreDifferences=true`.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,14 +30,15 @@ enum SyncOption {
 pub(crate) fn all(
     gitops: &GitOps,
     application: &Application,
-    workload: &Workload,
+    reach: &Reach<'_>,
     cover: Cover,
 ) -> (Vec<Fix>, Option<Withheld>) {
+    let workload = reach.workload;
     let needs_rule = cover != Cover::Ignored;
     let needs_option = !application.respects_ignore_rules();
     let objection = needs_option.then(|| objection_to_option(gitops, application, workload));
     let withheld = objection.flatten().map(|why| Withheld {
-        fix: in_application(application, workload, needs_rule, SyncOption::Added),
+        fix: in_application(application, reach, needs_rule, SyncOption::Added),
         why,
     });
     let option = match (needs_option, &withheld) {
@@ -43,7 +48,7 @@ pub(crate) fn all(
     };
     let mut fixes = Vec::new();
     if needs_rule || option == SyncOption::Added {
-        fixes.push(in_application(application, workload, needs_rule, option));
+        fixes.push(in_application(application, reach, needs_rule, option));
     }
     if needs_rule {
         let settings = gitops.argocd.settings_of(application).first().copied();
@@ -84,33 +89,41 @@ fn without_option_costs(workload: &Workload) -> String {
     )
 }
 
-/// The object in Git that holds the Application's `spec`.
-fn holder(application: &Application) -> String {
-    let namespace = &application.namespace;
-    let place = |name: &str| {
-        if namespace.is_empty() {
-            name.into()
-        } else {
-            format!("{namespace}/{name}")
+fn ignore_rule(target: &Target) -> Value {
+    let Target { kind, namespace, names } = target;
+    let mut rule = json!({"group": kind.group, "kind": kind.api_kind()});
+    if let Some(namespace) = namespace {
+        rule["namespace"] = namespace.as_str().into();
+    }
+    if let Names::Only(name) = names {
+        rule["name"] = name.as_str().into();
+    }
+    match names {
+        Names::AllBut(names) => {
+            let conditions = Vec::from_iter(names.iter().map(|name| format!(".metadata.name != {}", json!(name))));
+            let path: String = kind.switch.path().into_iter().map(jq_key).collect();
+            rule["jqPathExpressions"] = json!([format!("select({}) | {path}", conditions.join(" and "))]);
         }
-    };
-    match &application.set {
-        Some(set) => format!("ApplicationSet {}", place(set)),
-        None => format!("Application {}", place(&application.name)),
+        _ => rule["jsonPointers"] = json!([kind.switch.pointer()]),
+    }
+    rule
+}
+
+fn jq_key(key: &str) -> String {
+    match key.chars().all(|c| c.is_ascii_alphabetic()) {
+        true => format!(".{key}"),
+        false => format!(".{}", json!(key)),
     }
 }
 
-fn in_application(application: &Application, workload: &Workload, adds_rule: bool, option: SyncOption) -> Fix {
+fn in_application(application: &Application, reach: &Reach<'_>, adds_rule: bool, option: SyncOption) -> Fix {
+    let workload = reach.workload;
+    let targets = reach.targets(MOST_EXCEPTIONS);
     let mut spec = json!({});
     let mut title = "Make syncs respect the ignore rule".to_string();
     if adds_rule {
-        let kind = &workload.kind;
-        let mut rule = json!({"group": kind.group, "kind": kind.api_kind(), "jsonPointers": [kind.switch.pointer()]});
-        // A template serves many Applications, whose workloads have other names.
-        if application.set.is_none() {
-            rule["name"] = workload.id.name.as_str().into();
-        }
-        spec["ignoreDifferences"] = json!([rule]);
+        let rules = targets.iter().map(ignore_rule);
+        spec["ignoreDifferences"] = rules.filter(|rule| !application.ignore_rules.contains(rule)).collect();
         title = format!("Ignore {} in this application", field(workload));
     }
     if option == SyncOption::Added {
@@ -124,6 +137,9 @@ fn in_application(application: &Application, workload: &Workload, adds_rule: boo
         SyncOption::Withheld => (without_option_costs(workload), Verdict::RevertedOnDeploy),
         _ => (ignoring_costs(workload), Verdict::Holds),
     };
+    if adds_rule {
+        side_effect += &reach.describe(&targets);
+    }
     if option == SyncOption::Added {
         side_effect += " The sync option applies to every ignore rule, those in argocd-cm too.";
     }
@@ -136,7 +152,7 @@ fn in_application(application: &Application, workload: &Workload, adds_rule: boo
     Fix {
         target: FixTarget::Manifest,
         title,
-        object: holder(application),
+        object: application.holder(),
         yaml: Snippet::new(
             "argoproj.io/v1alpha1",
             kind,
@@ -168,7 +184,7 @@ fn everywhere(application: &Application, settings: Option<&Settings>, workload: 
     if option == SyncOption::Added {
         side_effect += &format!(
             " Syncs still set it until {} has the sync option {RESPECT}.",
-            holder(application)
+            application.holder()
         );
     }
     let namespace = settings

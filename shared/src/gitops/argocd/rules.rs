@@ -91,7 +91,7 @@ impl Settings {
     pub(crate) fn parse(object: &Value) -> Self {
         let data = object.pairs("/data");
         let yaml = |text: &str| {
-            documents::<Value>("", text)
+            documents("", text)
                 .ok()
                 .and_then(|found| found.into_iter().next())
                 .unwrap_or_default()

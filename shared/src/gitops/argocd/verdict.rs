@@ -6,6 +6,7 @@ use super::installation::ArgoCd;
 use super::rules::Cover;
 use super::windows::Syncing;
 use crate::gitops::GitOps;
+use crate::gitops::reach::Reach;
 use crate::gitops::ruling::{Outlook, Ruling, field};
 use crate::model::Workload;
 use crate::model::status::advice::Verdict::{Holds, Reverted, RevertedOnDeploy, Unknown};
@@ -21,11 +22,12 @@ pub(crate) struct Unread<'a> {
 pub(crate) fn rule(
     gitops: &GitOps,
     application: &Application,
-    workload: &Workload,
+    reach: &Reach<'_>,
     declared: bool,
     outlook: Option<&Outlook>,
     unread: Unread<'_>,
 ) -> Ruling {
+    let workload = reach.workload;
     let argocd = &gitops.argocd;
     let may_replace = application.replaces(workload) || application.patch_may_set(&["Replace"]);
     if !declared && !may_replace {
@@ -43,7 +45,7 @@ pub(crate) fn rule(
         ruling.reason += "; managedFieldsManagers protects an HPA's changes but not a sleep, which has no owner";
     }
     ruling.omitting_helps = declared && !may_replace;
-    let (fixes, withheld) = fixes::all(gitops, application, workload, cover);
+    let (fixes, withheld) = fixes::all(gitops, application, reach, cover);
     ruling.with(fixes).withholding(withheld)
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::gitops::{self, GitOps, Outlook};
+use crate::gitops::{self, GitOps, Outlook, Spared};
 use crate::model::status::advice::{Advice, Verdict};
 use crate::model::{Ref, Time, Workload};
 use crate::planner::Workloads;
@@ -13,6 +13,7 @@ use crate::schedule::Timetable;
 pub struct Examination<'a> {
     pub listing: &'a Workloads,
     pub gitops: &'a GitOps,
+    pub(crate) spared: &'a Spared,
     pub record: Option<&'a Record>,
     pub(crate) hpas: &'a [Value],
     pub timetable: Option<&'a Timetable>,
@@ -22,6 +23,11 @@ pub struct Examination<'a> {
 }
 
 impl Examination<'_> {
+    /// The schedule to compare the runs of CronJobs and backups with. Only a cluster shows which runs wake a namespace.
+    pub(crate) fn timetable_for_runs(&self) -> Option<&Timetable> {
+        self.timetable.filter(|_| !self.gitops.offline)
+    }
+
     /// Whether the manifest sets the switch, and when that was seen if it is a memory.
     pub(crate) fn declared(&self, workload: &Workload) -> (Option<bool>, Option<Time>) {
         if self.gitops.offline && workload.uid.is_empty() {
@@ -51,7 +57,7 @@ impl Examination<'_> {
     /// `workload` is as it is by day.
     pub(crate) fn advise(&self, workload: &Workload, outlook: &Outlook) -> Advice {
         let (declared, remembered) = self.declared(workload);
-        let mut advice = gitops::advise_for(workload, declared, self.gitops, Some(outlook));
+        let mut advice = gitops::advise_for(workload, declared, self.gitops, self.spared, Some(outlook));
         if self.is_off_by_manifest(workload) {
             let reason = "its manifest keeps it off, so there is nothing to undo".into();
             return Advice {

@@ -63,7 +63,7 @@ fn conflict(hpa: &Value, name: &str, examination: &Examination<'_>, index: &Work
     };
     let mut by_day = target.with_switch_at(count.into());
     by_day.settings.is_autoscaled = true;
-    let advice = gitops::advise(&by_day, Some(true), examination.gitops);
+    let advice = gitops::advise_for(&by_day, Some(true), examination.gitops, examination.spared, None);
     if advice.verdict == Verdict::Holds {
         return None;
     }

@@ -8,15 +8,15 @@ use super::examination::Examination;
 use super::examine;
 use super::findings::{Finding, Report, Severity};
 use crate::config::Config;
-use crate::gitops::GitOps;
+use crate::gitops::{GitOps, Spared};
 use crate::model::fields::Fields;
 use crate::model::namespace::is_ours;
 use crate::model::observed::Observed;
 use crate::model::workload::link;
 use crate::model::{Kind, Namespace, Ref, Time, Workload};
-use crate::planner::Workloads;
 use crate::planner::input::{index, sleep_settings};
 use crate::planner::status::ignored_keys;
+use crate::planner::{WorkloadIndex, Workloads};
 use crate::record::Record;
 
 /// Where some manifests are to be applied.
@@ -27,6 +27,8 @@ pub struct Destination<'a> {
     pub cluster: &'a str,
     /// Its name is empty when the manifests do not say.
     pub namespace: &'a Namespace,
+    /// The files show all that decides which rule of the configuration applies to it.
+    pub is_rule_known: bool,
     /// The minor version of Kubernetes there, when it is known.
     pub kube_minor: Option<u32>,
     /// The time from which schedules are looked at.
@@ -73,9 +75,10 @@ impl Destination<'_> {
             report.extend(examine(&Examination {
                 listing,
                 gitops,
+                spared: &Spared::gather(WorkloadIndex::new(listing).never_sleeping().iter().copied(), gitops),
                 record: None,
                 hpas,
-                timetable: None,
+                timetable: policy.timetable().filter(|_| self.is_rule_known),
                 kube_minor: self.kube_minor,
                 now: self.now,
             }));

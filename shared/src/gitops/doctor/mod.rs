@@ -45,8 +45,8 @@ pub fn examine(examination: &Examination<'_>) -> Report {
                 .findings
                 .push(Finding::new("skipped", Severity::Info, message).about(&workload.id));
         }
-        if skip.as_ref().is_some_and(|skip| !may_pass(skip, &index)) {
-            if let Some(timetable) = examination.timetable
+        if skip.as_ref().is_some_and(|skip| !index.may_pass(skip)) {
+            if let Some(timetable) = examination.timetable_for_runs()
                 && index.backup_hazard(workload).is_none()
             {
                 report
@@ -65,7 +65,7 @@ pub fn examine(examination: &Examination<'_>) -> Report {
         if !by_day.is_off() {
             report.findings.extend(
                 examination
-                    .timetable
+                    .timetable_for_runs()
                     .and_then(|it| cron::late_start(workload, it, examination.now)),
             );
             report.findings.extend(waiting_sync(workload, examination.gitops));
@@ -81,25 +81,6 @@ pub fn examine(examination: &Examination<'_>) -> Report {
         .findings
         .extend(databases::left_without_a_database(examination, &index));
     report
-}
-
-/// Whether a workload that is skipped for this reason may yet sleep, so that its verdict matters.
-fn may_pass(skip: &Skip, index: &WorkloadIndex<'_>) -> bool {
-    let is_passing = |skip: &Skip| {
-        matches!(
-            skip,
-            Skip::RollingOut | Skip::NoTarget(_) | Skip::AlreadyOff | Skip::MayLoseData
-        )
-    };
-    match skip {
-        // KEDA is what turns a target off, but GitOps can still turn it back on.
-        Skip::ScaledBy(scaler) => index
-            .get(scaler)
-            .and_then(|it| index.skip(it))
-            .as_ref()
-            .is_none_or(is_passing),
-        other => is_passing(other),
-    }
 }
 
 fn waiting_sync(workload: &Workload, gitops: &GitOps) -> Option<Finding> {

@@ -28,6 +28,7 @@ pub(crate) fn examine_manifests(objects: Vec<Value>, kube_minor: Option<u32>) ->
                 name,
                 ..Namespace::default()
             },
+            is_rule_known: true,
             kube_minor,
             now: at("2027-01-04T12:00"),
         };
@@ -234,6 +235,7 @@ fn warnings_for(text: &str) -> Vec<&'static str> {
     let report = examine(&Examination {
         listing: &listing,
         gitops: &GitOps::default(),
+        spared: &Default::default(),
         record: None,
         hpas: &[],
         timetable: Some(&office),

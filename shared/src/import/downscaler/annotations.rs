@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
+use super::custom_kinds::custom_kinds;
 use super::dialect::Dialect;
 use super::hours::{EXCLUDE_UNTIL, FORCES, HOURS, Reader};
 use super::settings::{Settings, is_controller};
@@ -48,12 +49,7 @@ fn scaled_kinds(settings: &Settings, found: &mut Findings) -> Vec<Kind> {
         return built_in().collect();
     }
     let mut kinds = Vec::new();
-    for resource in settings
-        .get("include-resources")
-        .unwrap_or("deployments")
-        .split(',')
-        .map(str::trim)
-    {
+    for resource in settings.resources() {
         let is_it = |kind: &Kind| kind.plural.eq_ignore_ascii_case(resource);
         match (built_in().find(is_it), every_preset().find(|(_, kind)| is_it(kind))) {
             (Some(kind), _) => kinds.push(kind),
@@ -61,9 +57,15 @@ fn scaled_kinds(settings: &Settings, found: &mut Findings) -> Vec<Kind> {
                 found.add_preset(preset);
                 kinds.push(kind);
             }
-            (None, None) => found.untranslated.push(format!(
-                "the downscaler scales {resource}, and ClusterNap leaves those as they are"
-            )),
+            (None, None) => match custom_kinds().find(|(kind, _)| is_it(kind)) {
+                Some((kind, item)) => {
+                    found.kinds.push((item, vec![kind.name.clone()]));
+                    kinds.push(kind);
+                }
+                None => found.untranslated.push(format!(
+                    "the downscaler scales {resource}, and ClusterNap leaves those as they are"
+                )),
+            },
         }
     }
     kinds

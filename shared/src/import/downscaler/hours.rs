@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::dialect::Dialect;
 use super::settings::Settings;
-use crate::config::instant;
+use crate::schedule::moment::{Edge, Moment};
 use crate::import::translation::{Dated, Hours};
 use crate::import::week::Week;
 use crate::model::{Invalid, Labels, Time};
@@ -92,7 +92,8 @@ impl Reader<'_> {
             .iter()
             .filter_map(|level| level.get(EXCLUDE_UNTIL))
         {
-            match instant(text.trim(), &Zone::UTC, TimeDelta::zero()) {
+            let dated = |moment: Moment| moment.fixed(&Zone::UTC, Edge::Start).ok_or(Invalid::from("it has no date"));
+match Moment::parse(text).and_then(dated) {
                 Ok(to) if to > always().start => hours.exceptions.push(Dated {
                     awake: true,
                     from: always().start,

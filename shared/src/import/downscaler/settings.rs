@@ -98,6 +98,14 @@ impl Settings {
             .filter(|value| !value.is_empty())
     }
 
+    /// The plurals of the kinds that it scales.
+    pub(crate) fn resources(&self) -> impl Iterator<Item = &str> {
+        self.get("include-resources")
+            .unwrap_or("deployments")
+            .split(',')
+            .map(str::trim)
+    }
+
     /// Whether the downscaler looks at this namespace at all.
     pub(crate) fn watches(&self, namespace: &str, dialect: Dialect) -> bool {
         let is_listed = self

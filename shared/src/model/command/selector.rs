@@ -26,11 +26,11 @@ struct Term {
 
 /// A label selector. Labels match it when they meet all its terms.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Selector(Vec<Term>);
+pub struct Selector(Vec<Term>);
 
 impl Selector {
     /// A `LabelSelector`, as objects have it.
-    pub(crate) fn of_object(selector: &Value) -> Self {
+    pub fn of_object(selector: &Value) -> Self {
         let equal = |(key, value): (String, String)| Term {
             key,
             values: Some(vec![value]),
@@ -60,7 +60,8 @@ impl Selector {
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.0.iter().all(|term| other.0.contains(term))
     }
-    pub(crate) fn matches(&self, labels: &Labels) -> bool {
+    /// Whether an object with these labels is selected.
+    pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|term| {
             let value = labels.get(&term.key);
             value.is_some_and(|value| term.values.as_ref().is_none_or(|values| values.contains(value))) != term.negated

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Ref;
+use crate::model::{Ref, Resources};
 
 /// Whether a sleep will last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -79,4 +79,7 @@ pub struct Advice {
     pub reason: String,
     /// Alternatives, the smallest first.
     pub fixes: Vec<Fix>,
+    /// What its pods request by day. Only `doctor` needs that, to put the costliest first, so it is not stored.
+    #[serde(skip)]
+    pub requests: Resources,
 }

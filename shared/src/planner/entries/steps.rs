@@ -145,7 +145,10 @@ fn give_way(draft: &mut Draft<'_>, entry: &mut Entry, running: &Workload, at: Ti
         evidence.was_synced_unasked = gitops.is_some_and(|it| gitops::is_an_unasked_sync(running, &blame, it));
         declared = evidence.declared;
     }
-    let fix = gitops.and_then(|gitops| gitops::fix_for_scale_back_up(running, declared, blame.cause, gitops));
+    let fix = gitops.and_then(|gitops| {
+        let spared = gitops::Spared::gather(draft.index.never_sleeping().iter().copied(), gitops);
+        gitops::fix_for_scale_back_up(running, declared, blame.cause, gitops, &spared)
+    });
     entry.enter(Stage::LeftRunning, draft.now);
     entry.blame = Some(Box::new(blame.clone()));
     Revert {

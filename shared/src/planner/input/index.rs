@@ -1,6 +1,7 @@
 //! A namespace's workloads, indexed for the questions that plans ask, above all what cannot safely sleep.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use super::workloads::Workloads;
 use crate::model::kind::Switch;
@@ -34,6 +35,7 @@ pub(crate) struct WorkloadIndex<'a> {
     scalers: HashMap<&'a Ref, &'a Workload>,
     backends: &'a [Backend],
     infrastructure: Option<&'static str>,
+    never_sleeping: OnceLock<Vec<&'a Workload>>,
 }
 
 impl<'a> WorkloadIndex<'a> {
@@ -51,7 +53,35 @@ impl<'a> WorkloadIndex<'a> {
                 .collect(),
             backends: listing.backends.known().map_or(&[], Vec::as_slice),
             infrastructure: listing.workloads.iter().find_map(infrastructure),
+            never_sleeping: OnceLock::new(),
         }
+    }
+
+    /// Whether a workload that is skipped for this reason may yet sleep.
+    pub(crate) fn may_pass(&self, skip: &Skip) -> bool {
+        let is_passing = |skip: &Skip| {
+            matches!(
+                skip,
+                Skip::RollingOut | Skip::NoTarget(_) | Skip::AlreadyOff | Skip::MayLoseData
+            )
+        };
+        match skip {
+            // KEDA is what turns a target off, but GitOps can still turn it back on.
+            Skip::ScaledBy(scaler) => self
+                .get(scaler)
+                .and_then(|it| self.skip(it))
+                .as_ref()
+                .is_none_or(is_passing),
+            other => is_passing(other),
+        }
+    }
+
+    /// The workloads that no sleep turns off, other than those that an operator makes.
+    pub(crate) fn never_sleeping(&self) -> &[&'a Workload] {
+        let is_lasting = |skip: Skip| !self.may_pass(&skip) && !matches!(skip, Skip::OtherHours | Skip::Owned(_));
+        let never_sleeps = |workload: &&Workload| self.skip(workload).is_some_and(is_lasting);
+        self.never_sleeping
+            .get_or_init(|| self.by_id.values().copied().filter(never_sleeps).collect())
     }
 
     /// Falls back to the webhook backends saved when the sleep began, for runs that did not fetch them.

@@ -80,6 +80,7 @@ mod tests {
                 managed_by: None,
                 reason: String::new(),
                 fixes: vec![],
+                requests: Default::default(),
             };
             assert_eq!(
                 will_be_reverted(&summary, &[advice], &HashSet::from([&id]), at("2027-01-04T22:00")).len(),

@@ -4,20 +4,21 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::gitops::ARGOCD_PROJECTS;
 use crate::gitops::doctor::{self, Examination, Finding, Report, Severity};
+use crate::gitops::{ARGOCD_PROJECTS, GitOps, Spared};
 use crate::model::Workload;
 use crate::model::observed::Observed;
 use crate::planner::input::verdicts;
-use crate::planner::{ClusterState, Snapshot, Workloads};
+use crate::planner::{ClusterState, Snapshot, WorkloadIndex, Workloads};
 use crate::reconciler::observe::reader::Reader;
 
 /// What only `doctor` reads. The objects are by namespace.
 #[derive(Default)]
 pub(crate) struct Surroundings {
     hpas: HashMap<String, Vec<Value>>,
-
     kube_minor: Option<u32>,
+    /// Of all the namespaces. Without it, each namespace is taken by itself.
+    pub spared: Option<Spared>,
 }
 
 pub(crate) async fn examine_namespace(
@@ -30,9 +31,11 @@ pub(crate) async fn examine_namespace(
         return Report::default();
     }
     let gitops = reader.gitops(snapshot.cluster_state.moment).await;
+    let own_spared = spared_in([listing], &gitops);
     let examination = Examination {
         listing,
         gitops: &gitops,
+        spared: around.spared.as_ref().unwrap_or(&own_spared),
         record: Some(snapshot.record()),
         hpas: around.hpas.get(snapshot.name()).map_or(&[], Vec::as_slice),
         timetable: snapshot.policy.timetable(),
@@ -40,6 +43,11 @@ pub(crate) async fn examine_namespace(
         now: reader.pass.now(),
     };
     doctor::examine(&examination)
+}
+
+pub(crate) fn spared_in<'a>(listings: impl IntoIterator<Item = &'a Workloads>, gitops: &GitOps) -> Spared {
+    let never_sleeping = |listing| WorkloadIndex::new(listing).never_sleeping().to_vec();
+    Spared::gather(listings.into_iter().flat_map(never_sleeping), gitops)
 }
 
 /// Marks the workloads whose sleep GitOps would undo, for a dry run and for the forecast alike.

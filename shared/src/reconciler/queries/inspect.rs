@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use serde::Serialize;
 use tokio::time::Instant;
 
-use super::doctor::{examine_access, examine_namespace, read_surroundings};
+use super::doctor::{examine_access, examine_namespace, read_surroundings, spared_in};
 use super::error::QueryError;
 use super::forecast::forecast_of;
 use super::inventory::{Inventory, take_inventory};
@@ -266,7 +266,9 @@ impl<'a> Inspector<'a> {
             workloads: vec![],
             findings,
         };
-        let (surroundings, failed_reads) = read_surroundings(&reader, &snapshots).await;
+        let (mut surroundings, failed_reads) = read_surroundings(&reader, &snapshots).await;
+        let gitops = reader.gitops(cluster_state.moment).await;
+        surroundings.spared = Some(spared_in(inventories.iter().map(|it| &*it.listing), &gitops));
         report.findings.extend(failed_reads);
         for warning in warnings {
             report.findings.push(Finding::new(

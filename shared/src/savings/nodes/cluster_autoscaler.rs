@@ -152,7 +152,7 @@ pub(crate) struct AutoscaledGroup {
 impl AutoscaledGroup {
     /// Before 1.30 the status was prose, which gives none.
     pub(crate) fn parse_all(config_map: &Value) -> Vec<Self> {
-        let status = documents::<Value>("", config_map.text("/data/status")).unwrap_or_default();
+        let status = documents("", config_map.text("/data/status")).unwrap_or_default();
         let group = |it: &Value| Self {
             name: it.text("/name").into(),
             minimum: it.number("/health/minSize").unwrap_or_default(),

@@ -89,10 +89,13 @@ impl Calendar {
         if depth(&unfolded) > MOST_DEPTH {
             return Err(broken.into());
         }
-        let roots = parser::read_calendar_simple(&unfolded)
-            .ok()
-            .filter(|roots| !roots.is_empty())
-            .ok_or(broken)?;
+        let mut roots = Vec::new();
+        for calendar in calendars(&unfolded) {
+            roots.extend(parser::read_calendar_simple(calendar).map_err(|_| broken)?);
+        }
+        if roots.is_empty() {
+            return Err(broken.into());
+        }
         let mut events = Vec::new();
         for root in &roots {
             let is_event = |part: &&Component<'_>| part.name.as_str().eq_ignore_ascii_case("VEVENT");
@@ -167,6 +170,21 @@ fn changes<'a>(events: &'a [Event<'_>]) -> HashMap<&'a str, Changes> {
         }
     }
     changes
+}
+
+/// Each calendar in a file, which may hold several in a row.
+fn calendars(text: &str) -> Vec<&str> {
+    const END: &str = "\nEND:VCALENDAR\r\n";
+    let upper_case = text.to_ascii_uppercase();
+    let mut rest = text;
+    let mut found = Vec::new();
+    for part in upper_case.split_inclusive(END) {
+        let (calendar, later) = rest.split_at(part.len());
+        // Files that were joined with `cat` each keep their byte-order mark.
+        found.push(calendar.trim_start_matches('\u{feff}'));
+        rest = later;
+    }
+    found
 }
 
 /// The most components that are open at once.

@@ -208,3 +208,12 @@ fn reads_what_the_standard_allows_and_what_exporters_write() {
         assert_eq!(days.as_deref(), Ok(*expected), "{events:?}");
     }
 }
+
+#[test]
+fn a_file_may_hold_several_calendars() {
+    let one =
+        |day: &str| format!("BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART;VALUE=DATE:{day}\nEND:VEVENT\nEND:VCALENDAR\n");
+    let both = format!("{}\n\u{feff}{}", one("20271224"), one("20271231"));
+    assert_eq!(Calendar::parse(&both).unwrap().days.len(), 2);
+    assert!(Calendar::parse(both.trim_end_matches("END:VCALENDAR\n")).is_err());
+}

@@ -202,7 +202,7 @@ fn check_all(scenes: &[&Scene<'_>], listed: &Value) -> Result<()> {
 
 /// Returns how many set-ups there are.
 pub async fn run_table(site: &Site<'_>) -> Result<usize> {
-    let table: Vec<SetUp> = serde_json::from_value(documents::<Value>("the table", TABLE)?.remove(0))?;
+    let table: Vec<SetUp> = serde_json::from_value(documents("the table", TABLE)?.remove(0))?;
     let scenes = try_join_all(table.iter().map(|set_up| Scene::build(site, set_up))).await?;
     try_join_all(scenes.iter().map(Scene::add_cause)).await?;
     let (held, free): (Vec<&Scene<'_>>, Vec<&Scene<'_>>) = scenes.iter().partition(|it| it.set_up.held_by.is_some());

@@ -167,7 +167,7 @@ fn a_crash_loop_raises_one_alarm_and_ends_only_once_the_pods_stay_ready() {
                 .outbox()
                 .await?
                 .iter()
-                .map(|it| json!(it.topic)["event"]["type"].clone()),
+                .filter_map(|it| json!(it.topic)["event"].optional("/type")),
         );
         assert_eq!(json!(topics), json!(["trouble", "allClear"]));
         Ok(())

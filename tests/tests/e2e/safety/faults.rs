@@ -239,7 +239,8 @@ fn a_refused_wake_is_kept_retried_and_reported() {
             1
         );
         lab.proxy.heal();
-        assert!(product.summary(&product.later(1).finish().await).ready);
+        let summary = product.summary(&product.later(1).finish().await);
+        assert!(summary.ready, "{summary:?} {}", lab.record().await);
         assert_eq!(lab.get("CronJob/report").await["spec"]["suspend"], false);
         Ok(())
     });

@@ -202,7 +202,10 @@ fn tiers_wake_in_order_and_a_stuck_one_holds_the_rest_for_five_minutes() {
         );
         let summary = product.summary(&product.later(10).tick().await);
         let problem = summary.problem.unwrap();
-        assert!(!summary.ready && problem.contains("never became ready") && problem.contains("StatefulSet/db"));
+        assert!(
+            !summary.ready && problem.contains("StatefulSet/db cannot start"),
+            "{problem}"
+        );
         lab.tool("kubectl set image statefulset/db main=example.invalid/db:1")
             .await?;
         lab.tool("kubectl delete pod db-0").await?;

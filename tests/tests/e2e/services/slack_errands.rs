@@ -205,11 +205,12 @@ fn ending_what_another_began_is_asked_first_and_why_tells_the_history() {
                 .contains("<@U0OPS> put it to sleep, which ended the hold of <@U0TEAM>"),
             "{why}"
         );
-        let history = lab.ok("history NS").await.out;
-        assert!(
-            history.contains("Member ops put it to sleep, which ended the hold of Member team"),
-            "{history}"
-        );
+        // Names are looked up in the background.
+        let by_name = "Member ops put it to sleep, which ended the hold of Member team";
+        eventually("the names", async || {
+            lab.ok("history NS").await.out.contains(by_name).then_some(())
+        })
+        .await?;
         let earlier = lab.slack.replies(&press("U0TEAM", &why).await?);
         assert!(
             earlier[0].to_string().contains("<@U0TEAM> kept it awake until <!date^"),

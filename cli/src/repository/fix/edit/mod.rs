@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use clusternap_core::manifest::outline::{self, Node, Shape};
 use clusternap_core::manifest::{documents, objects};
 use serde_json::{Map, Value};
 
 use super::style::{Style, column, dash_column, line_start};
-use crate::repository::scan::outline::{self, Node, Shape};
 
 /// The changes to make to each object of a file, by its position. Maps are merged, lists are added to, and a null
 /// takes its key out.
@@ -24,19 +24,23 @@ pub(crate) fn edit(text: &str, changes: &Changes) -> Result<String, Refusals> {
     let mut splices = Vec::new();
     let mut refusals = Refusals::new();
     let mut position = 0;
-    outline::each_object(text, |object| {
-        if let Some(change) = changes.get(&position) {
-            let mut editor = Editor {
-                text,
-                style: Style::of(text, object),
-                splices: &mut splices,
-            };
-            if let Err(why) = editor.merge(object, change) {
-                refusals.insert(position, why.into());
+    let read = outline::visit(text, |document| {
+        for object in document.objects() {
+            if let Some(change) = changes.get(&position) {
+                let mut editor = Editor {
+                    text,
+                    style: Style::of(text, object),
+                    splices: &mut splices,
+                };
+                if let Err(why) = editor.merge(object, change) {
+                    refusals.insert(position, why.into());
+                }
             }
+            position += 1;
         }
-        position += 1;
+        Ok(())
     });
+    read.map_err(|_| refuse_all())?;
     if !refusals.is_empty() {
         return Err(refusals);
     }
@@ -106,8 +110,8 @@ struct Editor<'a> {
 impl Editor<'_> {
     fn merge(&mut self, node: &Node, change: &Value) -> Result<(), &'static str> {
         match (&node.shape, change) {
-            (Shape::Alias, _) => Err(SHARED),
-            _ if node.has_anchor => Err(SHARED),
+            (Shape::Alias(_), _) => Err(SHARED),
+            _ if node.anchor.is_some() => Err(SHARED),
             (Shape::Map(entries), Value::Object(change)) => self.merge_map(node, entries, change),
             (Shape::List(items), Value::Array(more)) if node.is_flow => {
                 let added = more.iter().map(|item| self.style.flow(item)).collect();
@@ -131,7 +135,7 @@ impl Editor<'_> {
     ) -> Result<(), &'static str> {
         let mut added = Map::new();
         for (name, wanted) in change {
-            let Some(index) = entries.iter().position(|(key, _)| key.text() == Some(name)) else {
+            let Some(index) = entries.iter().rposition(|(key, _)| key.text() == Some(name)) else {
                 if map.get("<<").is_some() {
                     return Err(SHARED);
                 }
@@ -178,7 +182,7 @@ impl Editor<'_> {
 
     fn remove(&mut self, map: &Node, entries: &[(Node, Node)], index: usize) -> Result<(), &'static str> {
         let (key, value) = &entries[index];
-        if value.has_anchor {
+        if value.anchor.is_some() {
             return Err(SHARED);
         }
         let own = key.start..value.end;
