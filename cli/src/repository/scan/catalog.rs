@@ -24,13 +24,13 @@ use crate::files;
 use crate::repository::render::rendered::Rendered;
 
 /// A field that every whole object of a kind has, and that a patch usually has not.
-const ESSENTIALS: [(&str, &[&str]); 8] = [
+const ESSENTIALS: [(&str, &[&str]); 9] = [
     ("Deployment", &["/spec/selector"]),
     ("StatefulSet", &["/spec/selector"]),
     ("Rollout", &["/spec/selector", "/spec/workloadRef"]),
     ("CronJob", &["/spec/schedule"]),
     ("ScaledObject", &["/spec/triggers"]),
-    ("Application", &["/spec/destination"]),
+    ("Application", &["/spec/destination"]),("ApplicationSet", &["/spec/generators"]),
     ("Kustomization", &["/spec/sourceRef"]),
     ("HelmRelease", &["/spec/chart/spec/sourceRef", "/spec/chartRef"]),
 ];

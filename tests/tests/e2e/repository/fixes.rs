@@ -15,7 +15,8 @@ spec:\r
 async fn a_fix_keeps_the_files_form_and_is_made_once_and_a_diff_is_the_same_edit() {
     let files = [("app.yaml", BY_HAND.into()), ("shop/web.yaml", web("web", 20))];
     let expected = BY_HAND.replace("Namespace=true]", "Namespace=true, RespectIgnoreDifferences=true]")
-        + "  ignoreDifferences:\r\n    - group: apps\r\n      jsonPointers:\r\n        - /spec/replicas\r\n      kind: Deployment\r\n      name: web\r\n";
+        + "  ignoreDifferences:\r\n    - group: apps\r\n      jsonPointers:\r\n        - /spec/replicas\r\n      kind: Deployment\r\n"
++ "    - group: apps\r\n      jsonPointers:\r\n        - /spec/replicas\r\n      kind: StatefulSet\r\n";
 
     let repository = Repository::with(&files);
     let before = repository.snapshot().await;
@@ -71,10 +72,7 @@ async fn a_count_is_left_out_only_where_that_keeps_it() {
 async fn what_is_unsafe_to_edit_is_refused_with_its_snippet() {
     let app = yaml(&[application("shop", "shop")]);
     let overriding = "resources: [app.yaml]\npatches: [{target: {kind: Application}, patch: '- {op: add, path: /spec/ignoreDifferences, value: []}'}]";
-    let template = json!({"spec": application("{{name}}", "shop")["spec"]});
-    let set =
-        json!({"generators": [{"list": {"elements": [{"name": "shop"}, {"name": "prod"}]}}], "template": template});
-    let cases: [(&str, Vec<(&str, String)>); 8] = [
+    let cases: [(&str, Vec<(&str, String)>); 7] = [
         (
             "encrypted",
             vec![("app.yaml", format!("{app}sops:\n  mac: ENC[AES256_GCM,data:AA==]\n"))],
@@ -103,16 +101,6 @@ async fn what_is_unsafe_to_edit_is_refused_with_its_snippet() {
         ),
         ("a guess", vec![("app.yaml", yaml(&[application("shop", "gone")]))]),
         (
-            "in prod, which does not sleep",
-            vec![
-                ("set.yaml", yaml(&[object("ApplicationSet", "argocd", "all", set)])),
-                (
-                    "clusternap.yaml",
-                    "namespaces: [{match: {names: [shop]}, schedule: never}]".into(),
-                ),
-            ],
-        ),
-        (
             "other overlays",
             vec![
                 ("shop/web.yaml", web("web", 1)),
@@ -139,5 +127,18 @@ async fn what_is_unsafe_to_edit_is_refused_with_its_snippet() {
             report.out
         );
         assert_eq!(repository.snapshot().await, before, "{words}");
+    }
+}
+
+#[tokio::test]
+async fn a_fix_covers_the_workloads_that_are_added_later() {
+    let flux = with(kustomization("shop", "shop"), "/spec/targetNamespace", json!("shop"));
+    for deployer in [application("shop", "shop"), flux] {
+        let repository = Repository::with(&[("app.yaml", yaml(&[deployer])), ("shop/web.yaml", web("web", 3))]);
+        repository.doctor(". --fix --all").await;
+        let later = [deployment("shop", "cart", 2), workload("StatefulSet", "shop", "queue", 3)];
+        repository.write("shop/later.yaml", &yaml(&later));
+        let verdicts = repository.verdicts(".").await;
+        assert!(verdicts.len() == 3 && verdicts.iter().all(|it| it.contains(" holds ")), "{verdicts:?}");
     }
 }

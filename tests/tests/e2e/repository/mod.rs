@@ -3,6 +3,7 @@
 mod bounds;
 mod fixes;
 mod reports;
+mod settled;
 mod side_effects;
 mod verdicts;
 mod workflow;
