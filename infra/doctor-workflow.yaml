@@ -58,7 +58,7 @@ jobs:
       # Exit status 1 means that something is left to fix by hand, which the report explains.
       - name: Fix
         run: |
-          clusternap doctor -f . --fix >"$RUNNER_TEMP/report" || [ $? -eq 1 ]
+          clusternap doctor -f . --fix --verbose >"$RUNNER_TEMP/report" || [ $? -eq 1 ]
           grep '^Did not edit ' "$RUNNER_TEMP/report" || true
       - name: Open the pull request
         env:

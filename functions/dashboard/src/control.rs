@@ -37,9 +37,7 @@ fn progress(view: &View<'_>, summary: &Summary, requests: &[TrackedCommand]) -> 
     let is_news = age < SHOWN_FOR && command.by == view.visitor.holder() && !(command.is_wake() && summary.ready);
     match progress {
         Progress::Pending if age < PENDING_FOR => Some(("busy", html! { "Pending…" })),
-        Progress::Failed(cause) | Progress::Stuck(cause) if is_news => {
-            Some(("failed", html! { "Failed: " (view.sentence(cause)) }))
-        }
+        Progress::Failed(cause) if is_news => Some(("failed", html! { "Failed: " (view.sentence(cause)) })),
         _ => None,
     }
 }

@@ -17,8 +17,8 @@ impl LocalException {
     pub(super) fn in_zone(&self, of_schedule: &Zone) -> Exception {
         let zone = self.zone.as_ref().unwrap_or(of_schedule);
         // Both ends are known to have a date.
-let instant = |moment: &Moment, edge: Edge| moment.fixed(zone, edge).unwrap_or_default();
-Exception {
+        let instant = |moment: &Moment, edge: Edge| moment.fixed(zone, edge).unwrap_or_default();
+        Exception {
             awake: self.awake,
             during: instant(&self.from, Edge::Start)..instant(&self.to, Edge::End),
         }

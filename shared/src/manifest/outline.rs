@@ -138,7 +138,11 @@ impl Reader<'_> {
                 let cause = Vec::from_iter([error.problem()].into_iter().chain(context)).join(" ");
                 (error.problem_mark().map_or(0, |mark| mark.line), cause)
             }
-            Err(_) => (0, "the YAML parser crashed on it".into()),
+            // The parser panics on `[!tag,a]`.
+            Err(_) => (
+                0,
+                "the YAML parser crashed on it; put a space between a `!tag` and a comma".into(),
+            ),
         };
         Err(Fault {
             line: self.first_line + line as usize,

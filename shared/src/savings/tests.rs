@@ -134,7 +134,7 @@ fn a_period_includes_the_date_that_ends_it() {
             Ok(("2027-03-01T05:00", "2027-03-11T00:00")),
         ),
         (Some("2027-01-05"), Some("2027-01-04"), Err("ends before")),
-        (Some("01/02/2027"), None, Err("not a date")),
+        (Some("01/02/2027"), None, Err("not a time like")),
         (Some("2001-01-01"), None, Err("limit of 3660 days")),
     ] {
         match (Period::between(from, to, now), expected) {

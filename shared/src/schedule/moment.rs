@@ -123,7 +123,12 @@ impl Moment {
 
     /// The instant that it means, unless that depends on today.
     pub(crate) fn fixed(&self, zone: &Zone, edge: Edge) -> Option<Time> {
-        Some(self.zone.as_ref().unwrap_or(zone).instant(self.local(self.date()?, edge)))
+        Some(
+            self.zone
+                .as_ref()
+                .unwrap_or(zone)
+                .instant(self.local(self.date()?, edge)),
+        )
     }
 
     /// The same day and zone, with no time of day.

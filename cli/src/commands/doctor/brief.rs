@@ -40,7 +40,7 @@ pub(crate) fn report(verdicts: &Verdicts, prices: &Prices, is_strict: bool, take
     let tail: Vec<String> = tail.into_iter().flat_map(paragraph).collect();
 
     let room = MOST_LINES.saturating_sub(head.len() + tail.len() + taken + MOST_NOTES + 3);
-    let offer = places.first().and_then(|it| Offer::of(it.first_fixes()));
+    let offer = places.iter().find_map(|it| Offer::of(it.first_fixes()));
     let mut fix = paragraph(offer.map(|it| it.lines("The first fix:")).unwrap_or_default());
     if fix.len() + places.len().min(FEWEST_ROWS) > room {
         fix.clear();

@@ -103,8 +103,10 @@ fn alternatives(place: &EditPlace<'_>, shown: &mut HashSet<String>) -> Vec<Strin
 
 pub(crate) fn finding_line(Noted { finding, place, .. }: &Noted) -> String {
     let severity = state(format!("{:?}", finding.severity).to_lowercase());
-    let place = place.as_ref().filter(|place| !finding.message.contains(&place.file_name()));
-let place = place.map(|place| paint(DIM, format!(" ({place})")));
+    let place = place
+        .as_ref()
+        .filter(|place| !finding.message.contains(&place.file_name()));
+    let place = place.map(|place| paint(DIM, format!(" ({place})")));
     format!(
         "{severity} {}: {}{}",
         finding.code,

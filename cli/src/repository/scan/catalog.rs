@@ -30,7 +30,8 @@ const ESSENTIALS: [(&str, &[&str]); 9] = [
     ("Rollout", &["/spec/selector", "/spec/workloadRef"]),
     ("CronJob", &["/spec/schedule"]),
     ("ScaledObject", &["/spec/triggers"]),
-    ("Application", &["/spec/destination"]),("ApplicationSet", &["/spec/generators"]),
+    ("Application", &["/spec/destination"]),
+    ("ApplicationSet", &["/spec/generators"]),
     ("Kustomization", &["/spec/sourceRef"]),
     ("HelmRelease", &["/spec/chart/spec/sourceRef", "/spec/chartRef"]),
 ];

@@ -28,6 +28,7 @@ fn verdict_at_night(gitops: &GitOps) -> Advice {
         &tracked_web(json!({})),
         Some(true),
         gitops,
+        &Default::default(),
         Some(&Outlook::new(at(NOON), Some(&office))),
     )
 }

@@ -61,7 +61,7 @@ fn set_ups() -> Vec<(String, String, Verdict)> {
     let plain = [
         (String::new(), RevertedOnDeploy),
         (app(HEAL), Reverted),
-        (app(HEAL).replace("dev", "elsewhere"), RevertedOnDeploy),
+        (app(HEAL).replace("dev", "elsewhere"), Unknown),
         (app("syncPolicy: {automated: {}}"), Unknown),
         (
             app("syncPolicy: {automated: {selfHeal: true, enabled: false}}"),

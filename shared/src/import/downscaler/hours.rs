@@ -9,10 +9,10 @@ use regex::Regex;
 
 use super::dialect::Dialect;
 use super::settings::Settings;
-use crate::schedule::moment::{Edge, Moment};
 use crate::import::translation::{Dated, Hours};
 use crate::import::week::Week;
 use crate::model::{Invalid, Labels, Time};
+use crate::schedule::moment::{Edge, Moment};
 use crate::schedule::window::{DAY, day};
 use crate::schedule::{Window, Zone};
 
@@ -92,8 +92,12 @@ impl Reader<'_> {
             .iter()
             .filter_map(|level| level.get(EXCLUDE_UNTIL))
         {
-            let dated = |moment: Moment| moment.fixed(&Zone::UTC, Edge::Start).ok_or(Invalid::from("it has no date"));
-match Moment::parse(text).and_then(dated) {
+            let dated = |moment: Moment| {
+                moment
+                    .fixed(&Zone::UTC, Edge::Start)
+                    .ok_or(Invalid::from("it has no date"))
+            };
+            match Moment::parse(text).and_then(dated) {
                 Ok(to) if to > always().start => hours.exceptions.push(Dated {
                     awake: true,
                     from: always().start,

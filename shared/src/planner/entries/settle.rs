@@ -44,6 +44,7 @@ fn settle_group<'a>(sleep: &mut Sleep, results: &'a [(Action, Outcome)], now: Ti
     let mut meters = Meters::of(sleep);
     let mut stranded = Vec::new();
     let mut left_on = HashSet::new();
+    let had_a_refused_wake = has_a_refused_wake(sleep);
     for entry in &mut sleep.entries {
         let Some((action, outcome)) = by_id.get(&entry.id) else {
             continue;
@@ -81,6 +82,9 @@ fn settle_group<'a>(sleep: &mut Sleep, results: &'a [(Action, Outcome)], now: Ti
         }
     }
     let mut events = Vec::from_iter(meters.into_event(sleep, now));
+    if had_a_refused_wake && !has_a_refused_wake(sleep) {
+        sleep.trouble = None;
+    }
     if !stranded.is_empty() {
         let message = format!(
             "could not wake {}; it is tried again every tick",
@@ -89,6 +93,11 @@ fn settle_group<'a>(sleep: &mut Sleep, results: &'a [(Action, Outcome)], now: Ti
         events.extend(sleep.first_trouble(message).map(|trouble| Event::new(now, trouble)));
     }
     Settled { events, left_on }
+}
+
+/// Whether a wake is under way, and the last write to one of its workloads failed.
+fn has_a_refused_wake(sleep: &Sleep) -> bool {
+    sleep.phase == State::Waking && sleep.entries_in(Stage::Restoring).any(|entry| entry.error.is_some())
 }
 
 /// An entry keeps the failure of the write that its stage is about. These are the failures of other writes.

@@ -44,7 +44,7 @@ fn patch_transformer(key: &str, path: &str) -> Value {
 
 /// Whether the report shows a file from outside. The rest of the repository must still be checked.
 async fn leaks(machine: &Repository) -> bool {
-    let report = machine.doctor("repo").await;
+    let report = machine.doctor("repo --verbose").await;
     assert!(report.out.contains("Deployment/fine"), "{report:?}");
     format!("{report:?}").contains(PRIVATE)
 }
@@ -172,7 +172,7 @@ async fn nothing_is_fetched() -> Result<()> {
     let url = format!("{}/rename.yaml", server.url);
     let mut fetched = Vec::new();
     let mut run = async |machine: &Repository, line: &str, case: &str| {
-        let report = machine.shell(line).await;
+        let report = machine.shell(&format!("{line} --verbose")).await;
         assert!(report.out.contains("Checked "), "{case}: {report:?}");
         fetched.extend((requests.swap(0, Ordering::SeqCst) > 0).then(|| case.to_string()));
         report.out

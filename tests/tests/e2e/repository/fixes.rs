@@ -16,7 +16,7 @@ async fn a_fix_keeps_the_files_form_and_is_made_once_and_a_diff_is_the_same_edit
     let files = [("app.yaml", BY_HAND.into()), ("shop/web.yaml", web("web", 20))];
     let expected = BY_HAND.replace("Namespace=true]", "Namespace=true, RespectIgnoreDifferences=true]")
         + "  ignoreDifferences:\r\n    - group: apps\r\n      jsonPointers:\r\n        - /spec/replicas\r\n      kind: Deployment\r\n"
-+ "    - group: apps\r\n      jsonPointers:\r\n        - /spec/replicas\r\n      kind: StatefulSet\r\n";
+        + "    - group: apps\r\n      jsonPointers:\r\n        - /spec/replicas\r\n      kind: StatefulSet\r\n";
 
     let repository = Repository::with(&files);
     let before = repository.snapshot().await;
@@ -136,9 +136,15 @@ async fn a_fix_covers_the_workloads_that_are_added_later() {
     for deployer in [application("shop", "shop"), flux] {
         let repository = Repository::with(&[("app.yaml", yaml(&[deployer])), ("shop/web.yaml", web("web", 3))]);
         repository.doctor(". --fix --all").await;
-        let later = [deployment("shop", "cart", 2), workload("StatefulSet", "shop", "queue", 3)];
+        let later = [
+            deployment("shop", "cart", 2),
+            workload("StatefulSet", "shop", "queue", 3),
+        ];
         repository.write("shop/later.yaml", &yaml(&later));
         let verdicts = repository.verdicts(".").await;
-        assert!(verdicts.len() == 3 && verdicts.iter().all(|it| it.contains(" holds ")), "{verdicts:?}");
+        assert!(
+            verdicts.len() == 3 && verdicts.iter().all(|it| it.contains(" holds ")),
+            "{verdicts:?}"
+        );
     }
 }

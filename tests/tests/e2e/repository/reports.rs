@@ -71,7 +71,11 @@ async fn each_annotation_is_one_line_whatever_the_names() {
 /// A Deployment whose one pod requests this many cores.
 fn sized(namespace: &str, name: &str, cores: usize) -> String {
     let containers = json!([{"name": "main", "image": "app:1", "resources": {"requests": {"cpu": cores}}}]);
-    yaml(&[with(deployment(namespace, name, 2), "/spec/template/spec/containers", containers)])
+    yaml(&[with(
+        deployment(namespace, name, 2),
+        "/spec/template/spec/containers",
+        containers,
+    )])
 }
 
 #[tokio::test]
@@ -79,19 +83,35 @@ async fn the_default_report_is_one_screen_with_the_costliest_place_first() {
     let repository = Repository::with(&[]);
     for number in 1..=70 {
         let (healing, by_hand) = (format!("team-{number}"), format!("manual-{number}"));
-        let manual = with(application(&by_hand, &by_hand), "/spec/syncPolicy", json!({"automated": null}));
-        let remote = with(application(&format!("chart-{number}"), ""), "/spec/source/chart", json!("redis"));
+        let manual = with(
+            application(&by_hand, &by_hand),
+            "/spec/syncPolicy",
+            json!({"automated": null}),
+        );
+        let remote = with(
+            application(&format!("chart-{number}"), ""),
+            "/spec/source/chart",
+            json!("redis"),
+        );
         let header = if number == 69 { "# DO NOT EDIT\n" } else { "" };
         let deployers = yaml(&[application(&healing, &healing), manual, remote]);
         repository.write(&format!("apps/{number}.yaml"), &format!("{header}{deployers}"));
         repository.write(&format!("{healing}/web.yaml"), &sized(&healing, "web", number));
         repository.write(&format!("{by_hand}/web.yaml"), &sized(&by_hand, "web", 100));
     }
-    repository.write("clusternap.yaml", "namespaces: [{match: {names: ['*']}, schedule: never}]");
+    repository.write(
+        "clusternap.yaml",
+        "namespaces: [{match: {names: ['*']}, schedule: never}]",
+    );
     let before = repository.snapshot().await;
     let report = repository.doctor(".").await;
     assert_eq!(repository.snapshot().await, before);
-    let lines = Vec::from_iter(report.out.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
+    let lines = Vec::from_iter(
+        report
+            .out
+            .lines()
+            .map(|line| Vec::from_iter(line.split_whitespace()).join(" ")),
+    );
     assert!(report.code == 1 && lines.len() <= 50, "{}", report.out);
     let rows = Vec::from_iter(lines.iter().filter(|line| line.starts_with("Application ")).take(2));
     let expected = [
@@ -99,7 +119,11 @@ async fn the_default_report_is_one_screen_with_the_costliest_place_first() {
         "Application team-69 team-69 1 138.00 CPU, 0.0 GiB no (1) apps/69.yaml:2",
     ];
     assert_eq!(rows, expected, "{}", report.out);
-    for words in ["(1) its file is generated", "reverted-on-deploy: 70 workloads", "70 parts: the chart is in a Helm"] {
+    for words in [
+        "(1) its file is generated",
+        "reverted-on-deploy: 70 workloads",
+        "70 parts: the chart is in a Helm",
+    ] {
         assert_eq!(report.out.matches(words).count(), 1, "{words}: {}", report.out);
     }
     assert!(repository.doctor(". --fix").await.out.lines().count() <= 50);
@@ -108,29 +132,54 @@ async fn the_default_report_is_one_screen_with_the_costliest_place_first() {
 #[tokio::test]
 async fn a_namespace_or_verbose_shows_each_fix_and_the_other_ways_are_on_request() {
     let repository = Repository::with(&[
-        ("apps.yaml", yaml(&[application("shop", "web"), application("blog", "web")])),
+        (
+            "apps.yaml",
+            yaml(&[application("shop", "web"), application("blog", "web")]),
+        ),
         ("web/web.yaml", web("web", 1)),
     ]);
     let named = repository.shell("clusternap doctor shop -f .").await.out;
-    assert!(named.contains("shop Deployment/web reverted") && !named.contains("blog"), "{named}");
+    assert!(
+        named.contains("shop Deployment/web reverted") && !named.contains("blog"),
+        "{named}"
+    );
     let verbose = repository.doctor(". --verbose").await.out;
-    assert_eq!((verbose.matches("Fix:").count(), verbose.matches("Or:").count()), (2, 0), "{verbose}");
+    assert_eq!(
+        (verbose.matches("Fix:").count(), verbose.matches("Or:").count()),
+        (2, 0),
+        "{verbose}"
+    );
     let all = repository.doctor(". --alternatives").await.out;
-    assert!(all.contains("argocd-cm (shown above)") && all.contains("remove this line"), "{all}");
+    assert!(
+        all.contains("argocd-cm (shown above)") && all.contains("remove this line"),
+        "{all}"
+    );
 }
 
 #[tokio::test]
 async fn a_run_that_judged_little_says_so_first() {
     let elsewhere = |name: &str| with(application(name, ""), "/spec/source/chart", json!("redis"));
     let repository = Repository::with(&[
-        ("apps.yaml", yaml(&[application("shop", "shop"), elsewhere("a"), elsewhere("b")])),
+        (
+            "apps.yaml",
+            yaml(&[application("shop", "shop"), elsewhere("a"), elsewhere("b")]),
+        ),
         ("shop/web.yaml", web("web", 1).replace("  replicas: 1\n", "")),
     ]);
     for flags in ["", "--verbose"] {
         let report = repository.doctor(&format!(". {flags}")).await;
-        assert!(report.code == 0 && report.out.starts_with("Much was not judged"), "{report:?}");
+        assert!(
+            report.code == 0 && report.out.starts_with("Much was not judged"),
+            "{report:?}"
+        );
     }
-    assert!(repository.doctor(". -o github").await.out.contains("::Much was not judged"));
+    assert!(
+        repository
+            .doctor(". -o github")
+            .await
+            .out
+            .contains("::Much was not judged")
+    );
 }
 
 #[tokio::test]
@@ -152,6 +201,9 @@ async fn progress_is_shown_on_a_terminal_and_renders_run_side_by_side() {
     let in_a_terminal = r#"python3 -c 'import pty; pty.spawn(["clusternap", "doctor", "-f", "."])'"#;
     let line = format!("chmod +x .bin/kubectl; TERM=xterm RAYON_NUM_THREADS=2 timeout 60 {in_a_terminal}");
     let on_terminal = repository.shell(&line).await.out;
-    assert!(on_terminal.contains("Reading the files") && on_terminal.contains("Of 2 workloads"), "{on_terminal}");
+    assert!(
+        on_terminal.contains("Reading the files") && on_terminal.contains("Of 2 workloads"),
+        "{on_terminal}"
+    );
     assert_eq!(repository.doctor(".").await.err, "");
 }

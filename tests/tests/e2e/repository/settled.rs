@@ -4,7 +4,12 @@ use super::*;
 
 fn set(name: &str, generator: Value, path: &str, namespace: &str) -> Value {
     let template = json!({"spec": application(namespace, path)["spec"]});
-    object("ApplicationSet", "argocd", name, json!({"generators": [generator], "template": template}))
+    object(
+        "ApplicationSet",
+        "argocd",
+        name,
+        json!({"generators": [generator], "template": template}),
+    )
 }
 
 #[tokio::test]
@@ -12,23 +17,38 @@ async fn a_file_that_no_deployer_reads_never_fails_the_check() {
     let repository = Repository::with(&[
         ("app.yaml", yaml(&[application("shop", "shop")])),
         ("shop/web.yaml", web("web", 3)),
-        ("scripts/new-team.yaml", "kind: Namespace\nmetadata:\n  name: %TEAM%\n".into()),
+        (
+            "scripts/new-team.yaml",
+            "kind: Namespace\nmetadata:\n  name: %TEAM%\n".into(),
+        ),
         ("docs/notes.yaml", "a: [".into()),
         ("docs/example.yaml", "kind: Deployment\n{{- if .On }}\n".into()),
-        ("docs/team.yaml", yaml(&[annotated(namespace("team", None), "clusternap/shedule", "never")])),
+        (
+            "docs/team.yaml",
+            yaml(&[annotated(namespace("team", None), "clusternap/shedule", "never")]),
+        ),
     ]);
     let report = repository.doctor(". --fix --all --strict").await;
-    assert!(report.code == 0 && report.out.contains("Edited Application"), "{report:?}");
+    assert!(
+        report.code == 0 && report.out.contains("Edited Application"),
+        "{report:?}"
+    );
 
     repository.write("shop/broken.yaml", "a: [");
     let report = repository.doctor(".").await;
-    assert!(report.code == 2 && report.err.contains("shop/broken.yaml") && !report.err.contains("docs/"), "{report:?}");
+    assert!(
+        report.code == 2 && report.err.contains("shop/broken.yaml") && !report.err.contains("docs/"),
+        "{report:?}"
+    );
 }
 
 #[tokio::test]
 async fn an_excluded_folder_is_not_judged_and_not_reported() {
     let repository = Repository::with(&[
-        ("apps.yaml", yaml(&[application("dev", "envs/dev"), application("prod", "envs/prod-eu")])),
+        (
+            "apps.yaml",
+            yaml(&[application("dev", "envs/dev"), application("prod", "envs/prod-eu")]),
+        ),
         ("envs/dev/web.yaml", web("web", 1).replace("  replicas: 1\n", "")),
         ("envs/prod-eu/web.yaml", web("web", 3)),
         ("envs/prod-eu/broken.yaml", "a: [".into()),
@@ -36,9 +56,18 @@ async fn an_excluded_folder_is_not_judged_and_not_reported() {
     assert_eq!(repository.doctor(".").await.code, 2);
     for glob in ["'prod*'", "envs/prod-eu/", "'./envs/prod-*/**'"] {
         let report = repository.doctor(&format!(". --strict --exclude {glob}")).await;
-        assert!(report.code == 0 && report.err.is_empty() && !report.out.contains("prod"), "{glob}: {report:?}");
+        assert!(
+            report.code == 0 && report.err.is_empty() && !report.out.contains("prod"),
+            "{glob}: {report:?}"
+        );
     }
-    assert!(repository.doctor(". --exclude prdo").await.err.contains("--exclude prdo matches no folder"));
+    assert!(
+        repository
+            .doctor(". --exclude prdo")
+            .await
+            .err
+            .contains("--exclude prdo matches no folder")
+    );
 }
 
 #[tokio::test]
@@ -60,12 +89,25 @@ async fn generators_are_followed_as_far_as_the_files_fill_in_their_paths() {
         set("secrets", labelled, "teams/{{metadata.labels.team}}", "f"),
         secret,
     ];
-    let repository = Repository::with(&[("sets.yaml", yaml(&sets)), ("settings/d.json", r#"{"team": {"name": "d"}}"#.into())]);
-    let expected = [("a", "values"), ("b", "merged"), ("c", "merged"), ("d", "files"), ("e", "matrix"), ("f", "secrets")];
+    let repository = Repository::with(&[
+        ("sets.yaml", yaml(&sets)),
+        ("settings/d.json", r#"{"team": {"name": "d"}}"#.into()),
+    ]);
+    let expected = [
+        ("a", "values"),
+        ("b", "merged"),
+        ("c", "merged"),
+        ("d", "files"),
+        ("e", "matrix"),
+        ("f", "secrets"),
+    ];
     for (team, _) in expected {
         repository.write(&format!("teams/{team}/web.yaml"), &web("web", 2));
     }
-    assert_eq!(repository.verdicts(".").await, expected.map(|(team, set)| format!("{team}/web reverted Application {set}")));
+    assert_eq!(
+        repository.verdicts(".").await,
+        expected.map(|(team, set)| format!("{team}/web reverted Application {set}"))
+    );
 }
 
 #[tokio::test]
@@ -77,46 +119,80 @@ patchesStrategicMerge: [remote.yaml]
 replicas: [{name: controller, count: 2}, {name: counted, count: 4}]
 configMapGenerator: [{name: ingress-settings, behavior: merge, literals: [a=b]}]
 helmCharts: [{name: redis, repo: 'https://charts.invalid'}]";
-    let patch = |name: &str| format!("{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{replicas: null}}}}");
-    let all = [web("web", 3), web("patched", 3), web("counted", 1).replace("  replicas: 1\n", "")];
+    let patch = |name: &str| {
+        format!("{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{replicas: null}}}}")
+    };
+    let all = [
+        web("web", 3),
+        web("patched", 3),
+        web("counted", 1).replace("  replicas: 1\n", ""),
+    ];
     let repository = Repository::with(&[
         ("app.yaml", yaml(&[application("shop", "shop")])),
         ("shop/kustomization.yaml", overlay.into()),
         ("shop/all.yaml", all.join("---\n")),
-        ("shop/both.yaml", format!("{}\n---\n{}", patch("controller"), patch("patched"))),
+        (
+            "shop/both.yaml",
+            format!("{}\n---\n{}", patch("controller"), patch("patched")),
+        ),
         ("shop/remote.yaml", patch("webhook")),
     ]);
     let expected = ["counted reverted", "patched holds", "web reverted"];
-    assert_eq!(repository.verdicts(".").await, expected.map(|it| format!("shop/{it} Application shop")));
+    assert_eq!(
+        repository.verdicts(".").await,
+        expected.map(|it| format!("shop/{it} Application shop"))
+    );
 }
 
 #[tokio::test]
 async fn the_error_of_a_deep_base_is_shown_with_its_cause() {
     let repository = Repository::with(&[
         ("app.yaml", yaml(&[application("shop", "level-0")])),
-        ("level-4/kustomization.yaml", "resources: [web.yaml]\nreplicas: [{name: gone, count: 1}]".into()),
+        (
+            "level-4/kustomization.yaml",
+            "resources: [web.yaml]\nreplicas: [{name: gone, count: 1}]".into(),
+        ),
         ("level-4/web.yaml", web("web", 3)),
     ]);
     for level in 0..4 {
-        repository.write(&format!("level-{level}/kustomization.yaml"), &format!("resources: [../level-{}]", level + 1));
+        repository.write(
+            &format!("level-{level}/kustomization.yaml"),
+            &format!("resources: [../level-{}]", level + 1),
+        );
     }
     let report = repository.doctor(".").await.out;
-    assert!(report.contains("in 'level-4': resource with name gone does not match"), "{report}");
+    assert!(
+        report.contains("in 'level-4': resource with name gone does not match"),
+        "{report}"
+    );
 }
 
 #[tokio::test]
 async fn sync_windows_are_compared_with_the_schedule_in_the_configuration() {
     let window = json!([{"kind": "deny", "schedule": "0 20 * * *", "duration": "12h", "applications": ["*"]}]);
     let project = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": "default"}, "spec": {"syncWindows": window}});
-    let repository = Repository::with(&[("app.yaml", yaml(&[application("shop", "shop"), project])), ("shop/web.yaml", web("web", 3))]);
+    let repository = Repository::with(&[
+        ("app.yaml", yaml(&[application("shop", "shop"), project])),
+        ("shop/web.yaml", web("web", 3)),
+    ]);
     let every_day = "{match: {names: [shop]}, schedule: 08:00-20:00 UTC}";
     for (rules, verdict) in [
         (every_day.to_string(), "holds"),
-        ("{match: {names: [shop]}, schedule: Mon-Fri 08:00-20:00 UTC}".into(), "reverted"),
-        (format!("{{match: {{labels: env=qa}}, schedule: never}}, {every_day}"), "unknown"),
+        (
+            "{match: {names: [shop]}, schedule: Mon-Fri 08:00-20:00 UTC}".into(),
+            "reverted",
+        ),
+        (
+            format!("{{match: {{labels: env=qa}}, schedule: never}}, {every_day}"),
+            "unknown",
+        ),
     ] {
         repository.write("clusternap.yaml", &format!("namespaces: [{rules}]"));
-        assert_eq!(repository.verdicts(".").await, [format!("shop/web {verdict} Application shop")], "{rules}");
+        assert_eq!(
+            repository.verdicts(".").await,
+            [format!("shop/web {verdict} Application shop")],
+            "{rules}"
+        );
     }
 }
 
@@ -125,14 +201,25 @@ async fn a_chart_of_applications_is_rendered_for_each_environment_and_gets_one_s
     let template = yaml(&[application("NAME", "web")]).replace("NAME", "{{ . }}");
     let repository = Repository::with(&[
         ("apps/Chart.yaml", chart()[0].1.clone()),
-        ("apps/templates/all.yaml", format!("{{{{ range .Values.teams }}}}\n---\n{template}{{{{ end }}}}")),
+        (
+            "apps/templates/all.yaml",
+            format!("{{{{ range .Values.teams }}}}\n---\n{template}{{{{ end }}}}"),
+        ),
         ("apps/values-dev.yaml", "teams: [a, b]".into()),
         ("apps/values-prod.yaml", "teams: [a]".into()),
         ("web/web.yaml", web("web", 3)),
     ]);
     let report = repository.doctor(". -o json").await.json();
-    let environments = Vec::from_iter(report.list("/workloads").iter().map(|it| json!([it["namespace"], it["verdict"], it["environments"]])));
-    let expected = json!([["a", "reverted", ["apps/values-dev.yaml", "apps/values-prod.yaml"]], ["b", "reverted", ["apps/values-dev.yaml"]]]);
+    let environments = Vec::from_iter(
+        report
+            .list("/workloads")
+            .iter()
+            .map(|it| json!([it["namespace"], it["verdict"], it["environments"]])),
+    );
+    let expected = json!([
+        ["a", "reverted", ["apps/values-dev.yaml", "apps/values-prod.yaml"]],
+        ["b", "reverted", ["apps/values-dev.yaml"]]
+    ]);
     assert_eq!(json!(environments), expected);
     let verbose = repository.doctor(". --verbose").await.out;
     assert_eq!(verbose.matches("ignoreDifferences:").count(), 1, "{verbose}");
@@ -146,13 +233,28 @@ async fn a_chart_is_rendered_with_its_local_dependencies_and_without_its_remote_
 ";
     let repository = Repository::with(&chart());
     repository.write("app.yaml", &yaml(&[application("shop", "outer")]));
-    repository.write("outer/Chart.yaml", &format!("apiVersion: v2\nname: outer\nversion: 1.0.0\n{dependencies}"));
+    repository.write(
+        "outer/Chart.yaml",
+        &format!("apiVersion: v2\nname: outer\nversion: 1.0.0\n{dependencies}"),
+    );
     for (is_enabled, gaps) in [(false, 0), (true, 1)] {
         repository.write("outer/values.yaml", &format!("redis: {{enabled: {is_enabled}}}"));
         let report = repository.doctor(". -o json").await.json();
-        let [web] = report.list("/workloads") else { panic!("{report}") };
-        assert_eq!((web.text("/verdict"), web.text("/file")), ("reverted", "chart/templates/web.yaml"));
-        assert_eq!(report["findings"].to_string().matches("lacks its dependency redis").count(), gaps, "{report}");
+        let [web] = report.list("/workloads") else {
+            panic!("{report}")
+        };
+        assert_eq!(
+            (web.text("/verdict"), web.text("/file")),
+            ("reverted", "chart/templates/web.yaml")
+        );
+        assert_eq!(
+            report["findings"]
+                .to_string()
+                .matches("lacks its dependency redis")
+                .count(),
+            gaps,
+            "{report}"
+        );
     }
 }
 

@@ -73,23 +73,32 @@ async fn an_edit_that_reaches_further_than_its_workload_is_refused() {
         ),
     ]);
     refused(&shared_base, "--fix --all", "stop changes to /data of ConfigMap").await;
-
-    }
+}
 
 #[tokio::test]
 async fn a_rule_leaves_out_the_workloads_and_namespaces_that_do_not_sleep() {
     let template = json!({"spec": application("{{name}}", "{{name}}")["spec"]});
     let set = json!({"generators": [{"git": {"directories": [{"path": "*"}]}}], "template": template});
     let set = yaml(&[object("ApplicationSet", "argocd", "all", set)]).replace("{{name}}", "{{path}}");
-    let flux = yaml(&[kustomization("all", "shop"), with(kustomization("prod", "prod"), "/spec/targetNamespace", json!("prod"))]);
+    let flux = yaml(&[
+        kustomization("all", "shop"),
+        with(kustomization("prod", "prod"), "/spec/targetNamespace", json!("prod")),
+    ]);
     let gate = deployment("shop", "gate", 2);
     let only_shop = "namespaces: [{match: {names: [shop]}, schedule: never}]";
-    for (deployers, flags, later) in [(&set, "", "holds"), (&set, "--exclude prod", "holds"), (&flux, "", "reverted")] {
+    for (deployers, flags, later) in [
+        (&set, "", "holds"),
+        (&set, "--exclude prod", "holds"),
+        (&flux, "", "reverted"),
+    ] {
         let repository = Repository::with(&[
             ("all.yaml", deployers.clone()),
             ("clusternap.yaml", only_shop.into()),
             ("shop/web.yaml", yaml(&[deployment("shop", "web", 3)])),
-            ("shop/gate.yaml", yaml(&[annotated(gate.clone(), "clusternap/exclude", "true")])),
+            (
+                "shop/gate.yaml",
+                yaml(&[annotated(gate.clone(), "clusternap/exclude", "true")]),
+            ),
             ("prod/web.yaml", web("web", 3)),
         ]);
         let report = repository.doctor(&format!(". --fix {flags}")).await;
@@ -99,8 +108,20 @@ async fn a_rule_leaves_out_the_workloads_and_namespaces_that_do_not_sleep() {
         repository.write("clusternap.yaml", "{}");
         repository.write("shop/gate.yaml", &yaml(&[gate.clone(), deployment("shop", "later", 2)]));
         let verdicts = repository.verdicts(".").await;
-        let verdicts = Vec::from_iter(verdicts.iter().map(|it| Vec::from_iter(it.split(' ').take(2)).join(" ")));
-        assert_eq!(verdicts, ["prod/web reverted", "shop/gate reverted", &format!("shop/later {later}"), "shop/web holds"]);
+        let verdicts = Vec::from_iter(
+            verdicts
+                .iter()
+                .map(|it| Vec::from_iter(it.split(' ').take(2)).join(" ")),
+        );
+        assert_eq!(
+            verdicts,
+            [
+                "prod/web reverted",
+                "shop/gate reverted",
+                &format!("shop/later {later}"),
+                "shop/web holds"
+            ]
+        );
     }
 }
 

@@ -218,9 +218,14 @@ async fn what_was_not_checked_is_named_and_fails_only_when_strict() {
             "`kubectl` says",
         ),
         (
-            "a/Chart.yaml", "apiVersion: v2\nname: a\nversion: 1.0.0\ndependencies: [{name: b, version: 1.0.0}]".into(), "lacks its dependency b", ),
-("a/Chart.yaml", "apiVersion: v2\nname: a".into(), "`helm` says"),
-        ( "fine/a.yaml", "kind: Deployment\n{{- if .On }}\nspec: {}\n{{- end }}\n".into(),
+            "a/Chart.yaml",
+            "apiVersion: v2\nname: a\nversion: 1.0.0\ndependencies: [{name: b, version: 1.0.0}]".into(),
+            "lacks its dependency b",
+        ),
+        ("a/Chart.yaml", "apiVersion: v2\nname: a".into(), "`helm` says"),
+        (
+            "fine/a.yaml",
+            "kind: Deployment\n{{- if .On }}\nspec: {}\n{{- end }}\n".into(),
             "is a template",
         ),
     ] {
@@ -232,7 +237,8 @@ async fn what_was_not_checked_is_named_and_fails_only_when_strict() {
             .shell("git init -q . && git remote add origin git@git.invalid:fork/fleet")
             .await;
         assert_eq!(repository.doctor(". --strict").await.code, 0);
-        repository.write(file, &text); let report = repository.doctor(". --verbose").await;
+        repository.write(file, &text);
+        let report = repository.doctor(". --verbose").await;
         assert!(
             report.code == 0 && report.out.contains(words) && !report.out.contains("hunter2"),
             "{words}: {report:?}"

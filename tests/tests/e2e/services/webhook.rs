@@ -133,6 +133,9 @@ fn a_ci_job_holds_a_namespace_and_can_do_nothing_else() {
             ("x", WAKE_TOKEN, 404),
             ("?for=73h", WAKE_TOKEN, 400),
             ("?for=0s", WAKE_TOKEN, 400),
+            ("?until=2020-01-01", WAKE_TOKEN, 400),
+            ("?until=2999-01-01", WAKE_TOKEN, 400),
+            ("?until=6pm&for=1h", WAKE_TOKEN, 400),
             ("?sleep=1", WAKE_TOKEN, 400),
         ] {
             assert_eq!(
@@ -151,6 +154,12 @@ fn a_ci_job_holds_a_namespace_and_can_do_nothing_else() {
         stack.idle().await?;
         assert!(is_ready().await && lab.record().await["holds"]["ci:job-123"].is_object());
         assert_eq!(lab.web(&lab.ns).await, 2);
+
+        let until = format!("{url}?until=tomorrow+6pm+UTC&as=job-123");
+        assert_eq!(answer(http.post(until).bearer_auth(WAKE_TOKEN)).await?.0, 202);
+        stack.idle().await?;
+        let hold = &lab.record().await["holds"]["ci:job-123"];
+        assert!(hold["until"].as_str().unwrap().ends_with("T18:00:00Z"), "{hold}");
         Ok(())
     });
 }
