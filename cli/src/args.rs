@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use chrono::TimeDelta;
-use clap::{ArgGroup, Args, Parser, ValueEnum};
+use clap::{Args, Parser, ValueEnum};
 use clusternap_core::gitops::doctor::kube_minor;
 use clusternap_core::import::Dialect;
 use clusternap_core::model::Invalid;
@@ -29,6 +29,9 @@ pub(crate) struct Cli {
     /// Only this cluster
     #[arg(long, global = true, value_name = "NAME")]
     pub cluster: Option<String>,
+    /// Go through this dashboard's API, with no rights in a cluster [default: CLUSTERNAP_SERVER]
+    #[arg(long, global = true, value_name = "URL")]
+    pub server: Option<String>,
     /// csv and xlsx are for `savings`, and github for `doctor`
     #[arg(short, long, global = true, value_enum, default_value = "table", ignore_case = true)]
     pub output: Format,
@@ -66,15 +69,36 @@ pub(crate) enum Subcommand {
         namespaces: Namespaces,
     },
     /// Show what is asleep, what is not, and why; for named namespaces, with every workload
-    Status(Namespaces),
+    Status {
+        #[command(flatten)]
+        namespaces: Namespaces,
+        /// Every namespace, where `kubectl nap` would take the current namespace
+        #[arg(short = 'A', long, conflicts_with_all = ["names", "namespace"])]
+        all_namespaces: bool,
+    },
     /// Show what happened in a namespace and why, the newest first
     History(HistoryArgs),
-    /// Hold namespaces awake
+    /// Hold namespaces awake, now or on a later day
     Wake(WakeArgs),
-    /// Put namespaces to sleep until their next scheduled wake, with whatever was left running
-    Sleep(Target),
-    /// End your hold, or a manual sleep
+    /// Put namespaces to sleep until their next scheduled wake, or for a holiday
+    Sleep(SleepArgs),
+    /// End your hold, or a sleep that someone began
     Resume(Target),
+    /// Cancel a planned hold or sleep; `status NAMESPACE` lists them with their IDs
+    Cancel(CancelArgs),
+    /// Sign in through the browser, and keep a token for --server
+    Login {
+        /// The dashboard's address [default: CLUSTERNAP_SERVER]
+        url: Option<String>,
+        /// Only print the address to open
+        #[arg(long)]
+        no_browser: bool,
+    },
+    /// Revoke the token that `login` got
+    Logout {
+        /// The dashboard's address [default: CLUSTERNAP_SERVER]
+        url: Option<String>,
+    },
     /// The emergency stop: no new sleeps
     Pause {
         /// Also wake what is asleep
@@ -88,7 +112,7 @@ pub(crate) enum Subcommand {
     Unpause,
     /// Pause, wake everything and remove the records, before uninstalling
     Release,
-    /// Show a schedule's coming changes
+    /// Show a schedule's coming changes, or give a namespace hours of its own
     Schedule(ScheduleArgs),
     /// Validate the configuration file
     Check {
@@ -123,6 +147,19 @@ pub(crate) enum Subcommand {
 }
 
 impl Subcommand {
+    /// Whether it can go through the API.
+    pub(crate) fn takes_a_server(&self) -> bool {
+        match self {
+            Self::Schedule(args) => args.awake.is_empty() && args.asleep.is_empty(),
+            Self::History(HistoryArgs { ledger, .. }) | Self::Savings(SavingsArgs { ledger, .. }) => {
+                ledger.file.is_none()
+            }
+            Self::Status { .. } | Self::Wake(_) | Self::Sleep(_) | Self::Resume(_) | Self::Cancel(_) => true,
+            Self::Login { .. } | Self::Logout { .. } => true,
+            _ => false,
+        }
+    }
+
     /// Whether `--dry-run` was given.
     pub(crate) fn is_dry_run(&self) -> bool {
         matches!(
@@ -133,19 +170,32 @@ impl Subcommand {
 }
 
 /// The arguments that select namespaces.
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub(crate) struct Namespaces {
     /// NAMESPACE or CLUSTER/NAMESPACE, in which * and ? are globs
     #[arg(value_name = "NAMESPACE")]
     pub names: Vec<String>,
+    /// One more namespace, as kubectl writes it
+    #[arg(short, long, value_name = "NAMESPACE")]
+    pub namespace: Option<String>,
     /// Only namespaces with these labels, such as team=shop
     #[arg(short = 'l', long = "selector", value_name = "LABELS")]
     pub labels: Option<String>,
 }
 
+impl Namespaces {
+    /// The names and globs, however they were given.
+    pub(crate) fn all_names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().chain(&self.namespace).map(String::as_str)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.all_names().next().is_none() && self.labels.is_none()
+    }
+}
+
 /// The arguments of a command that changes namespaces: which, and in whose name.
-#[derive(Args)]
-#[command(group(ArgGroup::new("chosen").args(["names", "labels"]).required(true).multiple(true)))]
+#[derive(Args, Default)]
 pub(crate) struct Target {
     #[command(flatten)]
     pub namespaces: Namespaces,
@@ -162,9 +212,12 @@ pub(crate) struct Target {
 pub(crate) struct WakeArgs {
     #[command(flatten)]
     pub target: Target,
-    /// For how long
-    #[arg(long = "for", default_value = "2h", value_parser = some_time, value_name = "DURATION")]
-    pub length: TimeDelta,
+    /// Begin later, such as "saturday 09:00"; a day alone, with no end, is that whole day
+    #[arg(long, conflicts_with = "wait", value_name = "TIME")]
+    pub from: Option<String>,
+    /// For how long [default: 2h]
+    #[arg(long = "for", value_parser = some_time, value_name = "DURATION")]
+    pub length: Option<TimeDelta>,
     /// Until this time, such as 18:00, tuesday or 2027-01-09 18:00; with no zone it is in the schedule's zone
     #[arg(long, conflicts_with = "length", value_name = "TIME")]
     pub until: Option<String>,
@@ -179,15 +232,63 @@ pub(crate) struct WakeArgs {
     pub timeout: TimeDelta,
 }
 
+/// The arguments of `sleep`.
+#[derive(Args)]
+pub(crate) struct SleepArgs {
+    #[command(flatten)]
+    pub target: Target,
+    /// Begin later, such as monday or 2027-08-02
+    #[arg(long, value_name = "TIME")]
+    pub from: Option<String>,
+    /// Sleep through its usual hours until this time; a day alone includes that day
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
+    /// The same, for this long
+    #[arg(long = "for", conflicts_with = "until", value_parser = some_time, value_name = "DURATION")]
+    pub length: Option<TimeDelta>,
+    /// What it is for, which others see beside the plan
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+}
+
+/// The arguments of `cancel`.
+#[derive(Args)]
+#[command(allow_missing_positional = true)]
+pub(crate) struct CancelArgs {
+    /// NAMESPACE or CLUSTER/NAMESPACE
+    #[arg(value_name = "NAMESPACE")]
+    pub name: Option<String>,
+    /// The plan's ID
+    pub id: String,
+    /// The namespace, as kubectl writes it
+    #[arg(short, long, conflicts_with = "name", value_name = "NAMESPACE")]
+    pub namespace: Option<String>,
+    /// Your name, for the history [default: your user name]
+    #[arg(long = "as", value_name = "NAME")]
+    pub holder: Option<String>,
+    /// At a terminal, do not ask before cancelling someone else's plan
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
 /// The arguments of `schedule`.
 #[derive(Args)]
 pub(crate) struct ScheduleArgs {
     /// A schedule in the configuration file
-    #[arg(required_unless_present_any = ["awake", "asleep", "namespace"], conflicts_with_all = ["awake", "asleep", "timezone"])]
+    #[arg(conflicts_with_all = ["awake", "asleep", "timezone"])]
     pub name: Option<String>,
     /// This namespace's real week, with its holds, night work and dependents
     #[arg(short, long, conflicts_with_all = ["name", "awake", "asleep", "timezone"], value_name = "NAMESPACE")]
     pub namespace: Option<String>,
+    /// Give the namespace hours of its own: windows and a zone, or the name of a schedule
+    #[arg(long, num_args = 1.., conflicts_with_all = ["name", "awake", "asleep", "timezone", "reset", "from"], value_name = "HOURS")]
+    pub set: Vec<String>,
+    /// Return the namespace to the hours of its annotation or its rule
+    #[arg(long, conflicts_with_all = ["name", "awake", "asleep", "timezone", "from"])]
+    pub reset: bool,
+    /// Your name, for the history [default: your user name]
+    #[arg(long = "as", value_name = "NAME")]
+    pub holder: Option<String>,
     /// Windows such as "Mon-Fri 08:00-20:00 Europe/Berlin"
     #[arg(long, num_args = 1.., value_name = "WINDOW", conflicts_with = "asleep")]
     pub awake: Vec<String>,
@@ -228,10 +329,10 @@ pub(crate) struct DoctorArgs {
     #[arg(long)]
     pub strict: bool,
     /// Make the fixes in the files
-    #[arg(long, requires = "files", conflicts_with = "names")]
+    #[arg(long, requires = "files", conflicts_with_all = ["names", "namespace"])]
     pub fix: bool,
     /// Print the fixes as a patch; alone, it changes nothing
-    #[arg(long, requires = "files", conflicts_with = "names")]
+    #[arg(long, requires = "files", conflicts_with_all = ["names", "namespace"])]
     pub diff: bool,
     /// Make fixes for every namespace, though no configuration says which of them sleep
     #[arg(long, requires = "files")]
@@ -282,7 +383,10 @@ pub(crate) struct SavingsArgs {
 pub(crate) struct HistoryArgs {
     /// NAMESPACE or CLUSTER/NAMESPACE
     #[arg(value_name = "NAMESPACE")]
-    pub name: String,
+    pub name: Option<String>,
+    /// The namespace, as kubectl writes it
+    #[arg(short, long, conflicts_with = "name", value_name = "NAMESPACE")]
+    pub namespace: Option<String>,
     /// Only what happened before this time; with no offset it is in the zone shown
     #[arg(long, value_name = "TIME")]
     pub before: Option<String>,

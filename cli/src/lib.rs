@@ -1,9 +1,12 @@
 //! The `clusternap` command: its subcommands, the server behind `serve`, and the judge of GitOps repositories.
 
 mod args;
+mod change;
 mod commands;
 mod files;
 mod output;
+mod plugin;
+mod remote;
 mod repository;
 mod runs;
 mod selection;
@@ -18,6 +21,8 @@ use clusternap_core::model::CommandKind;
 use tokio::runtime::Builder;
 
 use args::{Cli, Format, Subcommand};
+use clusternap_core::runtime::setting;
+use remote::Server;
 use session::{CommandError, CommandResult, Session};
 
 /// Parses the arguments, runs the command, and ends the process with its exit status.
@@ -60,7 +65,7 @@ fn exit(result: CommandResult) -> ! {
     std::process::exit(status)
 }
 
-async fn run(cli: Cli) -> CommandResult {
+async fn run(mut cli: Cli) -> CommandResult {
     if cli.output == Format::Csv && !matches!(cli.command, Subcommand::Savings(_) | Subcommand::Forecast(_)) {
         return Err(CommandError::Usage("only `savings` and `forecast` have -o csv".into()));
     }
@@ -76,27 +81,46 @@ async fn run(cli: Cli) -> CommandResult {
     {
         repository::check_configuration(&file, &args.files).map_err(CommandError::usage)?;
     }
+    plugin::require_a_namespace(&mut cli.command)?;
+    if cli.server.is_some() && !cli.command.takes_a_server() {
+        return Err(CommandError::Usage(
+            "--server is for status, wake, sleep, resume, cancel, schedule, history and savings, with no --awake, --asleep or --ledger".into(),
+        ));
+    }
+    let address = cli.server.clone().or_else(|| setting("CLUSTERNAP_SERVER"));
+    let server = match &cli.command {
+        Subcommand::Login { .. } | Subcommand::Logout { .. } => None,
+        command => address
+            .as_deref()
+            .filter(|_| command.takes_a_server())
+            .map(Server::open)
+            .transpose()?,
+    };
+    let server = server.as_ref();
     let session = Session::open(&cli);
     match cli.command {
+        Subcommand::Login { url, no_browser } => remote::login::login(url.or(address).as_deref(), !no_browser).await,
+        Subcommand::Logout { url } => remote::login::logout(url.or(address).as_deref()).await,
+        Subcommand::Cancel(args) => commands::cancel::cancel(&session, server, args).await,
         Subcommand::Forecast(args) => commands::forecast::show(&session, &args).await,
         Subcommand::Run { .. } => commands::run::run(&session).await,
         Subcommand::Plan { at, namespaces } => commands::plan::plan(&session, &namespaces, at.as_deref()).await,
-        Subcommand::Status(namespaces) => commands::status::status(&session, &namespaces).await,
-        Subcommand::History(args) => commands::history::show(&session, &args).await,
-        Subcommand::Wake(args) => commands::wake::wake(&session, &args).await,
-        Subcommand::Sleep(target) => commands::sleep::sleep(&session, &target).await,
-        Subcommand::Resume(target) => commands::resume::resume(&session, &target).await,
+        Subcommand::Status { namespaces, .. } => commands::status::status(&session, server, &namespaces).await,
+        Subcommand::History(args) => commands::history::show(&session, server, &args).await,
+        Subcommand::Wake(args) => commands::wake::wake(&session, server, &args).await,
+        Subcommand::Sleep(args) => commands::sleep::sleep(&session, server, &args).await,
+        Subcommand::Resume(target) => commands::resume::resume(&session, server, &target).await,
         Subcommand::Pause { wake, length } => {
             let kind = CommandKind::pause(wake, length.map(|length| session.clock.now() + length));
             commands::pause::set_pause(&session, kind).await
         }
         Subcommand::Unpause => commands::pause::set_pause(&session, CommandKind::Unpause).await,
         Subcommand::Release => commands::pause::set_pause(&session, CommandKind::Release).await,
-        Subcommand::Schedule(args) => commands::schedule::show(&session, &args).await,
+        Subcommand::Schedule(args) => commands::schedule::show(&session, server, &args).await,
         Subcommand::Check { lambda } => commands::check::check(&session, lambda),
         Subcommand::Manifest { service_account } => commands::manifest::print(&session, service_account.as_deref()),
         Subcommand::Doctor(args) => commands::doctor::examine(&session, &args).await,
-        Subcommand::Savings(args) => commands::savings::show(&session, &args).await,
+        Subcommand::Savings(args) => commands::savings::show(&session, server, &args).await,
         Subcommand::Nodes => commands::nodes::show(&session).await,
         Subcommand::Import(args) => commands::import::import(&session, &args).await,
         Subcommand::Serve(args) => server::serve(session, &args).await,

@@ -12,11 +12,7 @@ use crate::output;
 use crate::session::{CommandError, Session};
 
 pub(crate) fn parse(namespaces: &Namespaces) -> Result<Selection, CommandError> {
-    Selection::parse(
-        namespaces.names.iter().map(String::as_str),
-        namespaces.labels.as_deref(),
-    )
-    .map_err(CommandError::usage)
+    Selection::parse(namespaces.all_names(), namespaces.labels.as_deref()).map_err(CommandError::usage)
 }
 
 /// The clusters that the selection may reach, and whether the search for them was complete.

@@ -8,7 +8,7 @@ use clusternap_core::config::{Cluster, Config};
 use clusternap_core::ledger::{Dynamo, Ledger, LedgerError, Sqlite};
 use clusternap_core::model::{Clock, Time};
 use clusternap_core::reconciler::Reconciler;
-use clusternap_core::runtime::assets_from_env;
+use clusternap_core::runtime::{assets_from_env, dashboard_from_env};
 use clusternap_core::schedule::Zone;
 use clusternap_core::schedule::moment::{Edge, Moment, Occurrence};
 
@@ -67,6 +67,7 @@ impl Session {
             .as_ref()
             .map_or_else(Config::without_file, |path| Config::load(path, "local"));
         config.assets = assets_from_env();
+        config.dashboard = dashboard_from_env();
         config.dry_run |= cli.command.is_dry_run();
         Self {
             config: Arc::new(config),
@@ -75,6 +76,14 @@ impl Session {
             format: cli.output,
             clock: Clock::default(),
             aws: Aws::default(),
+        }
+    }
+
+    /// `CLUSTER/NAME` with `--cluster`, unless the name has a cluster already.
+    pub(crate) fn in_chosen_cluster(&self, name: &str) -> String {
+        match &self.only {
+            Some(cluster) if !name.contains('/') => format!("{cluster}/{name}"),
+            _ => name.into(),
         }
     }
 
@@ -122,7 +131,7 @@ impl Session {
         let path = args.file.clone().unwrap_or(DEFAULT_LEDGER.into());
         if !path.exists() {
             return Err(CommandError::Usage(format!(
-                "there is no ledger at {}; name the file of `serve` with --ledger, or a stack's table with --table",
+                "there is no ledger at {}; name the file of `serve` with --ledger, a stack's table with --table, or the dashboard's address with --server",
                 path.display()
             )));
         }

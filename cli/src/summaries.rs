@@ -7,9 +7,10 @@ use clusternap_core::model::Sentence;
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::time::in_utc;
 use clusternap_core::reconciler::Inspector;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::output::{self, CAUTION, paint, plain, state};
+use clusternap_core::commands::api::ClusterError;
 
 pub(crate) const EMPTY: &str = "No namespace is opted in. Try:\n  kubectl annotate namespace NAME clusternap/schedule='Mon-Fri 08:00-20:00 Europe/Berlin'";
 
@@ -67,7 +68,10 @@ pub(crate) fn shown(value: &Value) -> String {
 }
 
 /// Prints each cluster's failure, and returns what the others gave.
-pub(crate) fn gather<T>(clusters: &[Cluster], results: Vec<Result<T, impl Display>>) -> (Vec<(String, T)>, Vec<Value>) {
+pub(crate) fn gather<T>(
+    clusters: &[Cluster],
+    results: Vec<Result<T, impl Display>>,
+) -> (Vec<(String, T)>, Vec<ClusterError>) {
     let mut found = Vec::new();
     let mut errors = Vec::new();
     for (cluster, result) in clusters.iter().map(|cluster| cluster.name.clone()).zip(results) {
@@ -75,7 +79,10 @@ pub(crate) fn gather<T>(clusters: &[Cluster], results: Vec<Result<T, impl Displa
             Ok(value) => found.push((cluster, value)),
             Err(cause) => {
                 output::error(&format!("{cluster}: {cause}"));
-                errors.push(json!({"cluster": cluster, "error": plain(cause)}));
+                errors.push(ClusterError {
+                    cluster,
+                    error: plain(cause),
+                });
             }
         }
     }

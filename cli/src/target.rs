@@ -1,42 +1,23 @@
-//! Gives a command to each namespace that `wake`, `sleep` or `resume` names.
+//! Gives a command to each namespace that `wake`, `sleep`, `resume`, `cancel` or `schedule` names, in the cluster itself.
 
 use std::io::IsTerminal;
 
 use clusternap_core::config::Cluster;
 use clusternap_core::model::command::holder_name;
-use clusternap_core::model::command::selection::Selection;
 use clusternap_core::model::status::problem::Severity;
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::text::did_you_mean;
-use clusternap_core::model::{Command, CommandKind, Invalid, Namespace, Trigger};
+use clusternap_core::model::{Command, CommandKind, Namespace, Trigger};
 use clusternap_core::reconciler::{Limits, Reconciler, RunReport};
-use clusternap_core::schedule::Zone;
 
 use crate::args::Target;
 use crate::session::{CommandError, Session};
 use crate::summaries::with_names;
 use crate::{output, runs, selection};
-
-/// How `give` makes each namespace's command.
-pub(crate) struct Wish<'a> {
-    /// From a namespace's name and the zone of its schedule.
-    pub kind: &'a dyn Fn(String, &Zone) -> Result<CommandKind, Invalid>,
-    /// Otherwise the namespace need not be read first, and the zone is UTC.
-    pub needs_zone: bool,
-    pub reason: Option<&'a str>,
-    pub limits: Limits,
-}
-
-impl<'a> Wish<'a> {
-    pub(crate) fn of(kind: &'a dyn Fn(String, &Zone) -> Result<CommandKind, Invalid>) -> Self {
-        Self {
-            kind,
-            needs_zone: false,
-            reason: None,
-            limits: runs::usual_limits(),
-        }
-    }
-}
+use chrono::TimeDelta;
+use clusternap_core::commands::wish::{Subject, Wish};
+use clusternap_core::model::command::Denial;
+use clusternap_core::planner::progress::reply_once_stored;
 
 /// What came of giving a command to some namespaces.
 pub(crate) struct Given {
@@ -45,6 +26,8 @@ pub(crate) struct Given {
     pub summaries: Vec<Summary>,
     /// Every namespace was found, and has the command in its record. What failed has been printed.
     pub is_applied: bool,
+    /// Each command, with its cluster.
+    pub commands: Vec<(String, Command)>,
 }
 
 impl Given {
@@ -56,16 +39,37 @@ impl Given {
         };
         self.is_applied && self.summaries.iter().all(is_fine)
     }
+
+    /// Prints the reply to each command that is done as soon as it is stored: a plan, its cancellation, or new hours.
+    pub(crate) fn print_replies(&self, session: &Session) {
+        if session.is_json() || !self.is_applied {
+            return;
+        }
+        for (cluster, command) in &self.commands {
+            let is_its = |it: &&Summary| it.cluster == *cluster && command.kind.namespace() == Some(&it.name);
+            let Some(summary) = self.summaries.iter().find(is_its) else {
+                continue;
+            };
+            if let Some(reply) = reply_once_stored(command, &format!("{cluster}/{}", summary.name), summary) {
+                output::line(output::plain(format!("{}.", with_names(&reply, summary))));
+            }
+        }
+    }
 }
 
 /// Runs the commands and prints the result.
-pub(crate) async fn give(session: &Session, target: &Target, wish: Wish<'_>) -> Result<Given, CommandError> {
+pub(crate) async fn give(
+    session: &Session,
+    target: &Target,
+    wish: &Wish,
+    limits: Limits,
+) -> Result<Given, CommandError> {
     let selection = selection::parse(&target.namespaces)?;
     let mut reconciler = session.reconciler();
     let (clusters, found_every_cluster) = selection::clusters(session, &reconciler, &selection).await?;
     let found = match (selection.single(), clusters.as_slice()) {
         // This needs no list of namespaces, so a wake gets through even when that cannot be read.
-        (Some(one), [cluster]) if !wish.needs_zone => {
+        (Some(one), [cluster]) if !wish.needs_a_status() => {
             let namespace = Namespace {
                 name: one.name.clone(),
                 ..Namespace::default()
@@ -79,18 +83,54 @@ pub(crate) async fn give(session: &Session, target: &Target, wish: Wish<'_>) -> 
     };
     let holder = holder_name(&target.holder.clone().unwrap_or_else(runs::user));
     let now = session.clock.now();
-    let mut work = Vec::new();
+    let will_ask = is_asked(target) && matches!(wish, Wish::Sleep(_) | Wish::Resume | Wish::Cancel { .. });
+    let mut commands = Vec::new();
+    let mut ended = Vec::new();
     for (cluster, namespaces) in &found.clusters {
-        let mut commands = Vec::new();
+        let known = match will_ask || wish.needs_a_status() {
+            true => reconciler
+                .inspector()
+                .selecting(&selection)
+                .at_a_glance(cluster)
+                .await
+                .map_err(CommandError::failed)?,
+            false => vec![],
+        };
         for namespace in namespaces {
-            let zone = session.config.policy(&cluster.name, namespace).zone();
-            let kind = (wish.kind)(namespace.name.clone(), &zone).map_err(CommandError::usage)?;
-            commands.push(Command::new(kind, &holder, now).because(wish.reason));
+            let summary = known.iter().find(|it| it.name == namespace.name);
+            let subject = Subject {
+                namespace: &namespace.name,
+                zone: summary.map(|it| session.config.policy_of(it).zone()),
+                max_wake: TimeDelta::MAX,
+                planned: summary.map(|it| it.planned.as_slice()),
+                holder: &holder,
+                now,
+            };
+            let kind = wish.resolve(&subject).map_err(CommandError::usage)?;
+            check_length(session, cluster, namespace, &kind)?;
+            let mut command = Command::new(kind, &holder, now).because(wish.reason());
+            if let Some(summary) = summary.filter(|_| will_ask) {
+                let each = summary.ends_for_others(&command.kind, &holder).into_iter();
+                ended
+                    .extend(each.map(|what| format!("In {}, this ends {}.", summary.name, with_names(&what, summary))));
+                command = command.having_seen(&summary.stamps, false);
+            }
+            commands.push((cluster.name.clone(), command));
         }
-        work.push((cluster, Trigger::Commands(commands)));
     }
-    if !target.yes && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
-        ask_first(&reconciler, &selection, &work).await?;
+    ask(&ended)?;
+    // The answer may have taken minutes, and a hold that was placed meanwhile must count as unseen.
+    for (_, command) in commands.iter_mut().filter(|_| !ended.is_empty()) {
+        command.issued = session.clock.now();
+    }
+    Command::note_bulk(commands.iter_mut().map(|(_, command)| command));
+    let mut work = Vec::new();
+    for (cluster, _) in &found.clusters {
+        let own = commands.iter().filter(|(name, _)| *name == cluster.name);
+        work.push((
+            cluster,
+            Trigger::Commands(own.map(|(_, command)| command.clone()).collect()),
+        ));
     }
     let is_for_several = found
         .clusters
@@ -98,10 +138,10 @@ pub(crate) async fn give(session: &Session, target: &Target, wish: Wish<'_>) -> 
         .map(|(_, namespaces)| namespaces.len())
         .sum::<usize>()
         > 1;
-    if wish.limits.until_ready && is_for_several {
+    if limits.until_ready && is_for_several {
         reconciler.on_alarm = Some(runs::tell_alarms_at_once());
     }
-    let mut reports = runs::run_each(&mut reconciler, &work, wish.limits).await;
+    let mut reports = runs::run_each(&mut reconciler, &work, limits).await;
     let mut summaries = Vec::new();
     for ((cluster, namespaces), report) in found.clusters.iter().zip(&mut reports) {
         if let [namespace] = namespaces.as_slice()
@@ -117,34 +157,34 @@ pub(crate) async fn give(session: &Session, target: &Target, wish: Wish<'_>) -> 
     Ok(Given {
         holder,
         summaries,
+        commands,
         is_applied: is_complete && reports.iter().all(|report| report.error.is_none()),
     })
 }
 
-/// Asks before it ends what someone else began. A script is not asked, and the history names whom it overruled.
-async fn ask_first(
-    reconciler: &Reconciler,
-    selection: &Selection,
-    work: &[(&Cluster, Trigger)],
+/// A hold that begins now is not limited here, since its giver has the rights to scale the workloads anyway.
+fn check_length(
+    session: &Session,
+    cluster: &Cluster,
+    namespace: &Namespace,
+    kind: &CommandKind,
 ) -> Result<(), CommandError> {
-    let mut lines = Vec::new();
-    for (cluster, trigger) in work {
-        let Trigger::Commands(commands) = trigger else { continue };
-        if commands.iter().all(Command::is_wake) {
-            continue;
+    let most = session.config.max_wake(&cluster.name, &namespace.name, Some(namespace));
+    match kind.hold() {
+        Some((Some(from), until)) if until - from > most => {
+            Err(CommandError::usage(Denial::TooLong(namespace.name.clone(), most)))
         }
-        let found = reconciler
-            .inspector()
-            .selecting(selection)
-            .status(cluster)
-            .await
-            .map_err(CommandError::failed)?;
-        for summary in found.namespaces.iter().map(|status| &status.summary) {
-            let own = commands.iter().filter(|it| it.kind.namespace() == Some(&summary.name));
-            let ended = own.flat_map(|it| summary.ends_for_others(&it.kind, &it.by));
-            lines.extend(ended.map(|what| format!("In {}, this ends {}.", summary.name, with_names(&what, summary))));
-        }
+        _ => Ok(()),
     }
+}
+
+/// Whether there is a person to ask. A script is not asked, and the history names whom it overruled.
+pub(crate) fn is_asked(target: &Target) -> bool {
+    !target.yes && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Says what a command would end that someone else began, and fails unless the person agrees.
+pub(crate) fn ask(lines: &[String]) -> Result<(), CommandError> {
     if lines.is_empty() {
         return Ok(());
     }

@@ -34,7 +34,7 @@ pub(crate) async fn warning(session: &Session, cluster: &str, status: &ClusterSt
                 "{cluster}: nothing is running ClusterNap yet, so no sleep begins; start `clusternap serve`, deploy the stack, or use `clusternap run`"
             ));
         }
-        None => summaries().find_map(|it| missed_tick(it, &session.config.policy(cluster, &it.metadata), now))?,
+        None => summaries().find_map(|it| missed_tick(it, &session.config.policy_of(it), now))?,
     };
     Some(format!(
         "{cluster}: nothing seems to have ticked lately ({sign}); start `clusternap serve`, check the stack's alarms, or use `clusternap run`"

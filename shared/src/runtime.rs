@@ -41,6 +41,11 @@ pub fn assets_from_env() -> Vec<AssetKind> {
     AssetKind::ALL.into_iter().filter(is_on).collect()
 }
 
+/// The dashboard's address, with no slash at its end.
+pub fn dashboard_from_env() -> Option<String> {
+    setting("CLUSTERNAP_DASHBOARD_URL").map(|url| url.trim().trim_end_matches('/').into())
+}
+
 /// Chooses the cryptography that rustls uses. A program calls this before its first connection.
 pub fn install_tls() {
     // An error only says that it is installed already.
@@ -102,6 +107,7 @@ impl Function {
             tracing::error!(%error, "the configuration is broken, so nothing sleeps; wakes go on");
         }
         config.assets = assets_from_env();
+        config.dashboard = dashboard_from_env();
         let aws = Aws::default();
         let dispatch = Lambda::new(
             aws.clone(),

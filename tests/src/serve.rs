@@ -109,6 +109,7 @@ impl Endpoints {
                 ("command", "/nap"),
                 ("team_id", slack::TEAM),
                 ("user_id", user),
+                ("user_name", &slack::name_of(user)),
                 ("text", text),
                 ("response_url", response_url),
             ],

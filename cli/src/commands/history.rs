@@ -1,47 +1,69 @@
-//! `history`, from either ledger.
+//! `history`, from either ledger or through the API.
 
-use clusternap_core::ledger::{HistoryPage, Ledger};
-use clusternap_core::model::text::did_you_mean;
+use clusternap_core::commands::api::{History, HistoryItem};
+use clusternap_core::commands::history;
+use clusternap_core::commands::intake::LookupError;
 use clusternap_core::model::time::sortable;
-use clusternap_core::model::{Event, EventKind, Labels, Sentence, Time};
+use clusternap_core::model::{EventKind, Labels, Sentence};
 use clusternap_core::runtime::setting;
 use clusternap_core::schedule::Zone;
 use clusternap_core::schedule::moment::Occurrence;
-use serde_json::json;
 
 use crate::args::HistoryArgs;
 use crate::output::{self, DIM, paint, plain};
+use crate::remote::Server;
 use crate::session::{CommandError, CommandResult, Session};
 
-pub(crate) async fn show(session: &Session, args: &HistoryArgs) -> CommandResult {
-    let ledger = session.ledger(&args.ledger)?;
+pub(crate) async fn show(session: &Session, server: Option<&Server>, args: &HistoryArgs) -> CommandResult {
     let zone = args.timezone.clone().unwrap_or_else(own_zone);
-    let before = args
-        .before
-        .as_deref()
-        .map(|text| session.time(Some(text), &zone, Occurrence::Last))
-        .transpose()?;
-    let (cluster, namespace) = find(session, &ledger, &args.name).await?;
-    let now = session.clock.now();
-    let HistoryPage { events, earlier } = ledger
-        .history_page(&cluster, &namespace, before, args.limit as usize, now)
-        .await?;
-    let names = ledger.names().await?;
+    let history = read(session, server, args, &zone).await?;
     if session.is_json() {
-        let event = |it: &Event| json!({"at": it.happened(), "text": it.what.to_string(), "what": it.what});
-        let events: Vec<_> = events.iter().map(event).collect();
-        output::json(
-            &json!({"cluster": cluster, "namespace": namespace, "events": events, "earlier": earlier, "names": names}),
-        );
+        output::json(&history);
         return Ok(true);
     }
-    events.iter().for_each(|event| describe(event, &zone, &names));
-    match earlier {
+    history
+        .events
+        .iter()
+        .for_each(|event| describe(event, &zone, &history.names));
+    match history.earlier {
         Some(earlier) => output::line(format!("\nThere is more: add --before {}", sortable(earlier))),
-        None if events.is_empty() => output::line("Nothing has been recorded."),
+        None if history.events.is_empty() => output::line("Nothing has been recorded."),
         None => {}
     }
     Ok(true)
+}
+
+async fn read(
+    session: &Session,
+    server: Option<&Server>,
+    args: &HistoryArgs,
+    zone: &Zone,
+) -> Result<History, CommandError> {
+    let name = session.in_chosen_cluster(
+        args.name
+            .as_ref()
+            .or(args.namespace.as_ref())
+            .map_or("", String::as_str),
+    );
+    let before = args
+        .before
+        .as_deref()
+        .map(|text| session.time(Some(text), zone, Occurrence::Last))
+        .transpose()?;
+    if let Some(server) = server {
+        let query = [
+            ("namespace", Some(name)),
+            ("before", before.map(sortable)),
+            ("limit", Some(args.limit.to_string())),
+        ];
+        return server.get("/history", &query).await;
+    }
+    let ledger = session.ledger(&args.ledger)?;
+    let read = history::read(&ledger, &name, before, args.limit as usize, session.clock.now()).await;
+    read.map_err(|error| match error {
+        LookupError::Unknown(cause) => CommandError::usage(cause),
+        LookupError::LedgerIsDown(cause) => CommandError::Failed(cause),
+    })
 }
 
 fn own_zone() -> Zone {
@@ -50,44 +72,11 @@ fn own_zone() -> Zone {
         .unwrap_or(Zone::UTC)
 }
 
-/// A namespace that is gone still has its history.
-async fn find(session: &Session, ledger: &Ledger, name: &str) -> Result<(String, String), CommandError> {
-    let (cluster, namespace) = match name.split_once('/') {
-        Some((cluster, namespace)) => (Some(cluster), namespace.to_lowercase()),
-        None => (session.only.as_deref(), name.to_lowercase()),
-    };
-    let mut clusters = Vec::from_iter(ledger.cluster_names().await?);
-    clusters.retain(|known| cluster.is_none_or(|cluster| known.eq_ignore_ascii_case(cluster)));
-    let mut found = Vec::new();
-    for cluster in clusters {
-        let has_slept = |event: &Event| matches!(event.what, EventKind::Slept { .. });
-        if ledger.status(&cluster, &namespace).await?.is_some()
-            || ledger
-                .history(&cluster, &namespace, Time::UNIX_EPOCH)
-                .await?
-                .iter()
-                .any(has_slept)
-        {
-            found.push(cluster);
-        }
-    }
-    let cause = match found.as_slice() {
-        [cluster] => return Ok((cluster.clone(), namespace)),
-        [] => {
-            let known = ledger.statuses(None).await?;
-            let hint = did_you_mean(&namespace, known.iter().map(|it| it.summary.name.as_str()));
-            format!("the ledger has no namespace named `{name}`{hint}")
-        }
-        several => format!("{namespace} is in {}; write CLUSTER/{namespace}", several.join(" and ")),
-    };
-    Err(CommandError::Usage(cause))
-}
-
-fn describe(event: &Event, zone: &Zone, names: &Labels) {
+fn describe(event: &HistoryItem, zone: &Zone, names: &Labels) {
     let words = |sentence: Sentence| sentence.spell(names, |time| zone.show_labelled(time));
     output::line(format!(
         "{}  {}",
-        paint(DIM, format!("{:<21}", zone.show_labelled(event.happened()))),
+        paint(DIM, format!("{:<21}", zone.show_labelled(event.at))),
         plain(words(event.what.what()))
     ));
     let mut details = Vec::from_iter(event.what.why().map(|why| format!("Why: {}", words(why.sentence()))));

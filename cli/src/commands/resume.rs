@@ -1,17 +1,17 @@
-//! `resume`: ends the caller's hold, or a manual sleep.
+//! `resume`: ends the caller's hold, or a sleep that someone began.
 
-use clusternap_core::model::CommandKind;
+use clusternap_core::commands::wish::Wish;
 
 use crate::args::Target;
+use crate::remote::{self, Server};
 use crate::session::{CommandResult, Session};
-use crate::target::{self, Wish};
+use crate::{runs, target};
 
-pub(crate) async fn resume(session: &Session, target: &Target) -> CommandResult {
-    let given = target::give(
-        session,
-        target,
-        Wish::of(&|namespace, _| Ok(CommandKind::Resume { namespace })),
-    )
-    .await?;
-    Ok(given.went_well())
+pub(crate) async fn resume(session: &Session, server: Option<&Server>, target: &Target) -> CommandResult {
+    if let Some(server) = server {
+        return remote::commands::give(session, server, target, Wish::Resume, None).await;
+    }
+    Ok(target::give(session, target, &Wish::Resume, runs::usual_limits())
+        .await?
+        .went_well())
 }

@@ -1,4 +1,4 @@
-//! `savings`, from either ledger.
+//! `savings`, from either ledger or through the API.
 
 use std::io::{IsTerminal, Write};
 use std::ops::Range;
@@ -12,27 +12,20 @@ use clusternap_core::savings::{Line, Period, Report, amount};
 
 use crate::args::{Format, SavingsArgs};
 use crate::output::{self, BOLD, DIM, money, paint, plain};
+use crate::remote::Server;
 use crate::session::{CommandError, CommandResult, Session};
 
 fn failed(error: impl ToString) -> CommandError {
     CommandError::Failed(error.to_string())
 }
 
-pub(crate) async fn show(session: &Session, args: &SavingsArgs) -> CommandResult {
-    session.require_valid_config()?;
+pub(crate) async fn show(session: &Session, server: Option<&Server>, args: &SavingsArgs) -> CommandResult {
     if session.format == Format::Xlsx && std::io::stdout().is_terminal() {
         return Err(CommandError::Usage(
             "a workbook is not text; add `> savings.xlsx`".into(),
         ));
     }
-    let range = period(args, session.clock.now())?;
-    let ledger = session.ledger(&args.ledger)?;
-    check_cluster(session, &ledger).await?;
-    let pricing = pricing(session, &ledger).await?;
-    let report = ledger
-        .report(session.only.as_deref(), range, &args.by, &pricing)
-        .await
-        .map_err(failed)?;
+    let report = read(session, server, args).await?;
     match session.format {
         Format::Json => output::json(&report),
         Format::Csv => output::print(&output::plain_lines(&report.csv().map_err(failed)?)),
@@ -44,6 +37,26 @@ pub(crate) async fn show(session: &Session, args: &SavingsArgs) -> CommandResult
     std::io::stdout().flush().ok();
     report.warnings.iter().for_each(|warning| output::warning(warning));
     Ok(true)
+}
+
+async fn read(session: &Session, server: Option<&Server>, args: &SavingsArgs) -> Result<Report, CommandError> {
+    let range = period(args, session.clock.now())?;
+    if let Some(server) = server {
+        let query = [
+            ("from", Some(range.start.to_rfc3339())),
+            ("to", Some(range.end.to_rfc3339())),
+            ("by", Some(args.by.to_string())),
+            ("cluster", session.only.clone()),
+        ];
+        return server.get("/savings", &query).await;
+    }
+    session.require_valid_config()?;
+    let ledger = session.ledger(&args.ledger)?;
+    check_cluster(session, &ledger).await?;
+    let pricing = pricing(session, &ledger).await?;
+    Ok(ledger
+        .report(session.only.as_deref(), range, &args.by, &pricing)
+        .await?)
 }
 
 fn period(args: &SavingsArgs, now: Time) -> Result<Range<Time>, CommandError> {
@@ -138,8 +151,8 @@ fn describe(report: &Report) {
     for line in &report.prices {
         output::line(paint(DIM, format!("Prices: {line}.")));
     }
-    output::line(paint(DIM, report.method));
+    output::line(paint(DIM, &report.method));
     if !report.proof.is_empty() {
-        output::line(paint(DIM, report.proof_method));
+        output::line(paint(DIM, &report.proof_method));
     }
 }

@@ -1,67 +1,103 @@
-//! `schedule`: the coming changes, and the week as a grid.
+//! `schedule`: the coming changes and the week as a grid, or new hours for a namespace.
 
 use chrono::{NaiveTime, TimeDelta};
-use clusternap_core::model::Time;
+use clusternap_core::commands::wish::Wish;
+use clusternap_core::model::Labels;
 use clusternap_core::model::command::selection::Selection;
-use clusternap_core::model::status::State;
-use clusternap_core::planner::Week;
+use clusternap_core::model::status::Transition;
+use clusternap_core::planner::{Outline, Week};
 use clusternap_core::schedule::moment::Occurrence;
-use clusternap_core::schedule::{Hours, Schedule, Timetable, Zone};
-use serde_json::json;
+use clusternap_core::schedule::{Hours, Schedule, Timetable, Zone, gaps};
 
-use crate::args::ScheduleArgs;
+use crate::args::{Namespaces, ScheduleArgs, Target};
+use crate::change::change;
 use crate::output::{self, CALM, DIM, GOOD, paint, state};
+use crate::remote::Server;
 use crate::selection;
 use crate::session::{CommandError, CommandResult, Session};
 
-pub(crate) async fn show(session: &Session, args: &ScheduleArgs) -> CommandResult {
-    let Week { timetable, notes } = match &args.namespace {
-        Some(name) => real_week(session, name, args).await?,
-        None => Week {
-            timetable: written(session, args)?,
-            notes: vec![],
-        },
-    };
-    let zone = timetable.zone();
-    let from = session.time(args.from.as_deref(), &zone, Occurrence::Next)?;
-    let transitions = timetable.transitions(from..from + TimeDelta::days(args.days.into()));
-    let now = if timetable.is_awake(from) {
-        State::Awake
-    } else {
-        State::Asleep
-    };
-    if session.is_json() {
-        output::json(
-            &json!({"timezone": zone.to_string(), "from": from, "state": now, "transitions": transitions, "notes": notes}),
-        );
-        return Ok(true);
+pub(crate) async fn show(session: &Session, server: Option<&Server>, args: &ScheduleArgs) -> CommandResult {
+    if args.reset || !args.set.is_empty() {
+        let wish = if args.reset {
+            Wish::ResetHours
+        } else {
+            Wish::SetHours {
+                hours: args.set.join(" "),
+            }
+        };
+        let namespaces = Namespaces {
+            namespace: args.namespace.clone(),
+            ..Namespaces::default()
+        };
+        let target = Target {
+            namespaces,
+            holder: args.holder.clone(),
+            yes: false,
+        };
+        return change(session, server, &target, wish).await;
     }
-    grid(&timetable, from, args.days.min(14));
-    if !notes.is_empty() {
+    let outline = outline(session, server, args).await?;
+    if session.is_json() {
+        output::json(&outline);
+    } else {
+        describe(&outline, args.days)?;
+    }
+    Ok(true)
+}
+
+async fn outline(session: &Session, server: Option<&Server>, args: &ScheduleArgs) -> Result<Outline, CommandError> {
+    if let Some(server) = server {
+        let query = [
+            (
+                "namespace",
+                args.namespace.as_ref().map(|name| session.in_chosen_cluster(name)),
+            ),
+            ("name", args.name.clone()),
+            ("from", args.from.clone()),
+            ("days", Some(args.days.to_string())),
+        ];
+        return server.get("/schedule", &query).await;
+    }
+    let week = match &args.namespace {
+        Some(name) => real_week(session, name, args).await?,
+        None => Week::of_timetable(written(session, args)?),
+    };
+    let from = session.time(args.from.as_deref(), &week.timetable.zone(), Occurrence::Next)?;
+    Ok(week.outline(from, args.days, &Labels::new()))
+}
+
+fn describe(outline: &Outline, days: u16) -> Result<(), CommandError> {
+    let zone: Zone = outline.timezone.parse().map_err(CommandError::failed)?;
+    grid(outline, &zone, days.min(14));
+    if !outline.notes.is_empty() {
         output::line("");
     }
-    for note in &notes {
+    for note in &outline.notes {
         output::line(output::plain(format!("{note}.")));
     }
+    for plan in &outline.planned {
+        let words = plan.sentence().spell(&Labels::new(), |time| zone.show_labelled(time));
+        output::line(output::plain(format!("{} is a planned {words}.", plan.id)));
+    }
+    let ending = if outline.transitions.is_empty() {
+        " Nothing changes in this time."
+    } else {
+        "\n"
+    };
     output::line(format!(
-        "\nAt {} in {zone} it is {}.{}",
-        zone.show(from),
-        state(now),
-        if transitions.is_empty() {
-            " Nothing changes in this time."
-        } else {
-            "\n"
-        }
+        "\nAt {} in {zone} it is {}.{ending}",
+        zone.show(outline.from),
+        state(outline.state)
     ));
-    let rows = transitions.iter().map(|change| {
+    let row = |change: &Transition| {
         vec![
             zone.show(change.at),
             change.at.format("%Y-%m-%d %H:%M").to_string(),
             state(change.to),
         ]
-    });
-    output::table(&["LOCAL TIME", "UTC", "BECOMES"], rows);
-    Ok(true)
+    };
+    output::table(&["LOCAL TIME", "UTC", "BECOMES"], outline.transitions.iter().map(row));
+    Ok(())
 }
 
 async fn real_week(session: &Session, name: &str, args: &ScheduleArgs) -> Result<Week, CommandError> {
@@ -113,8 +149,7 @@ fn written(session: &Session, args: &ScheduleArgs) -> Result<Timetable, CommandE
 }
 
 /// A row a day and a cell each half hour.
-fn grid(timetable: &Timetable, from: Time, days: u16) {
-    let zone = timetable.zone();
+fn grid(outline: &Outline, zone: &Zone, days: u16) {
     output::line(paint(
         DIM,
         format!(
@@ -126,15 +161,15 @@ fn grid(timetable: &Timetable, from: Time, days: u16) {
                 .trim_end()
         ),
     ));
-    for day in zone.local(from).date().iter_days().take(days.into()) {
+    for day in zone.local(outline.from).date().iter_days().take(days.into()) {
         let edge = |half_hours: i64| zone.instant(day.and_time(NaiveTime::MIN) + TimeDelta::minutes(30 * half_hours));
-        let cell = |n: i64| match (
-            timetable.is_awake(edge(n)),
-            timetable.transitions(edge(n)..edge(n + 1)).is_empty(),
-        ) {
-            (true, true) => paint(GOOD, '█'),
-            (false, true) => paint(CALM, '·'),
-            (_, false) => paint(GOOD, '▒'),
+        let cell = |n: i64| {
+            let half_hour = edge(n)..edge(n + 1);
+            match gaps(&outline.asleep, &half_hour).as_slice() {
+                [] => paint(CALM, '·'),
+                [awake] if *awake == half_hour => paint(GOOD, '█'),
+                _ => paint(GOOD, '▒'),
+            }
         };
         output::line(format!(
             "{:12}{}",

@@ -1,6 +1,7 @@
 //! `token`: a wake token that is limited to some namespaces.
 
-use clusternap_webhook::{Secrets, limited_token};
+use clusternap_core::commands::wake_token::limited_token;
+use clusternap_webhook::Secrets;
 use serde_json::json;
 
 use crate::output;

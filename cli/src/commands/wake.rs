@@ -1,37 +1,31 @@
 //! `wake`: holds namespaces awake.
 
-use clusternap_core::model::CommandKind;
+use clusternap_core::commands::wish::{Span, Wish};
 use clusternap_core::model::status::State;
-use clusternap_core::model::time::in_utc;
-use clusternap_core::schedule::Zone;
-use clusternap_core::schedule::moment::end_of_hold;
+use clusternap_core::model::time::{format_duration, in_utc};
 
 use crate::args::WakeArgs;
+use crate::remote::{self, Server};
 use crate::session::{CommandError, CommandResult, Session};
-use crate::target::{self, Wish};
-use crate::{output, runs};
+use crate::{output, runs, target};
 
-pub(crate) async fn wake(session: &Session, args: &WakeArgs) -> CommandResult {
-    let limits = if args.wait {
-        runs::until_ready(args.timeout.to_std().unwrap_or_default())
-    } else {
-        runs::usual_limits()
-    };
-    let kind = |namespace: String, zone: &Zone| {
-        let now = session.clock.now();
-        let until = match &args.until {
-            Some(text) => end_of_hold(text, zone, now)?,
-            None => now + args.length,
-        };
-        Ok(CommandKind::Wake { namespace, until })
-    };
-    let wish = Wish {
-        kind: &kind,
-        needs_zone: args.until.is_some(),
-        reason: args.reason.as_deref(),
-        limits,
-    };
-    let given = target::give(session, &args.target, wish).await?;
+pub(crate) async fn wake(session: &Session, server: Option<&Server>, args: &WakeArgs) -> CommandResult {
+    let wish = Wish::Wake(Span {
+        from: args.from.clone(),
+        until: args.until.clone(),
+        length: args.length.map(format_duration),
+        reason: args.reason.clone(),
+    });
+    let wait = args.wait.then(|| args.timeout.to_std().unwrap_or_default());
+    if let Some(server) = server {
+        return remote::commands::give(session, server, &args.target, wish, wait).await;
+    }
+    let limits = wait.map_or_else(runs::usual_limits, runs::until_ready);
+    let given = target::give(session, &args.target, &wish, limits).await?;
+    given.print_replies(session);
+    if given.commands.iter().all(|(_, command)| !command.is_wake()) {
+        return Ok(given.is_applied);
+    }
     let mut failures = Vec::new();
     for summary in &given.summaries {
         let name = &summary.name;

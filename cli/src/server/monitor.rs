@@ -31,6 +31,7 @@ struct Metrics {
     ticks: Labelled<Counter>,
     unreachable: Labelled<Gauge>,
     overdue: Labelled<Gauge>,
+    paused: Labelled<Gauge>,
     namespaces: Labelled<Gauge>,
     problems: Labelled<Gauge>,
     left_running: Labelled<Gauge>,
@@ -62,6 +63,7 @@ impl Monitor {
             "Namespaces that are off well after their wake",
             metrics.overdue.clone(),
         );
+        registry.register("paused", "Whether the cluster is paused", metrics.paused.clone());
         registry.register("namespaces", "Managed namespaces", metrics.namespaces.clone());
         registry.register("problems", "Problems of namespaces", metrics.problems.clone());
         registry.register(
@@ -102,6 +104,7 @@ impl Monitor {
         for gauges in [
             &metrics.unreachable,
             &metrics.overdue,
+            &metrics.paused,
             &metrics.namespaces,
             &metrics.problems,
             &metrics.left_running,
@@ -129,6 +132,7 @@ impl Monitor {
         let set =
             |gauges: &Labelled<Gauge>, labels: &Vec<_>, count: usize| gauges.get_or_create(labels).set(count as i64);
         set(&metrics.overdue, &cluster, report.overdue());
+        set(&metrics.paused, &cluster, report.is_paused.into());
         set(
             &metrics.problems,
             &cluster,

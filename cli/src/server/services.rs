@@ -94,7 +94,11 @@ fn wire(session: &Session, lasting: &Lasting) -> (CommandIntake, Arc<Reconciler>
     let routes = clusternap_webhook::router(intake.clone(), clusternap_webhook::Secrets::from_env(&session.aws))
         .merge(clusternap_slack::router(intake.clone(), signing_secret))
         .merge(lasting.monitor.routes())
-        .merge(clusternap_dashboard::router(intake.clone(), lasting.auth.clone()));
+        .merge(clusternap_dashboard::router(
+            intake.clone(),
+            lasting.auth.clone(),
+            Secret::from_env("CLUSTERNAP_WAKE_TOKEN", &session.aws),
+        ));
     lasting.routes.send_modify(|current| *current = routes);
     (intake, Arc::new(reconciler))
 }

@@ -4,6 +4,8 @@ const onward = document.getElementById("onward");
 if (onward instanceof HTMLAnchorElement) {
   const host = onward.dataset.host ?? "";
   const cameFromThere = [location.href, document.referrer].some((url) => url && new URL(url).hostname === host);
+  // A server never sees a fragment, so each page passes it on.
+  if (location.hash) onward.hash = location.hash;
   // Behind Envoy this page is at the dashboard's address, so the wake page cannot see where the visit began.
   if (cameFromThere && location.hostname !== host) sessionStorage.setItem("came-from", host);
   // A link to the dashboard must not lead on to a site that the visitor never asked for.

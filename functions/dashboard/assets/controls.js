@@ -7,7 +7,7 @@ const dialog = document.querySelector("dialog");
 
 /** @param {string} name @param {string} [text] Left out, the last one is cleared. */
 function showRefusal(name, text) {
-  const control = document.querySelector(`form.control[data-name="${CSS.escape(name)}"]`);
+  const control = document.querySelector(`form:not(#question)[data-name="${CSS.escape(name)}"]`);
   control?.querySelector("[data-local]")?.remove();
   if (!text) return;
   const label = Object.assign(document.createElement("span"), { className: "progress failed", textContent: text });
@@ -32,12 +32,30 @@ async function press(form, button) {
     showRefusal(name, "There was no answer, so this may or may not have been done.");
   } else if (answer.response.type !== "opaqueredirect") {
     showRefusal(name, answer.page.getElementById("problem")?.textContent ?? `The dashboard answers ${answer.response.status}.`);
+  } else if (form.matches(".change")) {
+    form.reset();
+    form.closest("details")?.removeAttribute("open");
+    form.closest("details")?.querySelector("summary")?.focus();
+    announce(`${name}: sent`);
   }
   await refreshNow();
 }
 
+// A press changes the buttons. A second click on the same spot was meant for the first button, and not for its successor.
+const SECOND_CLICK = { ms: 3000, pixels: 8 };
+let lastClick = { verb: "", x: 0, y: 0, at: -Infinity };
+document.addEventListener("click", (event) => {
+  const button = event.target instanceof Element ? event.target.closest("form.control button") : null;
+  // A key press has no position.
+  if (!(button instanceof HTMLButtonElement) || event.detail === 0) return;
+  const isSameSpot = Math.hypot(event.clientX - lastClick.x, event.clientY - lastClick.y) <= SECOND_CLICK.pixels;
+  const isSoon = event.timeStamp - lastClick.at < SECOND_CLICK.ms;
+  if (isSameSpot && isSoon && button.value !== lastClick.verb) event.preventDefault();
+  else lastClick = { verb: button.value, x: event.clientX, y: event.clientY, at: event.timeStamp };
+});
+
 document.addEventListener("submit", (event) => {
-  if (event.target instanceof HTMLFormElement && event.target.matches(".control, #question")) {
+  if (event.target instanceof HTMLFormElement && event.target.matches(".control, .change, #question")) {
     event.preventDefault();
     press(event.target, event.submitter);
   }

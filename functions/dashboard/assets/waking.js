@@ -17,6 +17,30 @@ function showStage({ response, page }) {
   const [old, fresh] = [document.getElementById("stage"), page.getElementById("stage")];
   if (old && fresh) morph(old, fresh);
   document.title = page.title;
+  passOnFragment();
+}
+
+/** A server never sees the address's fragment, so it is this page's own, and goes on with the link to the app. */
+function passOnFragment() {
+  const onward = document.getElementById("onward");
+  if (onward instanceof HTMLAnchorElement && location.hash) onward.hash = location.hash;
+}
+
+/** A sign-in comes back with no fragment, and with only the host of a very long address. So the tab keeps the address. */
+function keepAddressThroughSignIn() {
+  const key = `address of ${document.getElementById("stage")?.dataset.host}`;
+  try {
+    const kept = sessionStorage.getItem(key);
+    sessionStorage.removeItem(key);
+    document.addEventListener("click", (event) => {
+      if (event.target instanceof Element && event.target.closest("#sign-in")) sessionStorage.setItem(key, location.href);
+    });
+    if (kept) history.replaceState(null, "", kept);
+    return kept !== null;
+  } catch {
+    // The browser blocks storage.
+    return false;
+  }
 }
 
 /** @param {HTMLFormElement} form */
@@ -44,13 +68,24 @@ function cameFromThere() {
 
 async function watch() {
   const mayReturn = cameFromThere();
+  if (keepAddressThroughSignIn()) await load(location.href).then(showStage).catch(report);
+  passOnFragment();
+  // The form's own submission would leave this page, and its fragment with it.
+  document.addEventListener("submit", (event) => {
+    if (!(event.target instanceof HTMLFormElement) || event.target.id !== "wake") return;
+    event.preventDefault();
+    wake(event.target);
+  });
   // Only this once, so that a tab which is left open does not wake it again each time that it sleeps.
   const form = document.querySelector("#wake[data-by-itself]");
   if (form instanceof HTMLFormElement) await wake(form);
   for (let pause = POLL_MS; ; ) {
     const onward = document.querySelector("#onward[data-by-itself]");
     if (mayReturn && onward instanceof HTMLAnchorElement) return location.replace(onward.href);
-    await new Promise((resume) => setTimeout(resume, pause));
+    await new Promise((resume) => {
+      setTimeout(resume, pause);
+      document.addEventListener("submit", () => setTimeout(resume, POLL_MS), { once: true });
+    });
     const isStarting = document.querySelector("#stage progress") !== null;
     pause = isStarting ? POLL_MS : Math.min(pause * 1.5, SLOWEST_POLL_MS);
     // A look that fails is made again.

@@ -76,73 +76,115 @@ pub(crate) fn by_day(days: &[(NaiveDate, Money)], currency: &str) -> Markup {
         }
 }
 
-/// What the chart of a week draws: the planned sleeps, and the actual sleeps.
-pub(crate) struct Week<'a> {
+/// One kind of span in a timeline.
+pub(crate) struct Band {
+    class: &'static str,
+    label: &'static str,
+    spans: Vec<Range<Time>>,
+    top: u32,
+    height: u32,
+}
+
+impl Band {
+    /// It fills its row.
+    pub(crate) fn wide(class: &'static str, label: &'static str, spans: Vec<Range<Time>>) -> Self {
+        Self {
+            class,
+            label,
+            spans,
+            top: 2,
+            height: 18,
+        }
+    }
+
+    /// It is drawn along the bottom of its row, over a wide band.
+    pub(crate) fn thin(class: &'static str, label: &'static str, spans: Vec<Range<Time>>) -> Self {
+        Self {
+            class,
+            label,
+            spans,
+            top: 14,
+            height: 6,
+        }
+    }
+}
+
+/// What a chart with a row for each day draws.
+pub(crate) struct Timeline<'a> {
     pub zone: &'a Zone,
     pub days: &'a [NaiveDate],
-    pub planned: &'a [Range<Time>],
-    pub actual: &'a [Range<Time>],
-    /// While something was left running.
-    pub partial: &'a [Range<Time>],
+    pub bands: &'a [Band],
+    /// Words to write in a day's row, such as the name of a holiday.
+    pub note: &'a dyn Fn(NaiveDate) -> Option<String>,
     pub now: Time,
 }
 
-/// A row a day, with the plan above what happened.
-pub(crate) fn timeline(week: &Week<'_>) -> Markup {
-    let row = |day: &NaiveDate| {
-        let midnight = day.and_time(NaiveTime::MIN);
-        let whole = week.zone.instant(midnight)..week.zone.instant(midnight + TimeDelta::days(1));
-        let place = |time: Time| ((week.zone.local(time) - midnight).as_seconds_f64() / 86_400.0).clamp(0.0, 1.0);
-        let within = |spans: &[Range<Time>]| -> Vec<Range<Time>> {
-            spans
+pub(crate) fn timeline(chart: &Timeline<'_>) -> Markup {
+    html! {
+        div.timeline {
+            svg width="0" height="0" aria-hidden="true" { (stripes()) }
+            div.hours.muted aria-hidden="true" { @for hour in ["00:00", "06:00", "12:00", "18:00", "24:00"] { span { (hour) } } }
+            @for day in chart.days { (day_row(chart, *day)) }
+        }
+    }
+}
+
+fn day_row(chart: &Timeline<'_>, day: NaiveDate) -> Markup {
+    let zone = chart.zone;
+    let midnight = day.and_time(NaiveTime::MIN);
+    let whole = zone.instant(midnight)..zone.instant(midnight + TimeDelta::days(1));
+    let place = |time: Time| ((zone.local(time) - midnight).as_seconds_f64() / 86_400.0).clamp(0.0, 1.0);
+    let within = |band: &Band| -> Vec<Range<Time>> {
+        let clipped = band
+            .spans
+            .iter()
+            .map(|span| span.start.max(whole.start)..span.end.min(whole.end));
+        clipped.filter(|span| span.start < span.end).collect()
+    };
+    let clock = |time: Time| {
+        if time == whole.end {
+            "24:00".into()
+        } else {
+            zone.local(time).format("%H:%M").to_string()
+        }
+    };
+    let words = |band: &Band| {
+        let each = Vec::from_iter(
+            within(band)
                 .iter()
-                .map(|span| span.start.max(whole.start)..span.end.min(whole.end))
-                .filter(|span| span.start < span.end)
-                .collect()
-        };
-        let words = |spans: &[Range<Time>]| {
-            let each: Vec<String> = within(spans)
-                .iter()
-                .map(|span| {
-                    format!(
-                        "{} to {}",
-                        week.zone.local(span.start).format("%H:%M"),
-                        week.zone.local(span.end).format("%H:%M")
-                    )
-                })
-                .collect();
+                .map(|span| format!("{} to {}", clock(span.start), clock(span.end))),
+        );
+        format!(
+            "{}: {}.",
+            band.label,
             if each.is_empty() {
                 "none".into()
             } else {
                 each.join(", ")
             }
-        };
-        let summary = format!(
-            "Planned sleep: {}. Actual sleep: {}. Left running: {}.",
-            words(week.planned),
-            words(week.actual),
-            words(week.partial)
-        );
-        html! {
-            span.muted { (day.format("%a %-d")) }
-            svg.chart width="100%" height="28" role="img" aria-label=(summary) {
-                title { (summary) }
-                rect.track width="100%" height="28" rx="4" {}
-                @for quarter in [0.25, 0.5, 0.75] { line.grid x1=(percent(quarter)) x2=(percent(quarter)) y1="0" y2="28" {} }
-                @for (class, spans, y, height) in [("planned", week.planned, 3, 5), ("saved", week.actual, 11, 14), ("lost", week.partial, 19, 6)] {
-                    @for span in within(spans) {
-                        rect.(class) x=(percent(place(span.start))) width=(percent((place(span.end) - place(span.start)).max(0.002))) y=(y) height=(height) rx="2" {}
-                    }
-                }
-                @if whole.contains(&week.now) { line.now x1=(percent(place(week.now))) x2=(percent(place(week.now))) y1="0" y2="28" {} }
-            }
-        }
+        )
     };
+    let note = (chart.note)(day);
+    let summary = Vec::from_iter(
+        note.iter()
+            .map(|it| format!("{it}."))
+            .chain(chart.bands.iter().map(words)),
+    )
+    .join(" ");
     html! {
-        div.timeline {
-            svg width="0" height="0" aria-hidden="true" { (stripes()) }
-            div.hours.muted aria-hidden="true" { @for hour in ["00:00", "06:00", "12:00", "18:00", "24:00"] { span { (hour) } } }
-            @for day in week.days { (row(day)) }
+        span.muted { (day.format("%a %-d")) }
+        svg.chart width="100%" height="22" role="img" aria-label=(summary) data-day=(day) {
+            title { (summary) }
+            rect.track width="100%" height="22" rx="4" {}
+            @for quarter in [0.25, 0.5, 0.75] { line.grid x1=(percent(quarter)) x2=(percent(quarter)) y1="0" y2="22" {} }
+            @for band in chart.bands {
+                @for span in within(band) {
+                    @let width = (place(span.end) - place(span.start)).max(0.002);
+                    rect.(band.class) x=(percent(place(span.start))) width=(percent(width)) y=(band.top) height=(band.height) rx="2" {}
+                }
+            }
+            @if let Some(note) = &note { text x="8" y="15" { (note) } }
+            @if whole.contains(&chart.now) { line.now x1=(percent(place(chart.now))) x2=(percent(place(chart.now))) y1="0" y2="22" {} }
         }
     }
 }

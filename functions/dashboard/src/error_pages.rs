@@ -8,7 +8,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use maud::html;
 
-use crate::auth::sign_in;
+use crate::auth::sign_in::{self, Occasion};
 use crate::errors::ErrorPage;
 use crate::layout::notice;
 use crate::site::Site;
@@ -34,6 +34,7 @@ pub(crate) async fn explain(State(site): State<Arc<Site>>, request: Request, nex
         return response;
     };
 
+    let was_refused = address.starts_with("/auth/callback") && status == StatusCode::FORBIDDEN;
     let is_signing_in = address.starts_with("/auth/");
     let return_to = match response.extensions_mut().remove() {
         Some(sign_in::Next(path)) => path,
@@ -41,9 +42,14 @@ pub(crate) async fn explain(State(site): State<Arc<Site>>, request: Request, nex
         None => "/".into(),
     };
     let is_signed_out = status == StatusCode::UNAUTHORIZED;
+    let occasion = if was_refused {
+        Occasion::AnotherAccount
+    } else {
+        Occasion::ToSee
+    };
     let content = html! {
         p #problem { (prose(&cause)) }
-        @if is_signed_out || is_signing_in { (sign_in::buttons(&site, &return_to, "")) }
+        @if is_signed_out || is_signing_in { (sign_in::buttons(&site, &return_to, occasion)) }
         @else if is_a_visit && status.is_server_error() { a.button.primary href="" { "Try again" } }
         @if !is_signed_out { a.button href="/" { "Back to the overview" } }
     };

@@ -52,7 +52,7 @@ pub(crate) fn page(title: &str, view: &View<'_>, heartbeats: &[Heartbeat], conte
                 a.skip href="#content" { "Skip to the content" }
                 a.brand href="/" { img src="/assets/moon.svg" alt="" width="26" height="26"; "ClusterNap" }
                 nav aria-label="Pages" {
-                    @for (name, path) in [("Overview", "/"), ("Problems", "/problems"), ("Savings", "/savings")] {
+                    @for (name, path) in [("Overview", "/"), ("Problems", "/problems"), ("Savings", "/savings"), ("Logins", "/logins")] {
                         a href=(path) aria-current=[(name == title).then_some("page")] { (name) }
                     }
                 }
@@ -120,6 +120,7 @@ pub(crate) fn badges(summary: &Summary, is_stale: bool) -> Markup {
     html! {
             @let problems = problems::of_namespace(summary);
         (badge(summary.state))
+        @if summary.ready && !is_stale { " " (badge("ready")) }
             @if let Some(shortfall) = summary.shortfall() { " " (badge(shortfall.replace(' ', "-"))) }
             @if let Some(kind) = summary.asset { " " (badge(if kind.is_database() { "database" } else { "node-group" })) }
 

@@ -1,5 +1,6 @@
-//! The dashboard. It is rendered on the server, and reads only the ledger.
+//! The dashboard and the JSON API. The pages are rendered on the server, and both read only the ledger.
 
+mod api;
 pub(crate) mod auth;
 mod charts;
 mod control;
@@ -8,6 +9,7 @@ mod errors;
 mod layout;
 mod offers;
 mod pages;
+mod press;
 mod problems;
 mod site;
 mod view;
@@ -23,13 +25,15 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::{get, post};
+use clusternap_core::aws::secrets::Secret;
+use clusternap_core::commands::api::PREFIX;
 use clusternap_core::commands::intake::{BODY_LIMIT, CommandIntake};
 use site::Site;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-/// All the dashboard's routes.
-pub fn router(intake: CommandIntake, auth: Auth) -> Router {
+/// All the dashboard's routes. `wake_token` lets CI jobs use the API.
+pub fn router(intake: CommandIntake, auth: Auth, wake_token: Secret) -> Router {
     let asset = |kind: &'static str, body: &'static str| {
         get(move || async move {
             (
@@ -38,7 +42,11 @@ pub fn router(intake: CommandIntake, auth: Auth) -> Router {
             )
         })
     };
-    let site = Arc::new(Site { intake, auth });
+    let site = Arc::new(Site {
+        intake,
+        auth,
+        wake_token,
+    });
     Router::new()
         .route(
             "/",
@@ -47,7 +55,7 @@ pub fn router(intake: CommandIntake, auth: Auth) -> Router {
         .route("/namespaces/{cluster}/{namespace}", get(pages::namespace))
         .route(
             "/namespaces/{cluster}/{namespace}/control",
-            get(control::show).post(control::press),
+            get(control::show).post(press::press),
         )
         .route("/namespaces/{cluster}/{namespace}/history", get(pages::history))
         .route("/problems", get(pages::problems))
@@ -56,6 +64,8 @@ pub fn router(intake: CommandIntake, auth: Auth) -> Router {
         .route("/savings", get(pages::savings))
         .route("/savings.csv", get(pages::savings_csv))
         .route("/savings.xlsx", get(pages::savings_workbook))
+        .route("/logins", get(pages::logins).post(pages::revoke_login))
+        .route("/logins/new", get(pages::new_login).post(pages::approve_login))
         .route("/auth/login", get(auth::sign_in::start))
         .route("/auth/callback", get(auth::sign_in::finish).post(auth::sign_in::finish))
         .route("/auth/token", post(auth::token_sign_in::submit_form))
@@ -86,6 +96,7 @@ pub fn router(intake: CommandIntake, auth: Auth) -> Router {
         )
         .fallback(error_pages::not_found)
         .layer(from_fn_with_state(site.clone(), error_pages::explain))
+        .nest(PREFIX, api::routes())
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
         .layer(map_response(harden))
         .with_state(site)

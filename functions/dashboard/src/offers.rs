@@ -19,6 +19,8 @@ pub(crate) struct Offer {
     pub holds_it: bool,
     pub may_end_hold: bool,
     pub may_sleep: bool,
+    /// Someone has put it to sleep, and it can be returned to its schedule.
+    pub may_resume: bool,
 }
 
 /// Works out which buttons a visitor gets, from the access lists.
@@ -58,7 +60,26 @@ impl<'a> Offers<'a> {
         }
     }
 
-    fn may(&self, place: &Place, kind: &CommandKind) -> bool {
+    /// Whether its rule's lists name the visitor, or they hold it, have plans for it or have set its hours.
+    pub(crate) fn is_theirs(&self, summary: &Summary) -> bool {
+        let holders = summary.holds.iter().map(|hold| &hold.by);
+        let planners = summary.planned.iter().map(|plan| &plan.by);
+        let mut people = holders
+            .chain(planners)
+            .chain(summary.own_hours.iter().map(|hours| &hours.by));
+        let is_on_its_team = |person: &Identity| {
+            let mut lists = self
+                .view
+                .site
+                .intake
+                .config
+                .team_lists(&summary.cluster, &summary.metadata);
+            lists.any(|list| person.is_on(list))
+        };
+        people.any(|person| person.is(self.view.visitor.holder())) || self.identity.as_ref().is_some_and(is_on_its_team)
+    }
+
+    pub(crate) fn may(&self, place: &Place, kind: &CommandKind) -> bool {
         let Ok(needed) = self.view.site.intake.requirement(Some(place), kind) else {
             return false;
         };
@@ -100,6 +121,9 @@ impl<'a> Offers<'a> {
             bedtime,
             holds_it,
             may_end_hold: holds_it && self.may(&place, &CommandKind::EndHold { namespace: namespace() }),
+            may_resume: summary.put_to_sleep_by.is_some()
+                && summary.state == State::Asleep
+                && self.may(&place, &CommandKind::Resume { namespace: namespace() }),
             may_sleep: self.would_sleep(summary, now)
                 && self.may(&place, &CommandKind::Sleep { namespace: namespace() }),
         }
@@ -110,7 +134,7 @@ impl<'a> Offers<'a> {
             .heartbeats
             .iter()
             .any(|it| it.cluster == summary.cluster && it.paused_by.is_some());
-        let policy = self.view.site.intake.config.policy(&summary.cluster, &summary.metadata);
+        let policy = self.view.site.intake.config.policy_of(summary);
         // A sleep needs a wake to end it, unless the schedule would have it asleep anyway.
         let can_end = policy
             .timetable()

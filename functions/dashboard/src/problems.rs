@@ -33,6 +33,7 @@ fn cause(code: &str) -> &'static str {
         "unreadable-record" | "unwritable-record" | "counts-lost" => "A sleep record is damaged",
         "overdue" | "not-turned-on" => "It did not wake",
         "cannot-start" => "Its pods cannot start",
+        "broken-before" => "A workload was broken before the sleep",
         "trouble" => "A sleep or a wake went wrong",
         "sleep-blocked" | "not-turned-off" | "cannot-sleep" => "It cannot sleep",
         "request-failed" | "unlisted" | "hosts-unlisted" => "A request to the cluster failed",

@@ -65,6 +65,7 @@ fn emit(reconciler: &Reconciler, report: &RunReport, counts_as_a_tick: bool) {
         ("UnreachableClusters", report.error.iter().count()),
         ("OverdueWakes", report.overdue()),
         ("StuckOutbox", report.outbox_is_stuck.into()),
+        ("PausedClusters", report.is_paused.into()),
     ];
     emit_metrics(reconciler.clock.now(), &report.cluster, &counts);
 }

@@ -13,11 +13,11 @@ use clusternap_core::model::status::Summary;
 use clusternap_core::model::text::fingerprint;
 use clusternap_core::model::{EventKind, Notice, Topic};
 use clusternap_core::outbox::slack::SlackError;
-use clusternap_core::savings::Grouping;
 use futures::future::{OptionFuture, join_all};
 use tokio::time::{Instant, sleep};
 
 use crate::blocks::{Message, code};
+use crate::digest;
 use crate::messages::{self, Batch};
 use crate::notifier::Notifier;
 use crate::replies::{self, Reply};
@@ -213,12 +213,7 @@ async fn compose(intake: &CommandIntake, notices: &[&Notice]) -> Result<Option<M
             });
             messages::heads_up(&sleepers, *at)
         }
-        Topic::Digest(end) => {
-            let report = intake
-                .savings(*end - TimeDelta::weeks(1)..*end, &Grouping::Namespace)
-                .await?;
-            (!report.rows.is_empty()).then(|| messages::savings("Last week", &report))
-        }
+        Topic::Digest(end) => digest::compose(intake, *end).await?,
         Topic::Event(EventKind::ScaledBackUp { sleep, until, .. }) => {
             let workloads = notices.iter().flat_map(|notice| match &notice.topic {
                 Topic::Event(EventKind::ScaledBackUp { workloads, .. }) => workloads.clone(),
@@ -244,7 +239,7 @@ async fn compose(intake: &CommandIntake, notices: &[&Notice]) -> Result<Option<M
                 .prices_at(rate.as_ref());
             Some(messages::scaled_back_up(notice, &batch, &history, &prices))
         }
-        Topic::Event(what) => Some(messages::trouble(notice, what)),
+        Topic::Event(what) => Some(messages::event(notice, what)),
     })
 }
 

@@ -3,8 +3,10 @@
 mod answers;
 mod blocks;
 mod buttons;
+mod channel;
 mod commands;
 mod delivery;
+mod digest;
 mod failure;
 mod messages;
 mod notifier;
@@ -167,6 +169,7 @@ impl Service {
                 name: caller.name,
                 text: question.text,
                 is_press: question.is_press,
+                channel: question.channel,
             },
         };
         let sending = self
@@ -197,6 +200,7 @@ async fn command(State(service): State<Arc<Service>>, headers: HeaderMap, body: 
     let question = Question {
         text: field("text").into(),
         is_press: false,
+        channel: ["channel_id", "channel_name"].map(|name| field(name).into()).into(),
     };
     let answer = timeout_at(
         began + TIME_TO_ANSWER,
@@ -242,6 +246,7 @@ async fn action(State(service): State<Arc<Service>>, headers: HeaderMap, body: B
     let question = Question {
         text: value.unwrap_or_default(),
         is_press: true,
+        channel: vec![],
     };
 
     // Slack ignores this response's body, so whatever has an answer is handed on. A wake has none unless it is refused.

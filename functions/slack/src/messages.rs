@@ -11,8 +11,11 @@ use clusternap_core::model::{Cause, Event, EventKind, Notice, Resources, Time};
 use clusternap_core::savings::nodes::{Holdout, NodeReport};
 use clusternap_core::savings::{self, Report, amount, cost, hours};
 
+use crate::blocks::say;
 use crate::blocks::{MOST_OPTIONS, Message, code, escape, when};
 use crate::buttons::Button;
+use clusternap_core::model::Actor;
+use clusternap_core::model::command::Deed;
 
 const FIXES_SHOWN: usize = 3;
 const CLUSTERS_EXPLAINED: usize = 5;
@@ -157,8 +160,35 @@ pub(crate) fn heads_up(sleepers: &[Summary], at: Time) -> Option<Message> {
     })
 }
 
-pub(crate) fn trouble(notice: &Notice, what: &EventKind) -> Message {
+/// A command that the channel should know of.
+fn commanded(notice: &Notice, by: &Actor, did: &Deed) -> Message {
+    let by = say(&by.clone().into());
+    match did {
+        Deed::InBulk(each, bulk) => Message::new(&format!(
+            ":eyes: {by} has held {} with one command",
+            count(bulk.count, "namespace")
+        ))
+        .section(&format!("In {}: {}.", escape(&bulk.names), say(&each.sentence()))),
+        _ => {
+            let sign = match did {
+                Deed::Paused(_) => ":double_vertical_bar:",
+                Deed::Unpaused | Deed::PauseRanOut => ":arrow_forward:",
+                _ => ":calendar:",
+            };
+            Message::new(&format!("{sign} {}: {by} {}", place(notice), say(&did.sentence())))
+        }
+    }
+}
+
+/// Any event but a scale-back-up.
+pub(crate) fn event(notice: &Notice, what: &EventKind) -> Message {
     match what {
+        EventKind::Commanded { by, did } => commanded(notice, by, did),
+        EventKind::Trouble {
+            message,
+            is_warning: true,
+            ..
+        } => Message::new(&format!(":warning: {}: {}", place(notice), escape(message))),
         EventKind::AllClear { message, alarm } => Message::new(&format!(
             ":white_check_mark: All clear for {}: {}",
             place(notice),

@@ -57,6 +57,7 @@ pub(crate) async fn send_at_once(intake: &CommandIntake, notice: &Notice) {
             name,
             text,
             is_press,
+            channel,
         } => {
             let caller = Caller {
                 user: user.clone(),
@@ -68,6 +69,7 @@ pub(crate) async fn send_at_once(intake: &CommandIntake, notice: &Notice) {
             let question = Question {
                 text: text.clone(),
                 is_press: *is_press,
+                channel: channel.clone(),
             };
             let answer = tokio::time::timeout(TIME_TO_ANSWER, answers::answer(intake, &caller, &question)).await;
             answer.unwrap_or(Some(Message::new(

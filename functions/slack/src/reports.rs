@@ -1,4 +1,4 @@
-//! `/nap status` and `/nap why`, from the ledger.
+//! `/nap status`, `/nap why` and `/nap schedule`, from the ledger.
 
 use clusternap_core::commands::intake::{CommandIntake, Place};
 use clusternap_core::ledger::{HistoryPage, LedgerError};
@@ -141,6 +141,7 @@ async fn explain_one(intake: &CommandIntake, summary: &Summary, depth: Depth) ->
             3,
         )
         .list(holds, 10)
+        .list(plans(summary), 20)
         .list(notable(&detail), 25);
     if depth == Depth::Status {
         return Ok(message);
@@ -151,6 +152,31 @@ async fn explain_one(intake: &CommandIntake, summary: &Summary, depth: Depth) ->
     )?;
     let message = with_fixes(message, summary, &advice).section(if page.events.is_empty() { "" } else { "*History*" });
     Ok(with_history(message, &summary.clone().into(), &page))
+}
+
+fn plans(summary: &Summary) -> impl Iterator<Item = String> {
+    summary
+        .planned
+        .iter()
+        .map(|plan| format!("{} is a planned {}", code(&plan.id), say(&plan.sentence())))
+}
+
+/// `/nap schedule`: the hours of each namespace, where they are set, and its plans.
+pub(crate) fn schedules(intake: &CommandIntake, places: &[Place]) -> Result<Message, Failure> {
+    let mut lines = Vec::new();
+    for place in places {
+        let summary = place.summary.as_ref().ok_or(Failure::NoStatus)?;
+        let hours = intake
+            .config
+            .policy_of(summary)
+            .describe_hours(summary.own_hours.as_ref());
+        lines.push(format!("{}\n{}.", line(summary), say(&hours)));
+        lines.extend(plans(summary));
+    }
+    let headline = format!("The hours of {}", count(places.len(), "namespace"));
+    Ok(Message::new(&headline)
+        .list(lines, 40)
+        .note("`/nap help` says how to change them, and how to plan or cancel a hold or a sleep."))
 }
 
 fn notable(detail: &Detail) -> Vec<String> {

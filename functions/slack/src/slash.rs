@@ -4,39 +4,32 @@ use std::fmt;
 use std::str::FromStr;
 
 use chrono::TimeDelta;
+use clusternap_core::commands::wish::{Span, Wish};
 use clusternap_core::model::Invalid;
 use clusternap_core::model::command::selection::Selection;
 use clusternap_core::model::text::{did_you_mean, shorten};
 use clusternap_core::model::time::{format_duration, parse_duration};
 
-const VERBS: [&str; 9] = [
-    "status", "wake", "sleep", "resume", "why", "savings", "pause", "unpause", "help",
+const VERBS: [&str; 11] = [
+    "status", "wake", "sleep", "resume", "schedule", "cancel", "why", "savings", "pause", "unpause", "help",
 ];
 
 const QUOTES: [char; 4] = ['`', '"', '“', '”'];
 
-/// Where a variant has namespaces, they are text for `selection`: names and globs, and then `-l LABELS`.
+/// A command after `/nap`.
+///
+/// Where a variant has namespaces, they are text for `selection`: names and globs, and then `-l LABELS`. With none,
+/// the command is for the namespaces of the channel in which it was typed, and `status` is for all of them.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Slash {
-    /// Shows the namespaces, or all of them.
+    /// Shows the namespaces.
     Status(Option<String>),
-    /// Wakes them for this long, or for the default length.
-    Wake(String, Option<TimeDelta>),
-    /// A wake with `--until` or `--reason`.
-    Hold {
-        /// The namespaces to wake.
-        namespaces: String,
-        /// When the hold ends.
-        end: End,
-        /// What the hold is for.
-        reason: Option<String>,
-    },
-    /// Puts them to sleep now.
-    Sleep(String),
-    /// Returns them to their schedules.
-    Resume(String),
+    /// Wakes them, puts them to sleep, changes their hours, or the like.
+    Give(Option<String>, Wish),
+    /// Shows the hours and the plans of a namespace.
+    Schedule(Option<String>),
     /// Explains the state of a namespace.
-    Why(String),
+    Why(Option<String>),
     /// Shows this month's savings.
     Savings,
     /// Pauses ClusterNap until someone unpauses it.
@@ -55,15 +48,6 @@ pub enum Slash {
     Unpause,
     /// Shows how to use the command.
     Help,
-}
-
-/// When a hold ends, as a command says it.
-#[derive(Clone, Debug, PartialEq)]
-pub enum End {
-    /// After this long, or after the default length.
-    After(Option<TimeDelta>),
-    /// As it was typed, because its zone is the namespace's.
-    At(String),
 }
 
 pub(crate) fn selection(namespaces: &str) -> Result<Selection, Invalid> {
@@ -96,10 +80,6 @@ fn begins_a_length(word: &str) -> bool {
     word.eq_ignore_ascii_case("for") || (word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains('-'))
 }
 
-fn begins_an_end(word: &str) -> bool {
-    ["until", "till"].iter().any(|it| word.eq_ignore_ascii_case(it))
-}
-
 fn length(words: &[String]) -> Result<TimeDelta, Invalid> {
     let seconds = parse_duration(words.join(" ").to_lowercase().trim_start_matches("for"))?.num_seconds();
     if seconds == 0 {
@@ -108,58 +88,72 @@ fn length(words: &[String]) -> Result<TimeDelta, Invalid> {
     Ok(TimeDelta::seconds(seconds))
 }
 
+/// The options of each verb. Each can be written with or without dashes, as `--until` or as `until`.
+fn options_of(verb: &str) -> &'static [&'static str] {
+    match verb {
+        "wake" | "sleep" => &["from", "until", "till", "to", "for", "reason"],
+        "schedule" => &["set", "reset", "namespace"],
+        _ => &[],
+    }
+}
+
 /// What follows a verb that takes namespaces.
 #[derive(Default)]
 struct Arguments {
     names: Vec<String>,
     labels: Option<String>,
-    length: Option<TimeDelta>,
-    until: Option<String>,
-    reason: Option<String>,
+    span: Span,
+    hours: Option<Wish>,
 }
 
 impl Arguments {
     fn read(verb: &str, mut words: &[String]) -> Result<Self, Invalid> {
         let mut read = Self::default();
-        let is_wake = verb == "wake";
+        let known = options_of(verb);
+        // A namespace may well be called `reason` or `namespace`, so those two need their dashes.
+        let is_bare_option = |word: &str| known.contains(&word) && !["reason", "namespace"].contains(&word);
+        let name_of = |word: &String| option(word).or(Some(word.to_lowercase()).filter(|it| is_bare_option(it)));
         while let [word, rest @ ..] = words {
             // An option's value goes on until the next option.
-            let (value, after) = rest.split_at(rest.iter().position(|it| option(it).is_some()).unwrap_or(rest.len()));
-            match (option(word).as_deref(), value) {
-                (Some("l" | "selector"), [labels, ..]) => {
-                    read.labels = Some(labels.clone());
+            let (value, after) = rest.split_at(rest.iter().position(|it| name_of(it).is_some()).unwrap_or(rest.len()));
+            let name = name_of(word);
+            let is_known = name.as_deref().is_some_and(|name| known.contains(&name));
+            words = after;
+            match (name.as_deref(), value) {
+                (Some("l" | "selector"), _) if !rest.is_empty() => {
+                    read.labels = rest.first().cloned();
                     words = &rest[1..];
                 }
-                (Some("reason"), _) if is_wake && !rest.is_empty() => {
-                    read.reason = Some(rest.join(" "));
+                (Some("namespace"), [_, ..]) if is_known => read.names.extend_from_slice(value),
+                (Some("reason"), _) if is_known && !rest.is_empty() => {
+                    read.span.reason = Some(rest.join(" "));
                     break;
                 }
-                (Some("until"), [_, ..]) if is_wake => {
-                    read.until = Some(value.join(" "));
-                    words = after;
+                (Some("set"), _) if is_known && !rest.is_empty() => {
+                    let hours = rest.join(" ").trim_matches(['\'', '‘', '’']).into();
+                    read.hours = Some(Wish::SetHours { hours });
+                    break;
                 }
-                (Some("for"), [_, ..]) if is_wake => {
-                    read.length = Some(length(value)?);
-                    words = after;
-                }
+                (Some("reset"), []) if is_known => read.hours = Some(Wish::ResetHours),
+                (Some("from"), [_, ..]) if is_known => read.span.from = Some(value.join(" ")),
+                (Some("until" | "till" | "to"), [_, ..]) if is_known => read.span.until = Some(value.join(" ")),
+                (Some("for"), [_, ..]) if is_known => read.span.length = Some(format_duration(length(value)?)),
                 (Some(_), _) => {
+                    let word = shorten(word, 40);
                     return Err(format!(
-                        "`{}` is no option of `{verb}`, or lacks its value; `/nap help` lists them",
-                        shorten(word, 40)
+                        "`{word}` is no option of `{verb}`, or lacks its value; `/nap help` lists them"
                     )
                     .into());
                 }
-                (None, [_, ..]) if is_wake && read.namespaces().is_some() && begins_an_end(word) => {
-                    read.until = Some(value.join(" "));
-                    words = after;
-                }
-                (None, _) if is_wake && read.namespaces().is_some() && begins_a_length(word) => {
-                    read.length = Some(length(&words[..=value.len()])?);
-                    words = after;
-                }
                 (None, _) => {
-                    read.names.push(word.clone());
-                    words = rest;
+                    let given = length(&[std::slice::from_ref(word), value].concat());
+                    // With no name before it, `2048` is a namespace and `2h` is a length.
+                    if verb == "wake" && begins_a_length(word) && (read.namespaces().is_some() || given.is_ok()) {
+                        read.span.length = Some(format_duration(given?));
+                    } else {
+                        read.names.push(word.clone());
+                        words = rest;
+                    }
                 }
             }
         }
@@ -174,26 +168,26 @@ impl Arguments {
 }
 
 fn about_namespaces(verb: &str, words: &[String]) -> Result<Slash, Invalid> {
-    let read = Arguments::read(verb, words)?;
-    let namespaces = match read.namespaces() {
-        Some(namespaces) => namespaces,
-        None if verb == "status" => return Ok(Slash::Status(None)),
-        None => {
-            return Err(format!("`{verb}` takes one namespace or more, as in `/nap {verb} shop-dev`").into());
-        }
-    };
-    Ok(match (verb, read.length, read.until, read.reason) {
-        ("status", ..) => Slash::Status(Some(namespaces)),
-        ("sleep", ..) => Slash::Sleep(namespaces),
-        ("resume", ..) => Slash::Resume(namespaces),
-        ("why", ..) => Slash::Why(namespaces),
-        (_, Some(_), Some(_), _) => return Err("a wake takes a length or `until`, not both".into()),
-        (_, length, None, None) => Slash::Wake(namespaces, length),
-        (_, length, until, reason) => Slash::Hold {
-            namespaces,
-            end: until.map_or(End::After(length), End::At),
-            reason,
-        },
+    let mut read = Arguments::read(verb, words)?;
+    if verb == "cancel" {
+        let id = read
+            .names
+            .pop()
+            .ok_or("`cancel` takes the ID of a plan, as in `/nap cancel shop-dev 3fa9c1`")?;
+        return Ok(Slash::Give(read.namespaces(), Wish::Cancel { id }));
+    }
+    let namespaces = read.namespaces();
+    if read.span.length.is_some() && read.span.until.is_some() {
+        return Err("give a length or `until`, not both".into());
+    }
+    Ok(match (verb, read.hours) {
+        (_, Some(change)) => Slash::Give(namespaces, change),
+        ("status", _) => Slash::Status(namespaces),
+        ("why", _) => Slash::Why(namespaces),
+        ("schedule", _) => Slash::Schedule(namespaces),
+        ("resume", _) => Slash::Give(namespaces, Wish::Resume),
+        ("sleep", _) => Slash::Give(namespaces, Wish::Sleep(read.span)),
+        _ => Slash::Give(namespaces, Wish::Wake(read.span)),
     })
 }
 
@@ -230,7 +224,9 @@ impl FromStr for Slash {
         };
         let verb = verb.trim_matches('*').to_lowercase();
         match (verb.as_str(), rest) {
-            ("status" | "wake" | "sleep" | "resume" | "why", _) => about_namespaces(&verb, rest),
+            ("status" | "wake" | "sleep" | "resume" | "schedule" | "cancel" | "why", _) => {
+                about_namespaces(&verb, rest)
+            }
             ("pause", _) => pause(rest),
             ("savings", []) => Ok(Self::Savings),
             ("unpause", []) => Ok(Self::Unpause),
@@ -246,27 +242,37 @@ impl FromStr for Slash {
     }
 }
 
+fn as_options(span: &Span) -> String {
+    let options = [
+        ("from", &span.from),
+        ("until", &span.until),
+        ("for", &span.length),
+        ("reason", &span.reason),
+    ];
+    let given = options
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!(" --{name} {}", value.as_ref()?)));
+    given.collect()
+}
+
 impl fmt::Display for Slash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named = |names: &Option<String>| names.as_ref().map(|names| format!(" {names}")).unwrap_or_default();
         match self {
-            Self::Status(None) => f.write_str("status"),
-            Self::Status(Some(name)) => write!(f, "status {name}"),
-            Self::Wake(name, None) => write!(f, "wake {name}"),
-            Self::Wake(name, Some(length)) => write!(f, "wake {name} {}", format_duration(*length)),
-            Self::Hold {
-                namespaces,
-                end,
-                reason,
-            } => {
-                match end {
-                    End::After(length) => Self::Wake(namespaces.clone(), *length).fmt(f)?,
-                    End::At(time) => write!(f, "wake {namespaces} --until {time}")?,
+            Self::Status(names) => write!(f, "status{}", named(names)),
+            Self::Schedule(names) => write!(f, "schedule{}", named(names)),
+            Self::Why(names) => write!(f, "why{}", named(names)),
+            Self::Give(names, wish) => {
+                let names = named(names);
+                match wish {
+                    Wish::Wake(span) => write!(f, "wake{names}{}", as_options(span)),
+                    Wish::Sleep(span) => write!(f, "sleep{names}{}", as_options(span)),
+                    Wish::Resume | Wish::EndHold => write!(f, "resume{names}"),
+                    Wish::Cancel { id } => write!(f, "cancel{names} {id}"),
+                    Wish::SetHours { hours } => write!(f, "schedule{names} --set {hours}"),
+                    Wish::ResetHours => write!(f, "schedule{names} --reset"),
                 }
-                reason.iter().try_for_each(|reason| write!(f, " --reason {reason}"))
             }
-            Self::Sleep(name) => write!(f, "sleep {name}"),
-            Self::Resume(name) => write!(f, "resume {name}"),
-            Self::Why(name) => write!(f, "why {name}"),
             Self::Savings => f.write_str("savings"),
             Self::Pause { wake } => f.write_str(if *wake { "pause wake" } else { "pause" }),
             Self::PauseFor { wake, length } => {
@@ -286,15 +292,34 @@ mod tests {
     fn reads_what_people_type() {
         for (text, expected) in [
             ("", "help"),
-            (" WAKE  `dev/shop`\u{a0}for 2 Hours", "wake dev/shop 2h"),
-            ("wake shop --for 90m", "wake shop 1h 30m"),
+            (" WAKE  `dev/shop`\u{a0}for 2 Hours", "wake dev/shop --for 2h"),
+            ("wake shop --for 90m", "wake shop --for 1h 30m"),
             ("pause --wake", "pause wake"),
             ("pause for 90m —wake", "pause wake --for 1h 30m"),
             (
                 "wake -l team=shop pr-* *shop* `*api*` 2048-game 2h",
-                "wake pr-* shop `*api*` 2048-game -l team=shop 2h",
+                "wake pr-* shop `*api*` 2048-game -l team=shop --for 2h",
             ),
             ("*sleep shop*", "sleep shop"),
+            ("wake", "wake"),
+            ("wake 3 hours", "wake --for 3h"),
+            ("wake 2048", "wake 2048"),
+            ("wake until 6pm", "wake --until 6pm"),
+            (
+                "wake shop from saturday 9am to sunday",
+                "wake shop --from saturday 9am --until sunday",
+            ),
+            (
+                "sleep shop --from 2027-01-11 until friday",
+                "sleep shop --from 2027-01-11 --until friday",
+            ),
+            (
+                "schedule --namespace shop --set 'Mon 08:00 to Fri 20:00 UTC'",
+                "schedule shop --set Mon 08:00 to Fri 20:00 UTC",
+            ),
+            ("schedule set “office”", "schedule --set office"),
+            ("schedule shop reset", "schedule shop --reset"),
+            ("cancel shop `3fa9c1`", "cancel shop 3fa9c1"),
             ("wake shop Until tuesday 6pm", "wake shop --until tuesday 6pm"),
             (
                 "wake shop --until 2027-01-09 18:00 --reason a demo - for sales",
@@ -305,10 +330,10 @@ mod tests {
         }
         for (text, cause) in [
             ("wkae shop", "did you mean `wake`"),
-            ("wake", "one namespace"),
+            ("cancel", "the ID of a plan"),
             ("wake shop 2", "a unit"),
             ("pause shop", "every cluster"),
-            ("sleep shop --until 18:00", "no option of `sleep`"),
+            ("resume shop --until 18:00", "no option of `resume`"),
             ("wake shop 2h --until 18:00", "not both"),
         ] {
             assert!(text.parse::<Slash>().unwrap_err().to_string().contains(cause), "{text}");

@@ -7,19 +7,17 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode};
-use chrono::TimeDelta;
 use clusternap_core::commands::intake::{CommandIntake, LookupError, Place};
-use clusternap_core::model::command::{DEFAULT_HOLD, Progress, TrackedCommand, holder_name};
+use clusternap_core::model::command::{Progress, TrackedCommand};
 use clusternap_core::model::namespace::is_valid_name;
 use clusternap_core::model::text::did_you_mean;
-use clusternap_core::model::time::{format_duration, parse_duration};
-use clusternap_core::model::{Command, CommandKind, Invalid, Time};
-use clusternap_core::schedule::moment::end_of_hold;
+use clusternap_core::model::{Command, CommandKind};
 use serde_json::json;
 use tokio::time::timeout;
 
 use crate::service::{Answer, Refusal, Service, bearer, required, wrong_bearer};
-use crate::token::Reach;
+use clusternap_core::commands::wake_token::{NOT_FOUND, Reach, WITHHELD, ci_holder};
+use clusternap_core::commands::wish::{Span, Wish};
 
 /// How long the reconciler may take to say whether a namespace exists or is ready, well inside the function's ten seconds.
 pub(crate) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(6);
@@ -32,13 +30,6 @@ pub(crate) struct Named {
     pub(crate) unknown: Option<String>,
     pub(crate) reach: Reach,
 }
-
-/// All that a limited token is told of a name that leads nowhere. A suggestion would name what it may not reach, and
-/// words of its own for a wrong cluster would tell which clusters there are.
-const NOT_FOUND: &str = "there is no such managed namespace; check the cluster's name and the namespace's";
-/// For a limited token, in place of a cause that may speak of other namespaces.
-pub(crate) const WITHHELD: &str =
-    "something is wrong that this token may not read; see the dashboard or `clusternap status`";
 
 pub(crate) async fn admit(
     service: &Service,
@@ -129,12 +120,10 @@ async fn submit(intake: &CommandIntake, named: &Named, command: &Command) -> Res
     })
 }
 
-/// The prefix keeps the token from replacing a person's hold.
+/// The holder that `as` names, if it is given.
 pub(crate) fn named_holder(query: &HashMap<String, String>) -> Option<String> {
-    query
-        .get("as")
-        .filter(|name| !name.trim().is_empty())
-        .map(|name| holder_name(&format!("ci:{name}")))
+    let job = query.get("as").filter(|name| !name.trim().is_empty());
+    job.map(|name| ci_holder(Some(name)))
 }
 
 pub(crate) async fn wake(
@@ -147,48 +136,24 @@ pub(crate) async fn wake(
     let intake = &service.intake;
     let bad = |cause: String| Refusal(StatusCode::BAD_REQUEST, cause);
     check_parameters(&query)?;
-    let most = intake.max_wake(&named.place);
     let Place { cluster, namespace, .. } = &named.place;
     let now = intake.clock.now();
-    let length = asked_length(intake, &named.place, &query, now).map_err(|cause| bad(cause.to_string()))?;
-    if length > most || length.is_zero() {
-        return Err(bad(format!(
-            "a hold must last more than nothing and at most {}",
-            format_duration(most)
-        )));
-    }
     let holder = named_holder(&query).unwrap_or("ci".into());
-    let command = Command::new(
-        CommandKind::Wake {
-            namespace: namespace.clone(),
-            until: now + length,
-        },
-        &holder,
-        now,
-    )
-    .because(query.get("reason").map(String::as_str));
+    let wish = Wish::Wake(Span {
+        length: query.get("for").cloned(),
+        until: query.get("until").cloned(),
+        ..Span::default()
+    });
+    let batch = intake.resolve(&wish, std::slice::from_ref(&named.place), &holder, now);
+    let (_, kind) = batch.map_err(|cause| bad(cause.to_string()))?.swap_remove(0);
+    intake
+        .requirement(Some(&named.place), &kind)
+        .map_err(|denial| bad(denial.to_string()))?;
+    let until = kind.hold().map(|(_, until)| until);
+    let command = Command::new(kind, &holder, now).because(query.get("reason").map(String::as_str));
     submit(intake, &named, &command).await?;
-    let answer = json!({"cluster": cluster, "namespace": namespace, "holder": command.by, "until": now + length});
+    let answer = json!({"cluster": cluster, "namespace": namespace, "holder": command.by, "until": until});
     Ok((StatusCode::ACCEPTED, Json(answer)))
-}
-
-/// The length of the hold that `for` or `until` asks for. A time with no zone is in the zone of the namespace's schedule.
-fn asked_length(
-    intake: &CommandIntake,
-    place: &Place,
-    query: &HashMap<String, String>,
-    now: Time,
-) -> Result<TimeDelta, Invalid> {
-    match (query.get("for"), query.get("until"), &place.summary) {
-        (None, None, _) => Ok(DEFAULT_HOLD.min(intake.max_wake(place))),
-        (Some(length), None, _) => parse_duration(length),
-        (Some(_), Some(_), _) => Err("give `for` or `until`, not both".into()),
-        (None, Some(end), Some(summary)) => {
-            let zone = intake.config.policy(&place.cluster, &summary.metadata).zone();
-            Ok(end_of_hold(end, &zone, now)? - now)
-        }
-        (None, Some(_), None) => Err("the namespace's time zone is not known before its first tick; use `for`".into()),
-    }
 }
 
 pub(crate) async fn end_hold(

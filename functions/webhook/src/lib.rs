@@ -5,7 +5,6 @@ mod debounce;
 mod hints;
 mod readiness;
 mod service;
-mod token;
 
 use std::sync::Arc;
 
@@ -22,7 +21,6 @@ use debounce::Debounce;
 use hints::Hint;
 pub use service::Secrets;
 use service::{Answer, Refusal, Service, bearer, header, required, wrong_bearer};
-pub use token::limited_token;
 
 /// The routes for Argo CD, Flux and CI jobs.
 pub fn router(intake: CommandIntake, secrets: Secrets) -> Router {

@@ -13,9 +13,9 @@ use clusternap_core::model::text::printable;
 use clusternap_core::model::{Actor, Command};
 use serde_json::{Value, json};
 
-use crate::ci::{LOOKUP_TIMEOUT, Named, WITHHELD, admit, named_holder};
+use crate::ci::{LOOKUP_TIMEOUT, Named, admit, named_holder};
 use crate::service::{Answer, Refusal, Service};
-use crate::token::Reach;
+use clusternap_core::commands::wake_token::{Reach, WITHHELD};
 
 /// The latest wake of each CI holder, by holder.
 type Wakes<'a> = BTreeMap<&'a str, &'a TrackedCommand>;

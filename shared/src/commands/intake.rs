@@ -309,7 +309,7 @@ impl CommandIntake {
     pub fn check_breadth(&self, requested: &[(&Place, CommandKind)]) -> Result<(), Denial> {
         let is_open_wake = |(place, kind): &&(&Place, CommandKind)| {
             let is_open = self.requirement(Some(place), kind).is_ok_and(|it| it.lists.is_empty());
-            is_open && matches!(kind, CommandKind::Wake { .. })
+            is_open && kind.hold().is_some()
         };
         let open = requested.iter().filter(is_open_wake).count();
         if open > MOST_OPEN_WAKES {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::intake::{CommandIntake, LEDGER_TIMEOUT, Place};
+use crate::config::access::ANYONE;
 use crate::config::requirements::Requirement;
 use crate::model::CommandKind;
 use crate::model::actor::{Actor, OIDC_PREFIX};
@@ -29,7 +30,7 @@ impl Identity {
     /// Whether an access list names them, by their ID or by an alias.
     pub fn is_on(&self, list: &[String]) -> bool {
         list.iter()
-            .any(|member| *member == self.id || self.aliases.contains(member))
+            .any(|member| *member == self.id || member == ANYONE || self.aliases.contains(member))
     }
 }
 
@@ -71,7 +72,7 @@ impl CommandIntake {
     /// Fails when nobody may give the order.
     pub fn requirement(&self, place: Option<&Place>, kind: &CommandKind) -> Result<Requirement<'_>, Denial> {
         if let Some(error) = &self.config.error
-            && !matches!(kind, CommandKind::Wake { .. })
+            && kind.hold().is_none()
         {
             return Err(Denial::OnlyWakes(error.to_string()));
         }

@@ -39,6 +39,7 @@ async fn intake(config: &str, rows: &[(&str, &str, &str, &str)]) -> (CommandInta
             meters_were_taken: false,
             alarm: None,
             cleared: None,
+            held: vec![],
         };
         ledger.put_status(&row).await.unwrap();
 

@@ -11,11 +11,15 @@ pub(crate) const DEFAULT_MAX_WAKE: TimeDelta = TimeDelta::hours(72);
 /// What a list's name for a group of an OpenID Connect provider begins with.
 pub const GROUP_PREFIX: &str = "group:";
 
+/// The item of a list that stands for everyone who can use Slack or sign in.
+pub const ANYONE: &str = "anyone";
+
 /// An item of a list, as it is compared.
 pub(super) fn member(text: &str) -> Result<String, Invalid> {
     let lower = text.to_lowercase();
     match lower.strip_prefix(GROUP_PREFIX).map(str::trim) {
         Some(group) if !group.is_empty() => Ok(format!("{GROUP_PREFIX}{group}")),
+        None if lower == ANYONE => Ok(lower),
         None if text.split_once('@').is_some_and(|(user, _)| !user.is_empty()) => Ok(lower),
         None if text.starts_with(['U', 'W', 'S'])
             && text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit()) =>
@@ -23,7 +27,7 @@ pub(super) fn member(text: &str) -> Result<String, Invalid> {
             Ok(text.into())
         }
         _ => Err(format!(
-            "`{text}` is not the ID of a Slack user (U…) or user group (S…), an email address, or group:NAME"
+            "`{text}` is not the ID of a Slack user (U…) or user group (S…), an email address, group:NAME, or `anyone`"
         )
         .into()),
     }

@@ -28,6 +28,7 @@ pub(crate) struct File {
     pub kinds: Vec<Spanned<KindOrPreset>>,
     pub slack: Slack,
     pub notify: Vec<Spanned<super::file::Written>>,
+    pub help: Option<Text>,
     pub access: Access,
     pub prices: Option<Spanned<Prices>>,
 }
@@ -99,6 +100,8 @@ pub(crate) struct Rule {
     #[serde(rename = "match")]
     pub matcher: Match,
     pub schedule: Option<List>,
+    pub own_hours: Option<bool>,
+    pub max_hours_per_week: Option<Spanned<u32>>,
     pub slack_channel: Option<String>,
     pub wait_for_jobs: Option<Text>,
     pub heads_up: Option<Text>,

@@ -2,9 +2,10 @@
 
 use chrono::TimeDelta;
 
-use super::access::{Access, DEFAULT_MAX_WAKE};
+use super::access::{ANYONE, Access, DEFAULT_MAX_WAKE};
 use super::settings::Config;
 use crate::model::command::Denial;
+use crate::model::status::PlannedKind;
 use crate::model::{CommandKind, Namespace, Time};
 
 /// What a command asks of the person who gives it.
@@ -32,6 +33,14 @@ impl Config {
                 .map(|rule| &rule.access)
                 .collect(),
         }
+    }
+
+    /// The `wake` and `sleep` lists of a namespace's own rule. They name its team.
+    pub fn team_lists(&self, cluster: &str, namespace: &Namespace) -> impl Iterator<Item = &Vec<String>> {
+        let access = self.rule(cluster, namespace).map(|rule| &rule.access);
+        access
+            .into_iter()
+            .flat_map(|access| access.wake.iter().chain(&access.sleep))
     }
 
     /// Whether any `wake` or `sleep` list names a Slack user group.
@@ -64,14 +73,21 @@ impl Config {
             .namespace()
             .map(|name| self.narrowing(cluster, name, metadata))
             .unwrap_or_default();
-        if let CommandKind::Wake { namespace, until } = kind {
+        if let (Some((from, until)), Some(namespace)) = (kind.hold(), kind.namespace()) {
             let most = self.max_wake(cluster, namespace, metadata);
-            if *until - now > most {
-                return Err(Denial::TooLong(namespace.clone(), most));
+            if until - from.unwrap_or(now) > most {
+                return Err(Denial::TooLong(namespace.into(), most));
             }
         }
         Ok(match kind {
-            CommandKind::Wake { .. } | CommandKind::Resume { .. } | CommandKind::EndHold { .. } => Requirement {
+            CommandKind::Wake { .. }
+            | CommandKind::Resume { .. }
+            | CommandKind::EndHold { .. }
+            | CommandKind::Plan {
+                planned: PlannedKind::Hold,
+                ..
+            }
+            | CommandKind::Cancel { any_holder: false, .. } => Requirement {
                 key: "access.wake",
                 lists: rules
                     .into_iter()
@@ -79,11 +95,18 @@ impl Config {
                     .filter_map(|access| access.wake.as_deref())
                     .collect(),
             },
-            CommandKind::Sleep { .. } => {
+            CommandKind::Sleep { .. }
+            | CommandKind::SleepUntil { .. }
+            | CommandKind::Plan {
+                planned: PlannedKind::Sleep,
+                ..
+            }
+            | CommandKind::Cancel { any_holder: true, .. }
+            | CommandKind::SetHours { .. } => {
                 let mut lists: Vec<&[String]> =
                     rules.into_iter().filter_map(|access| access.sleep.as_deref()).collect();
-                // Where the emergency stop has its own list, a rule's is enough. That rule must be known to apply.
-                let rule_is_enough = self.access.pause.is_some() && !lists.is_empty() && metadata.is_some();
+                // With no top-level list, a rule's list is enough. That rule must be known to apply.
+                let rule_is_enough = !lists.is_empty() && metadata.is_some();
                 lists.extend(self.access.sleep.as_deref().or((!rule_is_enough).then_some(&[])));
                 Requirement {
                     key: "access.sleep",
@@ -97,6 +120,11 @@ impl Config {
                 Some(list) => Requirement {
                     key: "access.pause",
                     lists: vec![list],
+                },
+                // Letting anyone sleep a namespace must not hand them the emergency stop too.
+                None if self.access.sleep.iter().flatten().any(|member| member == ANYONE) => Requirement {
+                    key: "access.pause",
+                    lists: vec![&[]],
                 },
                 None => Requirement {
                     key: "access.sleep",
@@ -112,12 +140,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_team_sleeps_its_own_namespace_only_where_the_stop_has_its_own_list() {
+    fn a_team_sleeps_its_own_namespace_and_no_other() {
         let rule = "namespaces: [{match: {names: [shop]}, access: {sleep: [U0TEAM]}}]";
         for (access, user, expected) in [
             ("{sleep: [U0OPS]}", "U0OPS", [false, true, true]),
             ("{sleep: [U0OPS]}", "U0TEAM", [false, false, false]),
-            ("{}", "U0TEAM", [false, false, false]),
+            ("{}", "U0TEAM", [true, false, false]),
+            ("{}", "U0OPS", [false, false, false]),
+            ("{sleep: [anyone]}", "anyone", [false, true, false]),
             ("{pause: [U0OPS]}", "U0TEAM", [true, false, false]),
             ("{pause: [U0OPS]}", "U0OPS", [false, false, true]),
             ("{pause: [U0OPS], sleep: [U0TEAM]}", "U0TEAM", [true, true, false]),

@@ -9,7 +9,9 @@ use serde::Deserialize;
 use super::access::Access;
 use super::clusters::Cluster;
 use super::endpoint::Discovery;
-use super::exceptions::LocalException;
+use super::hours::catalog::Catalog;
+use super::hours::exceptions::LocalException;
+use super::hours::own::OwnHoursLimit;
 use super::notify;
 use super::patterns::Patterns;
 use super::prices::Pricing;
@@ -34,11 +36,11 @@ pub struct Config {
     /// The file's top-level `dryRun`, which makes every namespace a dry run.
     pub(crate) file_says_dry_run: bool,
     /// The schedules, by name.
-    pub schedules: BTreeMap<String, Arc<Schedule>>,
+    pub schedules: Arc<BTreeMap<String, Arc<Schedule>>>,
     /// The holiday calendars that the schedules use.
     pub calendars: BTreeMap<String, CalendarFile>,
     /// These apply to every schedule.
-    pub exceptions: Vec<LocalException>,
+    pub exceptions: Arc<[LocalException]>,
     /// For the clusters that have none of their own.
     pub traffic: Option<Traffic>,
     /// The clusters that the file lists.
@@ -56,6 +58,10 @@ pub struct Config {
     pub slack: Slack,
     /// The receivers of CloudEvents.
     pub notify: Vec<notify::Subscriber>,
+    /// The company's own line for whoever finds a namespace asleep.
+    pub help: Option<String>,
+    /// The dashboard's address. It comes from the environment.
+    pub dashboard: Option<String>,
     /// The top-level access lists.
     pub access: Access,
     /// What nodes and requests cost.
@@ -86,6 +92,7 @@ pub struct Rule {
     pub(crate) clusters: Option<Patterns>,
     pub(crate) labels: Option<Selector>,
     pub(crate) timetable: Option<Timetable>,
+    pub(crate) own_hours: OwnHoursLimit,
     pub(crate) channel: Option<String>,
     pub(crate) wait_for_jobs: Option<TimeDelta>,
     pub(crate) heads_up: Option<TimeDelta>,
@@ -171,38 +178,14 @@ impl Config {
 
     /// Combines schedules, each given by its name or written inline.
     pub fn timetable<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<Timetable, Invalid> {
-        let find = |name: &str| {
-            let any_case = || {
-                self.schedules
-                    .iter()
-                    .find(|(known, _)| known.eq_ignore_ascii_case(name))
-            };
-            match self.schedules.get_key_value(name).or_else(any_case) {
-                Some((name, schedule)) => Ok((name.clone(), schedule.clone())),
-                None if name.contains(char::is_whitespace) => {
-                    Schedule::parse_inline(name).map(|it| (name.into(), Arc::new(it)))
-                }
-                None => Schedule::parse_inline(name)
-                    .map(|it| (name.into(), Arc::new(it)))
-                    .map_err(|_| crate::model::text::unknown("schedule", name, self.schedules.keys()).into()),
-            }
-        };
-        let (names, schedules): (Vec<String>, Vec<_>) = names.map(find).collect::<Result<_, _>>()?;
-        if names.is_empty() {
-            return Err("no schedule is named".into());
-        }
-        Ok(Timetable {
-            name: names.join(", "),
-            schedules: schedules.into_iter().map(|it| self.with_exceptions(it)).collect(),
-        })
+        self.catalog().timetable(names)
     }
 
-    pub(crate) fn with_exceptions(&self, mut schedule: Arc<Schedule>) -> Arc<Schedule> {
-        for exception in &self.exceptions {
-            let exception = exception.in_zone(&schedule.zone);
-            Arc::make_mut(&mut schedule).exceptions.push(exception);
+    pub(crate) fn catalog(&self) -> Catalog {
+        Catalog {
+            schedules: self.schedules.clone(),
+            exceptions: self.exceptions.clone(),
         }
-        schedule
     }
 
     pub(crate) fn traffic_of<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a Traffic> {

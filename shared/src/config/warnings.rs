@@ -56,7 +56,7 @@ impl Config {
     /// What is valid but deserves a look.
     pub fn warnings(&self, now: Time) -> Vec<String> {
         let mut warnings = self.calendar_warnings(now);
-        for (name, schedule) in &self.schedules {
+        for (name, schedule) in self.schedules.iter() {
             warnings.extend(fruitless(schedule).map(|fault| format!("the schedule {name} {fault}")));
         }
         warnings.extend(shadowed(&self.rules.iter().map(Reach::of_rule).collect::<Vec<_>>()));

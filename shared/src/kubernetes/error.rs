@@ -67,6 +67,9 @@ impl ApiError {
     fn remedy(&self) -> &'static str {
         match self.code() {
             Some(401) => "; check the credentials, and on EKS the role's access entry",
+            Some(403) if self.request.contains("/namespaces/clusternap/") => {
+                "; apply infra/cluster.yaml, or if you have no rights in the cluster, use --server with the dashboard's address"
+            }
             Some(403) => "; apply infra/cluster.yaml",
             _ => "",
         }

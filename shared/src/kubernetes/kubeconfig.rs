@@ -24,6 +24,17 @@ pub fn pin(file: &crate::config::endpoint::Kubeconfig) -> Result<Option<Pinned>,
     }))
 }
 
+/// The namespace of the current context, as kubectl finds it.
+pub fn current_namespace() -> Result<String, ConnectError> {
+    let kubeconfig = read(None)?;
+    let current = kubeconfig
+        .contexts
+        .into_iter()
+        .find(|it| Some(&it.name) == kubeconfig.current_context.as_ref());
+    let current = current.ok_or_else(|| explain(None, KubeconfigError::CurrentContextNotSet))?;
+    Ok(current.context.and_then(|it| it.namespace).unwrap_or("default".into()))
+}
+
 /// With the credentials that the kubeconfig has now.
 pub(super) async fn client_config(pinned: &Pinned) -> Result<kube::Config, ConnectError> {
     let Pinned { path, context, server } = pinned;

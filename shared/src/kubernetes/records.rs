@@ -12,7 +12,6 @@ use super::error::{ApiError, found};
 use super::paths::{self, named, pages};
 use crate::model::asset::Unit;
 use crate::model::namespace::HOME;
-use crate::model::{Event, EventKind, Namespace};
 use crate::record::{Installations, Pause, Record, Stored, decode};
 
 const PREFIX: &str = "sleep-";
@@ -241,34 +240,6 @@ impl Api {
             Err(error) if error.code() != Some(409) => Err(error),
             _ => Ok(()),
         }
-    }
-
-    /// Shows a transition in `kubectl get events`. Its name comes from the event, so it is posted once.
-    pub(crate) async fn post_event(&self, namespace: &Namespace, event: &Event) -> Result<(), ApiError> {
-        let (kind, reason) = match event.what {
-            _ if Unit::of(&namespace.name) != Unit::Namespace => return Ok(()),
-            EventKind::Slept { .. } => ("Normal", "Sleeping"),
-            EventKind::Woke { .. } => ("Normal", "Waking"),
-            EventKind::Ready => ("Normal", "Ready"),
-            EventKind::Trouble { .. } | EventKind::NeverReady { .. } => ("Warning", "Alarm"),
-            _ => return Ok(()),
-        };
-        let name = &namespace.name;
-        let at = event.at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
-        let object = json!({
-            "metadata": {"name": format!("clusternap.{}", event.id)},
-            "involvedObject": {"apiVersion": "v1", "kind": "Namespace", "name": name, "namespace": name, "uid": namespace.uid},
-            "type": kind,
-            "reason": reason,
-            "message": event.what.to_string(),
-            "source": {"component": "clusternap"},
-            "firstTimestamp": at,
-            "lastTimestamp": at,
-            "count": 1,
-        });
-        self.write(Method::POST, &paths::of::<core::Event>(Some(name)), &object)
-            .await
-            .map(drop)
     }
 }
 

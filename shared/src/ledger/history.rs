@@ -4,6 +4,8 @@ use chrono::TimeDelta;
 
 use super::rows::{LAST, Ledger, WHOLE_CLUSTER};
 use super::store::LedgerError;
+use crate::model::Invalid;
+use crate::model::text::{did_you_mean, shorten};
 use crate::model::time::sortable;
 use crate::model::{Event, EventKind, Time};
 
@@ -83,6 +85,41 @@ impl Ledger {
             to = from;
         }
         Ok(HistoryPage { events, earlier: None })
+    }
+
+    /// Finds the cluster of a namespace that has a status or has ever slept. A namespace that is gone keeps its history.
+    /// The inner error says why the name leads to no namespace, or to several.
+    pub async fn find_history(
+        &self,
+        cluster: Option<&str>,
+        namespace: &str,
+    ) -> Result<Result<String, Invalid>, LedgerError> {
+        let mut clusters = Vec::from_iter(self.cluster_names().await?);
+        clusters.retain(|known| cluster.is_none_or(|cluster| known.eq_ignore_ascii_case(cluster)));
+        let has_slept = |event: &Event| matches!(event.what, EventKind::Slept { .. });
+        let mut found = Vec::new();
+        for cluster in clusters {
+            if self.status(&cluster, namespace).await?.is_some()
+                || self
+                    .history(&cluster, namespace, Time::UNIX_EPOCH)
+                    .await?
+                    .iter()
+                    .any(has_slept)
+            {
+                found.push(cluster);
+            }
+        }
+        let cause = match found.as_slice() {
+            [cluster] => return Ok(Ok(cluster.clone())),
+            [] => {
+                let known = self.statuses(None).await?;
+                let hint = did_you_mean(namespace, known.iter().map(|it| it.summary.name.as_str()));
+                let place = cluster.map(|cluster| format!("{cluster}/")).unwrap_or_default() + namespace;
+                format!("the ledger has no namespace named `{}`{hint}", shorten(&place, 100))
+            }
+            several => format!("{namespace} is in {}; write CLUSTER/{namespace}", several.join(" and ")),
+        };
+        Ok(Err(cause.into()))
     }
 
     /// Adds an event to a namespace's history. Writing it again changes nothing.

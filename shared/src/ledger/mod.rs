@@ -7,6 +7,7 @@ mod hosts;
 mod known;
 mod nodes;
 mod outbox;
+mod oversight;
 mod people;
 mod reports;
 mod requested;

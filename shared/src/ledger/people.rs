@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::rows::Ledger;
+use super::rows::{LAST, Ledger};
 use super::store::LedgerError;
 use crate::model::{Labels, Time};
 
@@ -25,6 +25,14 @@ impl Ledger {
     /// Reads a session of the dashboard. Returns `None` if it has ended or never began.
     pub async fn session<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, LedgerError> {
         Ok(self.one::<Option<T>>("sessions", key).await?.flatten())
+    }
+
+    /// The sessions whose keys begin with `prefix`. Those that have been ended are left out.
+    pub async fn sessions<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>, LedgerError> {
+        let rows = self
+            .between::<Option<T>>("sessions", prefix, &format!("{prefix}{LAST}"))
+            .await?;
+        Ok(rows.into_iter().flatten().collect())
     }
 
     /// `None` ends it.

@@ -13,6 +13,7 @@ use crate::model::notice::Alarm;
 use crate::model::status::advice::Advice;
 use crate::model::status::{Detail, Heartbeat, Summary};
 use crate::model::time::sortable;
+use crate::savings::oversight::HeldSpan;
 
 /// In place of a namespace, for history that concerns them all.
 pub(crate) const WHOLE_CLUSTER: &str = "";
@@ -47,6 +48,9 @@ pub struct StatusRow {
     /// The alarm that has been raised for it, and that no all-clear has followed yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alarm: Option<Alarm>,
+    /// The holds of people and CI jobs that are in force, each from when it was first seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<HeldSpan>,
     /// When its last all-clear was sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleared: Option<Time>,

@@ -33,6 +33,7 @@ async fn put_status(ledger: &Ledger, cluster: &str, name: &str, ready: bool) {
         meters_were_taken: false,
         alarm: None,
         cleared: None,
+        held: vec![],
     };
     ledger.put_status(&row).await.unwrap();
 }

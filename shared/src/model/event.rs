@@ -174,6 +174,9 @@ pub enum EventKind {
         /// ClusterNap has given up and watches it no longer, so no all-clear will follow.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_final: bool,
+        /// A setting needs a look, and nothing has failed.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_warning: bool,
     },
     /// What an alarm was raised for is over. This is only sent, and is never part of the history.
     AllClear {
@@ -259,6 +262,7 @@ impl EventKind {
         Self::Trouble {
             message: message.into(),
             is_final: false,
+            is_warning: false,
         }
     }
 

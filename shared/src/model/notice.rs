@@ -49,6 +49,9 @@ pub enum Topic {
         text: String,
         /// It came from a button.
         is_press: bool,
+        /// The ID and the name of the channel in which it was typed.
+        #[serde(default)]
+        channel: Vec<String>,
     },
 }
 

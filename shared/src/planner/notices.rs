@@ -4,12 +4,15 @@ use chrono::{Datelike, TimeDelta};
 
 use crate::config::Config;
 use crate::config::notify::Subscriber;
+use crate::model::command::Deed;
 use crate::model::notice::Alarm;
+use crate::model::status::PlannedKind;
 use crate::model::status::problem::{Problem, ProblemStatus, Severity};
 use crate::model::status::{State, Summary};
 use crate::model::text::fingerprint;
 use crate::model::{Event, EventKind, Notice, Time, Topic};
 use crate::savings::day_range;
+use std::collections::BTreeSet;
 
 /// After Monday's midnight in UTC.
 const DIGEST_DELAY: TimeDelta = TimeDelta::hours(9);
@@ -44,7 +47,36 @@ fn addressed(config: &Config, channel: Option<&String>, notice: &Notice) -> Vec<
 pub(crate) fn event(config: &Config, summary: &Summary, event: &Event) -> Vec<Notice> {
     let is_for_slack = matches!(event.what.event_type(), Some("scale-back-up" | "problem"));
     let notice = about(summary, &event.id, event.at, Topic::Event(event.what.clone()));
-    addressed(config, summary.channel.as_ref().filter(|_| is_for_slack), &notice)
+    match &event.what {
+        EventKind::Commanded { did, .. } => for_oversight(config, summary, did, notice),
+        _ => addressed(config, summary.channel.as_ref().filter(|_| is_for_slack), &notice),
+    }
+}
+
+/// Changed hours and dated sleeps go to the team's channel and to the platform's. A bulk hold is one message to the
+/// platform's, however many records it is in.
+fn for_oversight(config: &Config, summary: &Summary, did: &Deed, notice: Notice) -> Vec<Notice> {
+    let platform = config.slack.channel.iter();
+    let (channels, key): (BTreeSet<&String>, &String) = match did {
+        Deed::InBulk(_, bulk) => (platform.collect(), &bulk.id),
+        Deed::SetHours(_)
+        | Deed::ResetHours
+        | Deed::SleptUntil(..)
+        | Deed::Planned(PlannedKind::Sleep, ..)
+        | Deed::Cancelled(PlannedKind::Sleep, ..) => (platform.chain(&summary.channel).collect(), &notice.id),
+        _ => return vec![],
+    };
+    let copy = |channel: &String| Notice {
+        id: fingerprint(format!("{key}/{channel}")),
+        to: channel.clone(),
+        ..notice.clone()
+    };
+    channels.into_iter().map(copy).collect()
+}
+
+/// The notice that someone has paused or unpaused a cluster.
+pub(crate) fn pause(config: &Config, cluster: &str, event: &Event, now: Time) -> Vec<Notice> {
+    about_cluster(config, cluster, &event.id, event.what.clone(), now)
 }
 
 /// The time of the sleep for which a heads-up is due now. `announced` is the sleep that the last heads-up was for.
@@ -93,7 +125,11 @@ pub(crate) fn new_problems(
         let is_told_elsewhere =
             (is_an_event && takes_events) || (code == Problem::BROKEN_SCHEDULE && config.error.is_some());
         if is_new && !is_told_elsewhere {
-            let topic = Topic::Event(EventKind::trouble(message.clone()));
+            let topic = Topic::Event(EventKind::Trouble {
+                message: message.clone(),
+                is_final: false,
+                is_warning: *severity == Severity::Warning,
+            });
             let notice = about(summary, &problem_key(*severity, message, cleared, now), now, topic);
             notices.extend(addressed(config, summary.channel.as_ref(), &notice));
         }

@@ -5,6 +5,7 @@ use super::cluster::snapshot::Snapshot;
 use super::entries::{stop_order, strays};
 use super::goal::commands;
 use super::goal::intent::{Goal, intent};
+use super::goal::{installations, wake_early};
 use super::groups::{Groups, note_unused_hours};
 use super::holds::{activity, cronjobs};
 use super::input::plan_input::PlanInput;
@@ -44,7 +45,17 @@ pub(crate) fn plan(snapshot: &Snapshot, edit: Edit<'_>, reads: &Reads, now: Time
             record.withdraw_sleep(failed, before, now);
         }
         let is_told_to_sleep = commands::has_a_new_sleep(snapshot.record(), &record, given);
-        let plan = plan_record(snapshot, record, is_told_to_sleep, reads, &input)?;
+        let policy = snapshot.policy.adjusted(record.adjustments());
+        let input = PlanInput {
+            policy: &policy,
+            ..input
+        };
+        if policy.adjustments != snapshot.policy.adjustments {
+            installations::claim_all(&mut record, &input);
+        }
+        let mut plan = plan_record(snapshot, record, is_told_to_sleep, reads, &input)?;
+        wake_early::learn(&snapshot.record().sleep, &mut plan.record, &input);
+        plan.record.holds.forget_old_plans(now);
         Ok(Plan { refusals, ..plan })
     };
     let plan = plan_with(snapshot.why_it_takes_no_sleep())?;

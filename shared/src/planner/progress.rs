@@ -51,10 +51,10 @@ pub(crate) fn progress_of_applied(command: &Command, cluster: &str, summary: Opt
     };
     let until = Sentence::until(summary.next.map(|next| next.at));
     let why = summary.reason.sentence();
+    if let Some(reply) = reply_once_stored(command, &place, summary) {
+        return Progress::Done(reply);
+    }
     match summary.state {
-        _ if matches!(command.kind, CommandKind::EndHold { .. }) => {
-            Progress::Done(sentence!["the hold on ", place, " has ended"])
-        }
         State::Asleep if !command.is_wake() => {
             let shortfall = summary.shortfall().map(|words| format!(" ({words})"));
             let problem = summary.problem_of(Severity::Error).map(|it| format!(": {it}"));
@@ -73,6 +73,48 @@ pub(crate) fn progress_of_applied(command: &Command, cluster: &str, summary: Opt
         }
         _ => Progress::Waking,
     }
+}
+
+/// The reply to a command that is done as soon as it is stored.
+pub fn reply_once_stored(command: &Command, place: &str, summary: &Summary) -> Option<Sentence> {
+    let now_and_next = || {
+        let until = Sentence::until(summary.next.map(|next| next.at));
+        sentence!["; it is ", summary.state.to_string(), until]
+    };
+    Some(match &command.kind {
+        CommandKind::EndHold { .. } => sentence!["the hold on ", place, " has ended"],
+        CommandKind::Plan {
+            planned, from, until, ..
+        } => {
+            let own = summary
+                .planned
+                .iter()
+                .find(|it| (it.kind, it.from) == (*planned, *from) && it.by.is(&command.by));
+            let id = own.map(|plan| format!("; to cancel it, give its ID, `{}`", plan.id));
+            sentence![
+                place,
+                " has a planned ",
+                planned.word(),
+                " from ",
+                from,
+                " until ",
+                until,
+                id
+            ]
+        }
+        CommandKind::Cancel { plan, .. } => {
+            sentence!["the plan `", plan, "` of ", place, " is cancelled", now_and_next()]
+        }
+        CommandKind::SetHours { .. } => {
+            sentence![
+                place,
+                " now has the schedule ",
+                summary.schedule.as_deref().unwrap_or("of its rule"),
+                now_and_next()
+            ]
+        }
+        _ => return None,
+    })
 }
 
 /// For a request that another run began. `None` when there is no news of it.

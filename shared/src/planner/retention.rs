@@ -34,6 +34,10 @@ pub(crate) fn is_spent(record: &Record, input: &PlanInput<'_>, events: Events) -
     }
     let is_ours = record.sleep.installation == input.installation;
     let is_reported = record.events.is_empty() || (is_ours && events == Events::HaveNowhereToGo);
-    let has_left_scope = is_ours && !is_managed(input) && record.holds.live(input.now).is_empty();
+    let is_held = !record.holds.live(input.now).is_empty();
+    // A run with no file does not know the rules, and must not take a team's plans and hours away.
+    let has_choices = record.chosen_hours.is_some() || !record.holds.planned.is_empty();
+    let is_kept_for_another = has_choices && input.policy.has_no_file;
+    let has_left_scope = is_ours && !is_managed(input) && !is_held && !is_kept_for_another;
     input.releasing || (is_reported && (input.gone || has_left_scope))
 }

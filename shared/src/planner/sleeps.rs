@@ -14,6 +14,7 @@ use crate::model::observed::Observed;
 use crate::model::status::{Reason, State};
 use crate::model::{EventKind, Namespace, Ref, Time};
 use crate::planner::input::reads::PodsLeft;
+use crate::record::WakeTimes;
 use crate::record::{Entry, Holds, Record, Stage, Waits};
 
 /// What bears on a sleep, besides the workloads.
@@ -153,6 +154,7 @@ fn abandon(draft: &mut Draft<'_>) -> Vec<Entry> {
     sleep.stuck = None;
     sleep.was_stuck = false;
     sleep.unread.clear();
+    sleep.broken_before.clear();
     entries
 }
 
@@ -161,6 +163,8 @@ fn forget_the_namespace(record: &mut Record) {
     record.holds = Holds::default();
     record.waits = Waits::default();
     record.templates = None;
+    record.chosen_hours = None;
+    record.wake_times = WakeTimes::default();
     record.evidence.clear();
 }
 

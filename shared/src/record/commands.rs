@@ -3,14 +3,18 @@
 use chrono::TimeDelta;
 
 use super::holds::{Hold, Holds, ManualSleep};
+use super::planned::Planned;
 use crate::model::command::Deed;
+use crate::model::status::PlannedKind;
 use crate::model::status::State;
 use crate::model::{Actor, Command, CommandKind, Time};
 use crate::schedule::Timetable;
+use std::collections::BTreeSet;
 
 /// An ended hold outranks a late copy of an older command for this long. Lambda gives up after six hours.
 const REMEMBERED: TimeDelta = TimeDelta::hours(7);
 const MOST_HOLDS: usize = 500;
+const MOST_PLANS: usize = 20;
 
 /// Why a record does not take a command.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -21,6 +25,16 @@ pub(crate) enum Refusal {
     AlwaysAwake,
     #[error("it has reached the limit of {MOST_HOLDS} holds")]
     TooManyHolds,
+    #[error("it has reached the limit of {MOST_PLANS} planned holds and sleeps; cancel one first")]
+    TooManyPlans,
+    #[error("it has no planned hold or sleep with that ID; its status lists them")]
+    NoSuchPlan,
+    #[error("that hold is someone else's, and cancelling it needs the right to put the namespace to sleep")]
+    AnothersHold,
+    #[error(
+        "nothing was changed, because that would end a hold or a sleep which you were not shown; look again, and repeat the command"
+    )]
+    NotSeen,
 }
 
 impl Holds {
@@ -33,23 +47,22 @@ impl Holds {
     ) -> Result<Option<Deed>, Refusal> {
         let by = command.by.clone();
         let issued = command.issued;
+        if self.would_end_what_was_not_seen(command, now) {
+            return Err(Refusal::NotSeen);
+        }
         let did = match &command.kind {
             CommandKind::Wake { until, .. } => {
-                let reason = command.reason.as_deref();
-
-                self.hold(&by, Hold { issued, until: *until }, reason, now)?
-                    .then(|| Deed::Held(*until, command.reason.clone()))
+                let is_new = self.wake(command, *until, now)?;
+                is_new.then(|| Deed::Held(*until, command.reason.clone()))
             }
-            CommandKind::EndHold { .. } => self
-                .hold(&by, Hold { issued, until: issued }, None, now)?
-                .then_some(Deed::EndedHold),
+            CommandKind::EndHold { .. } => self.end_own_holds(command, now)?.then_some(Deed::EndedHold),
             CommandKind::Resume { .. } => {
                 let ended = self
-                    .live_manual_sleep(now)
-                    .filter(|sleep| sleep.issued < issued && sleep.by != by);
-                let ended = ended.map(|sleep| self.actor(&sleep.by));
+                    .personal_sleeps(now)
+                    .find(|(sleeper, at)| *at < issued && **sleeper != by);
+                let ended = ended.map(|(sleeper, _)| self.actor(sleeper));
                 // The hold comes first, because a command that is refused must change nothing.
-                let is_new = self.hold(&by, Hold { issued, until: issued }, None, now)?;
+                let is_new = self.end_own_holds(command, now)?;
                 self.resumed = self.resumed.max(Some(issued));
                 is_new.then_some(Deed::Resumed(ended))
             }
@@ -61,21 +74,29 @@ impl Holds {
                     // The schedule keeps it asleep; all there is to do is end the holds.
                     None => issued,
                 };
-                let ended = self.holds_ended_by(command, now);
-                let is_newer = self
-                    .manual_sleep
-                    .as_ref()
-                    .is_none_or(|sleep| (issued, &by) > (sleep.issued, &sleep.by));
-                if is_newer {
-                    self.manual_sleep = Some(ManualSleep {
-                        by: by.clone(),
-                        issued,
-                        until,
-                    });
-                }
-                is_newer.then_some(Deed::Slept(ended))
+                self.sleep(command, until, now).map(Deed::Slept)
             }
-            CommandKind::Pause { .. }
+            CommandKind::SleepUntil { until, .. } => {
+                timetable.ok_or(Refusal::NoSchedule)?;
+                self.plan(Planned::new(command, PlannedKind::Sleep, issued..*until), now)?;
+                self.sleep(command, *until, now)
+                    .map(|ended| Deed::SleptUntil(*until, ended))
+            }
+            CommandKind::Plan {
+                planned: PlannedKind::Sleep,
+                ..
+            } if timetable.is_none() => {
+                return Err(Refusal::NoSchedule);
+            }
+            CommandKind::Plan {
+                planned, from, until, ..
+            } => {
+                let is_new = self.plan(Planned::new(command, *planned, *from..*until), now)?;
+                is_new.then(|| Deed::Planned(*planned, *from, *until, command.reason.clone()))
+            }
+            CommandKind::Cancel { plan, any_holder, .. } => self.cancel(command, plan, *any_holder)?,
+            CommandKind::SetHours { .. }
+            | CommandKind::Pause { .. }
             | CommandKind::PauseUntil { .. }
             | CommandKind::Unpause
             | CommandKind::Release => None,
@@ -83,21 +104,145 @@ impl Holds {
         if did.is_some() {
             self.names.extend(command.name.clone().map(|name| (by.clone(), name)));
             let sleeper = self.manual_sleep.as_ref().map(|sleep| &sleep.by);
-            self.names
-                .retain(|id, _| self.placed.contains_key(id) || sleeper == Some(id));
+            self.names.retain(|id, _| {
+                self.placed.contains_key(id) || sleeper == Some(id) || self.planned.iter().any(|it| it.by == *id)
+            });
         }
         Ok(did)
     }
 
-    /// The other holders whose holds this `sleep` ends.
-    fn holds_ended_by(&self, sleep: &Command, now: Time) -> Vec<Actor> {
-        let is_ended =
-            |hold: &Hold| now < hold.until && hold.issued < sleep.issued && !self.was_ended_by_a_sleep(hold.issued);
-        let others = self
+    /// Whether the command would end a hold or a sleep that its giver had not been shown.
+    fn would_end_what_was_not_seen(&self, command: &Command, now: Time) -> bool {
+        let Some(seen) = &command.seen else { return false };
+        let is_own = |(by, _): &(&String, Time)| **by == command.by;
+        let mut ended: Vec<(&String, Time)> = match command.kind {
+            _ if command.is_sleep() => self.personal_holds(now).collect(),
+            CommandKind::EndHold { .. } => self.personal_holds(now).filter(is_own).collect(),
+            CommandKind::Resume { .. } => {
+                let own_holds = self.personal_holds(now).filter(is_own);
+                own_holds.chain(self.personal_sleeps(now)).collect()
+            }
+            _ => vec![],
+        };
+        ended.retain(|it| seen.is_from_a_button || !is_own(it));
+        let was_not_seen = |issued: Time| issued < command.issued && !seen.stamps.contains(&issued.timestamp_millis());
+        ended.into_iter().any(|(_, issued)| was_not_seen(issued))
+    }
+
+    /// Places the hold of a `wake`, and returns whether it is new. A button only ever makes its holder's hold longer.
+    fn wake(&mut self, command: &Command, until: Time, now: Time) -> Result<bool, Refusal> {
+        let is_from_a_button = command.seen.as_ref().is_some_and(|seen| seen.is_from_a_button);
+        let is_live = |old: &&Hold| now < old.until && !self.was_ended_by_a_sleep(old.issued);
+        let mut hold = Hold {
+            issued: command.issued,
+            until,
+        };
+        let mut reason = command.reason.clone();
+        if let Some(old) = self
             .placed
-            .iter()
-            .filter(|(by, hold)| **by != sleep.by && is_ended(hold));
-        others.map(|(by, _)| self.actor(by)).collect()
+            .get(&command.by)
+            .filter(is_live)
+            .filter(|_| is_from_a_button)
+        {
+            if until <= old.until {
+                return Ok(false);
+            }
+            // A hold that has become longer must get a new stamp, even if its command arrives late.
+            hold.issued = hold.issued.max(old.issued + TimeDelta::milliseconds(1));
+            reason = reason.or(self.reasons.get(&command.by).cloned());
+        }
+        self.hold(&command.by, hold, reason.as_deref(), now)
+    }
+
+    /// Ends the giver's hold, and their planned holds that have begun. Returns whether the command is new.
+    fn end_own_holds(&mut self, Command { by, issued, .. }: &Command, now: Time) -> Result<bool, Refusal> {
+        let is_new = self.hold(
+            by,
+            Hold {
+                issued: *issued,
+                until: *issued,
+            },
+            None,
+            now,
+        )?;
+        for plan in &mut self.planned {
+            if plan.kind == PlannedKind::Hold && plan.by == *by && plan.had_begun_at(*issued) {
+                plan.cancelled.get_or_insert(*issued);
+            }
+        }
+        Ok(is_new)
+    }
+
+    /// Stores a person's sleep, unless a later sleep outranks it. Returns the other holders whose holds it ends.
+    fn sleep(&mut self, Command { by, issued, .. }: &Command, until: Time, now: Time) -> Option<Vec<Actor>> {
+        let ended = self
+            .personal_holds(now)
+            .filter(|(holder, at)| *holder != by && at < issued);
+        let ended: BTreeSet<&String> = ended.map(|(holder, _)| holder).collect();
+        let ended = ended.into_iter().map(|holder| self.actor(holder)).collect();
+        if self
+            .manual_sleep
+            .as_ref()
+            .is_some_and(|sleep| (*issued, by) <= (sleep.issued, &sleep.by))
+        {
+            return None;
+        }
+        self.manual_sleep = Some(ManualSleep {
+            by: by.clone(),
+            issued: *issued,
+            until,
+        });
+        Some(ended)
+    }
+
+    /// Adds or replaces a plan. Returns whether this plan is newer than the stored plan.
+    fn plan(&mut self, plan: Planned, now: Time) -> Result<bool, Refusal> {
+        let stored = self.planned.iter().find(|old| old.id == plan.id);
+        if stored.is_some_and(|old| {
+            (plan.issued, plan.until) <= (old.issued, old.until) || Some(plan.issued) <= old.cancelled
+        }) {
+            return Ok(false);
+        }
+        let coming = self.coming(now);
+        if coming.iter().filter(|old| old.id != plan.id).count() >= MOST_PLANS {
+            return Err(Refusal::TooManyPlans);
+        }
+        if self.planned.len() >= MOST_HOLDS {
+            self.planned.retain(|old| coming.iter().any(|it| it.id == old.id));
+        }
+        self.planned.retain(|old| old.id != plan.id);
+        self.planned.push(plan);
+        self.planned.sort_by(|a, b| (a.from, &a.id).cmp(&(b.from, &b.id)));
+        Ok(true)
+    }
+
+    fn cancel(&mut self, command: &Command, id: &str, any_holder: bool) -> Result<Option<Deed>, Refusal> {
+        let plan = self
+            .planned
+            .iter_mut()
+            .find(|plan| plan.id == id)
+            .ok_or(Refusal::NoSuchPlan)?;
+        if plan.kind == PlannedKind::Hold && plan.by != command.by && !any_holder {
+            return Err(Refusal::AnothersHold);
+        }
+        if plan.cancelled.is_some() || command.issued < plan.issued {
+            return Ok(None);
+        }
+        plan.cancelled = Some(command.issued);
+        // `sleep --until` is both a plan and a manual sleep. So is a `sleep` that was given during the plan.
+        if plan.kind == PlannedKind::Sleep
+            && let Some(manual) = &mut self.manual_sleep
+            && (plan.from..plan.until).contains(&manual.issued)
+        {
+            manual.until = manual.until.min(command.issued);
+        }
+        Ok(Some(Deed::Cancelled(plan.kind, plan.from, plan.until)))
+    }
+
+    /// Drops the plans that ended so long ago that no copy of their commands can still arrive.
+    pub(crate) fn forget_old_plans(&mut self, now: Time) {
+        self.planned
+            .retain(|plan| now - plan.cancelled.unwrap_or(plan.until).min(plan.until) < REMEMBERED);
     }
 
     /// Adds or replaces a holder's hold. Returns whether this hold is newer than the stored hold.

@@ -7,15 +7,22 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::commands::Refusal;
 use super::entry::{Entry, Evidence};
+use super::format::SECOND_VERSION;
 use super::format::{CONFIG_MAP_BYTES, FIRST_VERSION, FormatError, MOST_BYTES, VERSION};
 use super::holds::{Holds, ManualSleep, Templates};
 use super::sleep::Sleep;
 use super::waits::Waits;
+use super::wake_times::WakeTimes;
+use crate::config::Adjustments;
+use crate::model::CommandKind;
 use crate::model::asset::Address;
+use crate::model::command::Bulk;
 use crate::model::command::Deed;
+use crate::model::status::ChosenHours;
 use crate::model::status::State;
 use crate::model::{Command, Event, EventKind, Switch, Time};
 use crate::schedule::Timetable;
+use std::ops::RangeInclusive;
 
 pub(crate) const LEASE: TimeDelta = TimeDelta::seconds(30);
 pub(super) const MOST_EVENTS: usize = 60;
@@ -67,6 +74,12 @@ pub struct Record {
         serialize_with = "store_own_hours"
     )]
     pub own_hours: BTreeMap<String, Sleep>,
+    /// The latest command that set or reset the namespace's hours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen_hours: Option<Box<ChosenHours>>,
+    /// How long its recent wakes took. They are kept only for `wakeEarly: auto`.
+    #[serde(default, skip_serializing_if = "WakeTimes::is_empty")]
+    pub(crate) wake_times: WakeTimes,
     /// The schedules that the rule gives to single workloads, and that no workload here had at the last look.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) unused_hours: BTreeSet<String>,
@@ -107,10 +120,14 @@ impl Record {
 
     /// Encodes the record as JSON. If too large, it drops events, evidence, templates, errors and then meters.
     pub fn encode(&mut self) -> Result<String, FormatError> {
-        self.version = if self.fits_the_first_format() {
+        // An earlier release would drop the plans and the hours, and then put the namespace to sleep in spite of them.
+        let has_chosen_hours = self.chosen_hours.as_ref().is_some_and(|it| it.hours.is_some());
+        self.version = if has_chosen_hours || !self.holds.planned.is_empty() {
+            VERSION
+        } else if self.fits_the_first_format() {
             FIRST_VERSION
         } else {
-            VERSION
+            SECOND_VERSION
         };
         loop {
             let text = serde_json::to_string(self).map_err(|error| FormatError::Damaged(error.to_string()))?;
@@ -215,7 +232,14 @@ impl Record {
         timetable: Option<&Timetable>,
         now: Time,
     ) -> Result<(), Refusal> {
-        if let Some(did) = self.holds.apply(command, timetable, now)? {
+        let did = match &command.kind {
+            CommandKind::SetHours { hours, .. } => self.set_hours(command, hours),
+            _ => self.holds.apply(command, timetable, now)?,
+        };
+        if let Some(mut did) = did {
+            if let Some(bulk) = &command.bulk {
+                did = Deed::InBulk(did.into(), Bulk::clone(bulk));
+            }
             self.note(
                 now,
                 EventKind::Commanded {
@@ -227,6 +251,42 @@ impl Record {
         Ok(())
     }
 
+    /// Stores the namespace's own hours, unless a later command has set others.
+    fn set_hours(&mut self, command: &Command, hours: &Option<String>) -> Option<Deed> {
+        if self
+            .chosen_hours
+            .as_ref()
+            .is_some_and(|old| (command.issued, hours) <= (old.issued, &old.hours))
+        {
+            return None;
+        }
+        let chosen = ChosenHours {
+            hours: hours.clone(),
+            by: command.actor(),
+            issued: command.issued,
+        };
+        self.chosen_hours = Some(Box::new(chosen));
+        Some(hours.clone().map_or(Deed::ResetHours, Deed::SetHours))
+    }
+
+    /// Whether someone resumed it, cancelled a plan or changed its hours within these times.
+    pub(crate) fn was_changed_during(&self, times: RangeInclusive<Time>) -> bool {
+        let cancelled = self.holds.planned.iter().filter_map(|plan| plan.cancelled);
+        let mut changes = cancelled
+            .chain(self.holds.resumed)
+            .chain(self.chosen_hours.as_ref().map(|it| it.issued));
+        changes.any(|time| times.contains(&time))
+    }
+
+    /// What it adds to the hours that the file and the annotation give.
+    pub(crate) fn adjustments(&self) -> Adjustments {
+        Adjustments {
+            hours: self.chosen_hours.as_ref().and_then(|it| it.hours.clone()),
+            sleeps: self.holds.planned_sleeps(),
+            wake_early_minutes: self.wake_times.early_minutes,
+        }
+    }
+
     /// Takes back a `sleep` that failed, so that no later tick carries it out. `before` is the record as that command
     /// found it. No hold has ended and nothing has slept, so the history must not say so, nor tell of a wake.
     pub(crate) fn withdraw_sleep(&mut self, failed: &ManualSleep, before: &Self, now: Time) {
@@ -234,6 +294,9 @@ impl Record {
             return;
         }
         self.holds.manual_sleep = before.holds.manual_sleep.clone().filter(|earlier| earlier != failed);
+        self.holds
+            .planned
+            .retain(|plan| (&plan.by, plan.issued, plan.from) != (&failed.by, failed.issued, failed.issued));
         let began_in_vain = |sleep: &Sleep, earlier: &Sleep| {
             let is_new = sleep.phase == State::Asleep && earlier.phase != State::Asleep;
             is_new && sleep.since >= Some(failed.issued) && !sleep.is_needed() && !earlier.is_needed()
@@ -260,7 +323,7 @@ impl Record {
             _ if event.at < failed.issued => true,
             EventKind::Commanded {
                 by,
-                did: Deed::Slept(_),
+                did: Deed::Slept(_) | Deed::SleptUntil(..),
             } => !by.is(&failed.by),
             EventKind::Slept { .. } => !is_undone,
             _ => true,

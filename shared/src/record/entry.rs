@@ -64,6 +64,9 @@ pub struct Entry {
     pub tier: i32,
     /// The replicas that it ran before the sleep.
     pub replicas: i64,
+    /// Set if it was not ready when the sleep began: how many of its replicas were.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_before: Option<i64>,
     /// The replicas that the sleep leaves running.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub size: i64,
@@ -143,6 +146,7 @@ impl Entry {
             since: now,
             tier: workload.tier(),
             replicas: workload.replicas,
+            ready_before: None,
             size: workload.settings.size,
             credited: (lacks_nodes || workload.settings.quiet_replicas.is_some()).then(|| workload.replicas_saved()),
             pods: (lacks_nodes || saves_none).then(|| Box::new(pods)),
@@ -167,6 +171,14 @@ impl Entry {
         self.watch = earlier.watch;
         self.watch.note(WatchEvent::Interrupted);
         self
+    }
+
+    /// Whether a wake need wait for the workload no longer. It is ready, or it is as it was before the sleep.
+    /// A deploy since then may have mended it, so then it is waited for as any other workload is.
+    pub(crate) fn is_back(&self, workload: &Workload) -> bool {
+        let is_as_before = |ready: i64| ready == 0 || (workload.ready_replicas >= ready && !workload.status_is_behind);
+        let is_unchanged = !workload.is_off() && workload.template == self.template;
+        workload.is_ready() || (is_unchanged && self.ready_before.is_some_and(is_as_before))
     }
 
     /// Moves the entry to a stage, and clears what belonged to the stage before.

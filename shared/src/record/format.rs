@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-/// The newest format version that this release reads. A record gets it only if version 1 cannot hold its content.
-pub(crate) const VERSION: u32 = 2;
+/// The newest format version that this release reads. A record gets the lowest version that can hold its content.
+pub(crate) const VERSION: u32 = 3;
+pub(super) const SECOND_VERSION: u32 = 2;
 pub(super) const FIRST_VERSION: u32 = 1;
 /// A record above this sheds what waking does not need.
 pub(crate) const MOST_BYTES: usize = 1_000_000;

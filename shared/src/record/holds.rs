@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::planned::Planned;
 use super::sleep::Sleep;
 use crate::model::actor::Holder;
 use crate::model::status::HoldStatus;
+use crate::model::status::{PlannedKind, PlannedStatus};
 use crate::model::{Actor, Labels, Time};
+use std::ops::Range;
 
 /// All the holds on a namespace, and a person's `sleep`, which ends the earlier holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +19,9 @@ pub struct Holds {
     /// The holds of people and CI jobs, by holder. Those that have ended stay for a while.
     #[serde(rename = "holds", default)]
     pub placed: BTreeMap<String, Hold>,
+    /// The holds and sleeps on given dates, in the order of their starts. Those that have ended stay for a while.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub planned: Vec<Planned>,
     /// What those holds are for, by holder.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub reasons: BTreeMap<String, String>,
@@ -94,6 +100,14 @@ impl Holds {
                 });
             }
         }
+        for plan in self.under_way(PlannedKind::Hold, now) {
+            holds.push(HoldStatus {
+                by: self.actor(&plan.by),
+                until: plan.until,
+                reason: plan.reason.clone(),
+                automatic: false,
+            });
+        }
         for hold in self.automatic.iter().filter(|hold| self.is_live(hold, now)) {
             holds.push(HoldStatus {
                 by: Actor::Automatic(hold.holder.clone()),
@@ -107,6 +121,69 @@ impl Holds {
         let mut listed = BTreeSet::new();
         holds.retain(|hold| listed.insert(hold.by.clone()));
         holds
+    }
+
+    /// The plans of one kind that no command has ended. A `sleep` ends a hold that has begun, and a `resume` a sleep.
+    pub(crate) fn plans(&self, kind: PlannedKind) -> impl Iterator<Item = &Planned> {
+        let ender = match kind {
+            PlannedKind::Hold => self.manual_sleep.as_ref().map(|sleep| sleep.issued),
+            PlannedKind::Sleep => self.resumed,
+        };
+        let stands = move |plan: &&Planned| plan.cancelled.is_none() && !ender.is_some_and(|at| plan.had_begun_at(at));
+        self.planned.iter().filter(move |plan| plan.kind == kind).filter(stands)
+    }
+
+    /// Those that have begun and not run out.
+    pub(crate) fn under_way(&self, kind: PlannedKind, now: Time) -> impl Iterator<Item = &Planned> {
+        self.plans(kind)
+            .filter(move |plan| plan.from <= now && now < plan.until)
+    }
+
+    /// The times of the planned sleeps.
+    pub(crate) fn planned_sleeps(&self) -> Vec<Range<Time>> {
+        self.plans(PlannedKind::Sleep)
+            .map(|plan| plan.from..plan.until)
+            .collect()
+    }
+
+    /// The plans that have not ended, the earliest first.
+    pub(crate) fn coming(&self, now: Time) -> Vec<PlannedStatus> {
+        let all = self.plans(PlannedKind::Hold).chain(self.plans(PlannedKind::Sleep));
+        let describe = |plan: &Planned| PlannedStatus {
+            id: plan.id.clone(),
+            kind: plan.kind,
+            by: self.actor(&plan.by),
+            from: plan.from,
+            until: plan.until,
+            reason: plan.reason.clone(),
+        };
+        let mut coming: Vec<PlannedStatus> = all.filter(|plan| now < plan.until).map(describe).collect();
+        coming.sort_by_key(|plan| plan.from);
+        coming
+    }
+
+    /// The holds that people and CI jobs have in force, each as its holder and when its command was given.
+    pub(super) fn personal_holds(&self, now: Time) -> impl Iterator<Item = (&String, Time)> {
+        let is_live = move |hold: &Hold| now < hold.until && !self.was_ended_by_a_sleep(hold.issued);
+        let placed = self.placed.iter().filter(move |(_, hold)| is_live(hold));
+        let planned = self
+            .under_way(PlannedKind::Hold, now)
+            .map(|plan| (&plan.by, plan.issued));
+        placed.map(|(by, hold)| (by, hold.issued)).chain(planned)
+    }
+
+    /// The same for people's sleeps. A planned sleep comes first, as it lasts longer.
+    pub(crate) fn personal_sleeps(&self, now: Time) -> impl Iterator<Item = (&String, Time)> {
+        let planned = self
+            .under_way(PlannedKind::Sleep, now)
+            .map(|plan| (&plan.by, plan.issued));
+        planned.chain(self.live_manual_sleep(now).map(|sleep| (&sleep.by, sleep.issued)))
+    }
+
+    /// A stamp for each of those holds and sleeps.
+    pub(crate) fn stamps(&self, now: Time) -> Vec<i64> {
+        let all = self.personal_holds(now).chain(self.personal_sleeps(now));
+        Vec::from_iter(BTreeSet::from_iter(all.map(|(_, issued)| issued.timestamp_millis())))
     }
 
     /// Whether a person's `sleep` came after a hold that was placed at `issued`.
@@ -126,6 +203,7 @@ impl Holds {
         self.automatic
             .iter()
             .filter_map(|hold| hold.from)
+            .chain(self.plans(PlannedKind::Hold).map(|plan| plan.from))
             .filter(|from| now < *from)
             .min()
     }

@@ -6,6 +6,7 @@ mod entry;
 mod format;
 mod holds;
 mod pause;
+mod planned;
 mod sleep;
 mod stored;
 mod sync_watch;
@@ -13,6 +14,7 @@ mod sync_watch;
 mod tests;
 mod times;
 mod waits;
+mod wake_times;
 
 pub(crate) use document::{LEASE, Lease};
 pub use document::{Pending, Record};
@@ -30,3 +32,4 @@ pub(crate) use sync_watch::WatchEvent;
 pub(crate) use waits::{Awaited, Waits};
 
 pub(crate) use pause::UNINSTALLER;
+pub(crate) use wake_times::{TimedWake, WakeTimes};

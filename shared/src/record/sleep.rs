@@ -60,6 +60,9 @@ pub struct Sleep {
     /// Which workloads of its wake cannot start, why, and what to do. It is there for as long as that is so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stuck: Option<String>,
+    /// The workloads that were not ready before the last sleep, and have not been since its wake.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) broken_before: Vec<Ref>,
     /// `stuck` has been reported during this wake.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) was_stuck: bool,

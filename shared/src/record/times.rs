@@ -33,6 +33,14 @@ impl Record {
                 .iter()
                 .flat_map(|it| [Some(it.at), Some(it.until), it.from]),
         );
+        times.extend(
+            holds
+                .planned
+                .iter()
+                .flat_map(|it| [Some(it.issued), Some(it.from), Some(it.until), it.cancelled]),
+        );
+        times.push(self.chosen_hours.as_ref().map(|it| it.issued));
+        times.push(self.wake_times.current.map(|it| it.began));
         times.extend(self.evidence.values().flat_map(|it| [Some(it.seen), it.applied]));
         for sleep in self.sleeps() {
             times.extend([sleep.since, sleep.wake_at, sleep.dry_run.ends]);
@@ -73,6 +81,12 @@ impl Record {
             sleep.issued = corrected(sleep.issued);
         }
         holds.resumed = holds.resumed.map(corrected);
+        for plan in &mut holds.planned {
+            plan.issued = corrected(plan.issued);
+        }
+        if let Some(chosen) = &mut self.chosen_hours {
+            chosen.issued = corrected(chosen.issued);
+        }
 
         // A wait that begins in the future would not run out until then.
         for sleep in self.sleeps_mut() {

@@ -48,3 +48,15 @@ impl FromStr for Grouping {
         }
     }
 }
+
+/// As `--by` takes it.
+impl std::fmt::Display for Grouping {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Namespace => f.write_str("namespace"),
+            Self::Cluster => f.write_str("cluster"),
+            Self::Label(key) => write!(f, "label:{key}"),
+            Self::Day => f.write_str("day"),
+        }
+    }
+}

@@ -7,6 +7,7 @@ pub mod forecast;
 mod grouping;
 pub(crate) mod meters;
 pub mod nodes;
+pub mod oversight;
 mod period;
 pub(crate) mod proof;
 mod reports;
@@ -109,7 +110,7 @@ impl Totals {
 }
 
 /// Totals at their prices.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Money {
     /// What sleeps saved.

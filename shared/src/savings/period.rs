@@ -38,6 +38,15 @@ impl Period {
         Ok(Self(start..end))
     }
 
+    /// The period that someone has asked for. Dates outrank a month, and with neither it is this month.
+    pub fn chosen(month: Option<&str>, from: Option<&str>, to: Option<&str>, now: Time) -> Result<Self, Invalid> {
+        match month {
+            _ if from.or(to).is_some() => Self::between(from, to, now),
+            Some(month) => Self::parse_month(month),
+            None => Ok(Self::month_of(now.date_naive())),
+        }
+    }
+
     /// Parses a month such as `2027-01`.
     pub fn parse_month(text: &str) -> Result<Self, Invalid> {
         let first = format!("{}-01", text.trim())

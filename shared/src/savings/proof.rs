@@ -28,7 +28,7 @@ pub(crate) struct Step {
 }
 
 /// What one cluster's nodes really cost, beside what they would have cost with no sleep.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Proof {
     /// The cluster's name.

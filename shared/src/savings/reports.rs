@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::nodes::NodeReport;
 use super::proof::Proof;
@@ -10,7 +10,7 @@ use super::{Money, Nodes, amount, percent};
 use crate::model::{Resources, Time};
 
 /// One row of a savings report.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Line {
     /// What the row stands for.
@@ -52,7 +52,7 @@ impl Line {
 }
 
 /// The savings of a stretch of time.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     /// When the stretch begins.
@@ -62,7 +62,7 @@ pub struct Report {
     /// The currency of every amount.
     pub currency: String,
     /// How the savings are worked out.
-    pub method: &'static str,
+    pub method: String,
     /// Which prices were used.
     pub prices: Vec<String>,
     /// All rows together.
@@ -78,7 +78,7 @@ pub struct Report {
     /// What each cluster's nodes really cost.
     pub proof: Vec<Proof>,
     /// How `proof` is worked out.
-    pub proof_method: &'static str,
+    pub proof_method: String,
     /// For each cluster, the nodes that were still up in its latest night.
     pub still_up: Vec<NodeReport>,
     /// They slept, but what that saved is unknown.

@@ -49,9 +49,9 @@ impl Report {
 
     fn notes(&self) -> Vec<Vec<Cell>> {
         let mut notes = vec![
-            vec![text("Estimate"), text(self.method)],
+            vec![text("Estimate"), text(&self.method)],
             vec![text("Share"), text(self.share())],
-            vec![text("Nodes"), text(self.proof_method)],
+            vec![text("Nodes"), text(&self.proof_method)],
         ];
         notes.extend(self.prices.iter().map(|line| vec![text("Prices"), text(line)]));
         notes.extend(self.warnings.iter().map(|line| vec![text("Warning"), text(line)]));

@@ -8,6 +8,19 @@ use crate::model::{Sentence, Time};
 use crate::sentence;
 
 impl Timetable {
+    /// Its name with its windows, as in `office (Mon-Fri 08:00-20:00 Europe/Berlin)`. Inline windows are their own name.
+    pub(crate) fn describe(&self) -> String {
+        if self.name.contains(':') || ["always", "never"].contains(&self.name.as_str()) {
+            return self.name.clone();
+        }
+        let spell = |it: &Schedule| format!("{}{}", if it.inverted { "asleep " } else { "" }, it.spell(&it.windows));
+        format!(
+            "{} ({})",
+            self.name,
+            Vec::from_iter(self.schedules.iter().map(|it| spell(it))).join("; ")
+        )
+    }
+
     /// For a moment at which it is awake.
     pub(crate) fn why_awake(&self, time: Time) -> Sentence {
         let on_time = self.schedules.iter().find_map(|schedule| schedule.why_awake(time));

@@ -1,5 +1,6 @@
 //! When a namespace should be awake.
 
+mod adjust;
 pub mod calendar;
 pub(crate) mod cron;
 mod explain;
@@ -55,7 +56,12 @@ pub struct Schedule {
     pub(crate) holiday_names: Vec<Arc<HolidayNames>>,
     /// The times at which it is overridden.
     pub exceptions: Vec<Exception>,
+    /// How long before its hours each wake begins.
     pub(crate) wake_early: TimeDelta,
+    /// `wakeEarly` is `auto`, so each namespace replaces `wake_early` with what it has learnt.
+    pub(crate) learns_wake_early: bool,
+    /// The sleeps that people have planned. They outrank every window and exception.
+    pub(crate) planned_sleeps: Vec<Range<Time>>,
 }
 
 impl Schedule {
@@ -69,6 +75,8 @@ impl Schedule {
             holiday_names: vec![],
             exceptions: vec![],
             wake_early: TimeDelta::zero(),
+            learns_wake_early: false,
+            planned_sleeps: vec![],
         }
     }
 
@@ -121,7 +129,17 @@ impl Schedule {
         let awake = gaps(&merge(asleep), &wide)
             .into_iter()
             .chain(awake_exceptions.iter().map(|it| it.during.clone()));
-        merge(awake.map(|span| span.start - self.wake_early..span.end).collect())
+        let mut awake = merge(awake.collect());
+        if !self.planned_sleeps.is_empty() {
+            let asleep = [gaps(&awake, &wide), self.planned_sleeps.clone()].concat();
+            awake = gaps(&merge(asleep), &wide);
+        }
+        merge(
+            awake
+                .into_iter()
+                .map(|span| span.start - self.wake_early..span.end)
+                .collect(),
+        )
     }
 }
 
@@ -246,7 +264,9 @@ impl Timetable {
     fn never_changes(&self) -> bool {
         self.schedules.iter().all(|schedule| {
             let is_constant = |window: &Window| [Window::ALWAYS, Window::NEVER].contains(window);
-            schedule.holidays.is_empty() && schedule.exceptions.is_empty() && schedule.windows.iter().all(is_constant)
+            let has_dates =
+                !schedule.holidays.is_empty() || !schedule.exceptions.is_empty() || !schedule.planned_sleeps.is_empty();
+            !has_dates && schedule.windows.iter().all(is_constant)
         })
     }
 }

@@ -12,7 +12,6 @@ use crate::model::{Invalid, Time};
 const EXAMPLES: &str = "18:00, 6pm, tuesday 09:00, 2027-01-09 or 2027-01-09 18:00 Europe/Berlin";
 /// The start of the year 3000, in seconds.
 const TOO_LATE: i64 = 32_503_680_000;
-const LONGEST_HOLD: TimeDelta = TimeDelta::days(366);
 
 /// A time as it was written. It may leave out the day, the time of day or the zone.
 #[derive(Clone, Debug)]
@@ -139,6 +138,21 @@ impl Moment {
         }
     }
 
+    /// Whether it names a day and no time of day.
+    pub(crate) fn is_a_whole_day(&self) -> bool {
+        self.time_of_day.is_none()
+    }
+
+    /// The end of a span that begins at `start`. `18:00` and `sunday` are the first such times after that start.
+    pub(crate) fn end_after(&self, start: Time, zone: &Zone, now: Time) -> Time {
+        let reference = if matches!(self.day, Day::FromToday(_)) {
+            now
+        } else {
+            start
+        };
+        self.instant(zone, reference, Edge::End, Occurrence::Next)
+    }
+
     /// The instant that it means. `zone` applies if it names no zone of its own.
     pub fn instant(&self, zone: &Zone, now: Time, edge: Edge, occurrence: Occurrence) -> Time {
         let zone = self.zone.as_ref().unwrap_or(zone);
@@ -183,22 +197,6 @@ fn day(word: &str) -> Option<Day> {
 fn time_of_day(text: &str) -> Option<TimeDelta> {
     let with_seconds = text.parse::<NaiveTime>().ok().map(|time| time - NaiveTime::MIN);
     with_seconds.or(window::minute_of_day(text).map(|minutes| TimeDelta::minutes(minutes.into())))
-}
-
-/// Reads `--until`. A time of day alone is the next such time, and a day alone includes that day.
-pub fn end_of_hold(text: &str, zone: &Zone, now: Time) -> Result<Time, Invalid> {
-    let end = Moment::parse(text)?.instant(zone, now, Edge::End, Occurrence::Next);
-    if end <= now {
-        return Err(format!("`{text}` has passed already").into());
-    }
-    if end - now > LONGEST_HOLD {
-        return Err(format!(
-            "`{text}` is further off than the limit of {} days",
-            LONGEST_HOLD.num_days()
-        )
-        .into());
-    }
-    Ok(end)
 }
 
 #[cfg(test)]

@@ -157,7 +157,7 @@ fn judge_and_repair(
 }
 
 fn is_detailed(args: &DoctorArgs) -> bool {
-    args.verbose || args.alternatives || !args.namespaces.names.is_empty()
+    args.verbose || args.alternatives || args.namespaces.all_names().next().is_some()
 }
 
 fn as_finding(error: &FileError) -> Noted {

@@ -101,7 +101,7 @@ impl<'a> Provider<'a> {
     }
 
     /// Where to send the browser, and the `state` that it will come back with. `workspace` is a hint for Slack.
-    pub(crate) fn request(&self, workspace: Option<&str>) -> (Url, String, Proof) {
+    pub(crate) fn request(&self, workspace: Option<&str>, chooses_an_account: bool) -> (Url, String, Proof) {
         let client =
             CoreClient::from_provider_metadata(self.metadata.clone(), ClientId::new(self.client_id.into()), None)
                 .set_redirect_uri(self.callback.clone());
@@ -122,6 +122,11 @@ impl<'a> Provider<'a> {
             verifier = Some(secret.into_secret());
         } else if let Some(workspace) = workspace {
             request = request.add_extra_param("team", workspace);
+        }
+        if let Some(oidc) = self.oidc.filter(|_| chooses_an_account) {
+            // Every provider must know `login`. Google has only `select_account`, and others refuse that.
+            let is_google = oidc.issuer.starts_with("https://accounts.google.com");
+            request = request.add_extra_param("prompt", if is_google { "select_account" } else { "login" });
         }
         let (url, state, nonce) = request.url();
         (

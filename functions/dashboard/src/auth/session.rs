@@ -44,14 +44,16 @@ pub(crate) async fn find(site: &Site, settings: &SignIn, headers: &HeaderMap) ->
     let Some(key) = cookies::unseal::<String>(&jar, COOKIE, site.intake.clock.now()) else {
         return Ok(None);
     };
-    let is_admitted = |session: &Session| match &session.workspace {
+    let session: Option<Session> = site.intake.ledger.session(&key).await?;
+    Ok(session.filter(|it| is_admitted(site, settings, &it.identity, it.workspace.as_deref())))
+}
+
+/// Whether someone who signed in earlier would be let in now. `workspace` is theirs if they signed in with Slack.
+pub(crate) fn is_admitted(site: &Site, settings: &SignIn, identity: &Identity, workspace: Option<&str>) -> bool {
+    match workspace {
         Some(workspace) => site.intake.config.slack.has_workspace(workspace),
-        None => settings
-            .oidc
-            .as_ref()
-            .is_some_and(|oidc| oidc.admits(&session.identity)),
-    };
-    Ok(site.intake.ledger.session(&key).await?.filter(is_admitted))
+        None => settings.oidc.as_ref().is_some_and(|oidc| oidc.admits(identity)),
+    }
 }
 
 pub(crate) async fn end(site: &Site, jar: SignedCookieJar) -> Result<SignedCookieJar, ErrorPage> {

@@ -65,17 +65,34 @@ pub(crate) fn is_own_path(next: &str) -> bool {
     is_plain && next.starts_with('/') && !next.starts_with("//")
 }
 
-/// One for each provider, or the form for the token. `purpose` ends their labels.
-pub(crate) fn buttons(site: &Site, next: &str, purpose: &str) -> Markup {
+/// Why someone is offered a sign-in.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Occasion {
+    ToSee,
+    ToWake,
+    /// Their account was refused. The provider must ask which account to use, or it would send the same one again.
+    AnotherAccount,
+}
+
+/// One for each provider, or the form for the token.
+pub(crate) fn buttons(site: &Site, next: &str, occasion: Occasion) -> Markup {
+    let purpose = match occasion {
+        Occasion::ToSee => "",
+        Occasion::ToWake => " to wake it",
+        Occasion::AnotherAccount => " as someone else",
+    };
     if let Auth::Token(_) = site.auth {
         return token::form(next, purpose);
     }
     let Ok(settings) = settings(site) else { return html! {} };
     let link = |with: &str| {
-        format!(
-            "/auth/login?{}",
-            serde_urlencoded::to_string([("next", next), ("with", with)]).unwrap_or_default()
-        )
+        let again = if occasion == Occasion::AnotherAccount {
+            "&account=another"
+        } else {
+            ""
+        };
+        let query = serde_urlencoded::to_string([("next", next), ("with", with)]);
+        format!("/auth/login?{}{again}", query.unwrap_or_default())
     };
     html! {
         @if !settings.client_id.is_empty() { a.button.primary.sign-in href=(link("slack")) { "Sign in with Slack" (purpose) } }
@@ -96,6 +113,7 @@ pub(crate) async fn start(
         &site,
         &headers,
         query.get("with").is_some_and(|with| with == "oidc"),
+        query.contains_key("account"),
         &next,
     )
     .await;
@@ -106,6 +124,7 @@ async fn begin_attempt(
     site: &Site,
     headers: &HeaderMap,
     wants_oidc: bool,
+    chooses_an_account: bool,
     next: &str,
 ) -> Result<(SignedCookieJar, Redirect), ErrorPage> {
     let settings = settings(site)?;
@@ -127,7 +146,9 @@ async fn begin_attempt(
         .workspace
         .as_deref()
         .filter(|_| config.slack.other_workspaces.is_empty());
-    let (url, state, proof) = Provider::discover(site, settings, oidc, headers).await?.request(hint);
+    let (url, state, proof) = Provider::discover(site, settings, oidc, headers)
+        .await?
+        .request(hint, chooses_an_account);
     let name = cookie_name(&state);
     let attempt = Attempt {
         state,
@@ -195,18 +216,24 @@ fn admit(site: &Site, oidc: Option<&Oidc>, claims: &Value) -> Result<Session, Er
             Some(slack_claim("team_id")),
         ),
     };
+    let account = ["/email", "/preferred_username", "/name", "/sub"]
+        .iter()
+        .find_map(|claim| claims.optional(claim));
+    let account = shorten(&account.unwrap_or_default(), 100);
     // The `team` in the request is only a hint.
     if workspace
         .as_ref()
         .is_some_and(|it| !site.intake.config.slack.has_workspace(it))
         || identity.id.is_empty()
     {
-        return Err(refused("That account belongs to another Slack workspace."));
+        return Err(refused(&format!(
+            "The account {account} belongs to another Slack workspace."
+        )));
     }
     if oidc.is_some_and(|oidc| !oidc.admits(&identity)) {
-        return Err(refused(
-            "That account is not among those in `CLUSTERNAP_OIDC_ALLOW`. Ask whoever runs ClusterNap.",
-        ));
+        return Err(refused(&format!(
+            "The account {account} is not among those in `CLUSTERNAP_OIDC_ALLOW`. Sign in with another account, or ask whoever runs ClusterNap."
+        )));
     }
     let name = ["/name", "/preferred_username", "/email"]
         .iter()
@@ -219,13 +246,12 @@ fn admit(site: &Site, oidc: Option<&Oidc>, claims: &Value) -> Result<Session, Er
     })
 }
 
+/// It takes no CSRF token, because a tab from an earlier session has an old one. `Visitor` refuses another site's request.
 pub(crate) async fn leave(
     State(site): State<Arc<Site>>,
-    visitor: Visitor,
+    _: Visitor,
     headers: HeaderMap,
-    Form(fields): Form<Fieldset>,
 ) -> Result<(SignedCookieJar, Redirect), ErrorPage> {
-    visitor.check_csrf(fields.get("csrf").map_or("", String::as_str))?;
     if let Auth::Token(token) = &site.auth {
         return Ok((token.remove_cookie(&headers), Redirect::to("/")));
     }

@@ -46,7 +46,7 @@ impl Token {
         self.is_generated.then(|| format!("/?token={}", self.secret))
     }
 
-    fn derive(&self, purpose: &str) -> Vec<u8> {
+    pub(crate) fn derive(&self, purpose: &str) -> Vec<u8> {
         sign(self.secret.as_bytes(), purpose.as_bytes())
     }
 

@@ -22,6 +22,8 @@ const ZONE_COOKIE: &str = "clusternap_zone";
 pub(crate) struct Visitor {
     /// `None` for the token's holder.
     pub identity: Option<Identity>,
+    /// Their Slack workspace, if they signed in with Slack.
+    pub workspace: Option<String>,
     pub name: String,
     pub csrf: String,
     /// The request carries the token itself, and no browser sent it. No other site can cause such a request.
@@ -69,6 +71,7 @@ impl FromRequestParts<Arc<Site>> for Visitor {
                 (
                     Self {
                         identity: None,
+                        workspace: None,
                         name: "dashboard".into(),
                         csrf: token.csrf(),
                         // A proxy may add the token to a browser's requests, and a browser's POST has an origin.
@@ -84,6 +87,7 @@ impl FromRequestParts<Arc<Site>> for Visitor {
                 (
                     Self {
                         identity: Some(session.identity),
+                        workspace: session.workspace,
                         name: session.name,
                         csrf: session.csrf,
                         is_script: false,

@@ -14,6 +14,7 @@ use crate::errors::ErrorPage;
 use crate::layout;
 use crate::site::Site;
 use crate::view::{View, prose};
+use axum::http::StatusCode;
 
 const PAGE: usize = 100;
 
@@ -37,6 +38,12 @@ pub(crate) async fn history(
         ledger.history_page(&cluster, &name, before, PAGE, view.now),
         ledger.heartbeat(&cluster)
     )?;
+    if let Err(cause) = ledger.find_history(Some(&cluster), &name).await? {
+        return Err(ErrorPage(
+            StatusCode::NOT_FOUND,
+            format!("There is no such history: {cause}"),
+        ));
+    }
     view.learn_names(&sentences(&page)).await;
     let home = format!("/namespaces/{cluster}/{name}");
     let content = html! {

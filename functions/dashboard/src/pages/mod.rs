@@ -1,6 +1,9 @@
 mod downloads;
 mod gitops;
 mod history;
+mod hours;
+mod list;
+mod logins;
 mod namespace;
 mod nodes;
 mod overview;
@@ -13,6 +16,7 @@ mod workloads;
 
 pub(crate) use downloads::{savings_csv, savings_workbook};
 pub(crate) use history::history;
+pub(crate) use logins::{approve_login, logins, new_login, revoke_login};
 pub(crate) use namespace::namespace;
 pub(crate) use overview::overview;
 pub(crate) use problems::problems;

@@ -1,4 +1,4 @@
-//! One namespace: its state, its week, its workloads, what GitOps will do to it, and its history.
+//! One namespace: its state, its hours, its workloads, what GitOps will do to it, and its history.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use clusternap_core::model::status::Summary;
 use clusternap_core::model::status::problem::Severity;
 use maud::{Markup, html};
 
-use super::{gitops, history, week, workloads};
+use super::{gitops, history, hours, week, workloads};
 use crate::auth::visitor::Visitor;
 use crate::errors::ErrorPage;
 use crate::layout::{self, badges, link_to, next_change};
@@ -41,7 +41,8 @@ pub(crate) async fn namespace(
     let mut sentences = history::sentences(&page);
     sentences.extend(summary.holds.iter().map(|hold| hold.by.clone().into()));
     view.learn_names(&sentences).await;
-    let offer = Offers::new(&view, heartbeat.as_slice()).await.of(&summary);
+    let offers = Offers::new(&view, heartbeat.as_slice()).await;
+    let offer = offers.of(&summary);
 
     let content = html! {
         header #state .title {
@@ -65,8 +66,9 @@ pub(crate) async fn namespace(
         }
         (workloads::wake(&view, &summary, &detail))
         (holds(&view, &summary))
+        (hours::card(&view, &summary, heartbeat.as_ref(), &offers))
+        (workloads::card(&view, &summary, &detail))
         (week::card(&view, &summary, &recent, heartbeat.as_ref()))
-        (workloads::card(&view, &detail))
         (gitops::card(&advice))
         (history::card(&view, &link_to(&summary), &page, None))
     };

@@ -1,6 +1,6 @@
 //! What was saved, what needs attention, and every namespace.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use axum::extract::{Query, State as Shared};
@@ -11,52 +11,17 @@ use clusternap_core::model::text::count;
 use clusternap_core::savings::{Money, Period, Report, amount, day_range, figure};
 use futures::future::try_join_all;
 use maud::{Markup, html};
-use serde::{Deserialize, Serialize};
 
-use super::paging::Page;
+use super::list::{self, Filter};
 use crate::auth::visitor::Visitor;
 use crate::errors::ErrorPage;
-use crate::layout::{self, badges, filter_by, link_to, money, next_change, tile};
+use crate::layout::{self, money, tile};
 use crate::offers::Offers;
 use crate::site::Site;
 use crate::view::{View, prose};
-use crate::{charts, control, problems};
+use crate::{charts, problems};
 
 const CHART_DAYS: u64 = 14;
-const WITH_A_PROBLEM: &str = "with a problem";
-
-/// The query that filters and pages the overview.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Filter {
-    cluster: String,
-    state: String,
-    name: String,
-    page: String,
-}
-
-impl Filter {
-    fn admits(&self, summary: &Summary) -> bool {
-        let has_state = match self.state.as_str() {
-            WITH_A_PROBLEM => !problems::of_namespace(summary).is_empty(),
-            state => ["", &summary.state.to_string()].contains(&state),
-        };
-        has_state
-            && ["", &summary.cluster].contains(&self.cluster.as_str())
-            && summary.name.contains(&self.name.trim().to_lowercase())
-    }
-
-    fn address_of(&self, page: usize) -> String {
-        format!(
-            "/?{}#namespaces",
-            serde_urlencoded::to_string(Self {
-                page: page.to_string(),
-                ..self.clone()
-            })
-            .unwrap_or_default()
-        )
-    }
-}
 
 pub(crate) async fn overview(
     Shared(site): Shared<Arc<Site>>,
@@ -99,7 +64,7 @@ pub(crate) async fn overview(
             (super::problems::card(&view, &problems))
             (chart(&days, chart_start, &report.currency))
         }
-        @if !all.is_empty() { (namespaces(&view, &filter, &all, &heartbeats, &offers, &requests)) }
+        @if !all.is_empty() { (list::namespaces(&view, &filter, &all, &heartbeats, &offers, &requests)) }
     };
     Ok(layout::page("Overview", &view, &heartbeats, content))
 }
@@ -145,54 +110,6 @@ fn chart(days: &BTreeMap<NaiveDate, Money>, start: NaiveDate, currency: &str) ->
                 (charts::legend(&[("saved", "Saved"), ("planned", "Projected"), ("lost", "Lost")]))
             }
             (charts::by_day(&chart, currency))
-        }
-    }
-}
-
-fn namespaces(
-    view: &View<'_>,
-    filter: &Filter,
-    all: &[&Summary],
-    heartbeats: &[Heartbeat],
-    offers: &Offers<'_>,
-    requests: &HashMap<&str, Vec<TrackedCommand>>,
-) -> Markup {
-    let matching: Vec<&Summary> = all.iter().copied().filter(|summary| filter.admits(summary)).collect();
-    let page = Page::of(&matching, &filter.page);
-    let fresh: BTreeSet<&String> = heartbeats
-        .iter()
-        .filter(|it| !it.is_stale(view.now))
-        .map(|it| &it.cluster)
-        .collect();
-    html! {
-        section #namespaces .card {
-            header {
-                h2 { "Namespaces " span.muted { (matching.len()) } }
-                form.filters action="/#namespaces" {
-                    (filter_by("Cluster", "cluster", &filter.cluster, heartbeats.iter().map(|it| it.cluster.as_str())))
-                    (filter_by("State", "state", &filter.state, ["awake", "asleep", "waking", WITH_A_PROBLEM]))
-                    label { "Name" input type="search" name="name" value=(filter.name); }
-                    button { "Filter" }
-                }
-            }
-            @if page.items.is_empty() { p.muted { "No namespace matches. " a href="/" { "Show all" } } } @else {
-                table.stacking {
-                    thead { tr { th { "Namespace" } th { "State" } th { "Next change" } th { "Schedule" } th { span.hidden { "Action" } } } }
-                    tbody {
-                        @for summary in page.items {
-                            @let requests = requests.get(summary.cluster.as_str()).map_or(&[][..], Vec::as_slice);
-                            tr data-key=(link_to(summary)) {
-                                th scope="row" { a href=(link_to(summary)) { (summary.name) } " " span.muted { (summary.cluster) } }
-                                td.badges { (badges(summary, !fresh.contains(&summary.cluster))) }
-                                td.short { (next_change(view, summary)) }
-                                td.muted.wide { (view.sentence(summary.schedule.as_ref().map_or(summary.reason.sentence(), Into::into))) }
-                                td.action { (control::render(view, summary, &offers.of(summary), requests)) }
-                            }
-                        }
-                    }
-                }
-            }
-            (page.links("More namespaces", |number| filter.address_of(number)))
         }
     }
 }

@@ -37,11 +37,7 @@ impl Choice {
     pub(crate) async fn report(&self, site: &Site) -> Result<Report, ErrorPage> {
         let bad = |cause: Invalid| ErrorPage(StatusCode::BAD_REQUEST, cause.to_string());
         let now = site.intake.clock.now();
-        let period = match given(&self.month) {
-            _ if self.has_dates() => Period::between(given(&self.from), given(&self.to), now),
-            Some(month) => Period::parse_month(month),
-            None => Ok(Period::month_of(now.date_naive())),
-        };
+        let period = Period::chosen(given(&self.month), given(&self.from), given(&self.to), now);
         let by = self.grouping().parse().map_err(bad)?;
         Ok(site.intake.savings(period.map_err(bad)?.0, &by).await?)
     }

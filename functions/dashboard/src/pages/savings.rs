@@ -18,6 +18,7 @@ use crate::errors::ErrorPage;
 use crate::layout::{self, money, select, tile};
 use crate::site::Site;
 use crate::view::{View, prose};
+use axum::http::StatusCode;
 
 const ROWS_SHOWN: usize = 400;
 /// Every namespace has this label, and it only repeats the name.
@@ -30,14 +31,20 @@ pub(crate) async fn savings(
 ) -> Result<Markup, ErrorPage> {
     let ledger = &site.intake.ledger;
     let view = View::new(&site, &visitor).await?;
-    let report = choice.report(&site).await?;
+    // A period that cannot be shown keeps its form, so that the reader can correct it.
+    let (report, slip) = match choice.report(&site).await {
+        Err(ErrorPage(StatusCode::BAD_REQUEST, cause)) => (Choice::default().report(&site).await?, Some(cause)),
+        other => (other?, None),
+    };
+    let shown = if slip.is_some() { &Choice::default() } else { &choice };
     let (heartbeats, statuses) = futures::try_join!(site.intake.heartbeats(), ledger.statuses(None))?;
     let currency = &report.currency;
     let content = html! {
         header.title {
-            h1 { "Savings " span.muted { (choice.name(&report, "%B %Y", "%-d %b %Y", " to ")) } }
+            h1 { "Savings " span.muted { (shown.name(&report, "%B %Y", "%-d %b %Y", " to ")) } }
             (form(&choice, &report, &statuses, view.now))
         }
+        @if let Some(cause) = &slip { p #slip .banner.bad role="alert" { "That cannot be shown, because " (prose(cause)) ". This is the present month." } }
         @for warning in &report.warnings { p.banner.caution { (prose(warning)) } }
         dl.tiles {
             (tile("Estimated saving", money(report.total.saved, currency), html! { "That is " (report.share()) }))

@@ -1,14 +1,14 @@
-//! A namespace's week, as planned and as it went, in the reader's zone.
+//! When a namespace really slept in the past week, in the reader's zone.
 
 use std::ops::Range;
 
-use chrono::{Days, NaiveDate, NaiveTime, TimeDelta};
+use chrono::{Days, NaiveDate, NaiveTime};
 use clusternap_core::model::status::{Heartbeat, Reason, State, Summary};
 use clusternap_core::model::{Event, EventKind, Time};
 use clusternap_core::schedule::Spans;
 use maud::{Markup, html};
 
-use crate::charts;
+use crate::charts::{self, Band, Timeline};
 use crate::view::View;
 
 pub(crate) fn card(view: &View<'_>, summary: &Summary, history: &[Event], heartbeat: Option<&Heartbeat>) -> Markup {
@@ -16,24 +16,22 @@ pub(crate) fn card(view: &View<'_>, summary: &Summary, history: &[Event], heartb
     let first_day = zone.local(now).date() - Days::new(6);
     let days: Vec<NaiveDate> = first_day.iter_days().take(7).collect();
     let start = zone.instant(first_day.and_time(NaiveTime::MIN));
-    let policy = view.site.intake.config.policy(&summary.cluster, &summary.metadata);
-    let planned = policy
-        .timetable()
-        .map(|it| it.asleep(start..start + TimeDelta::days(8)))
-        .unwrap_or_default();
     let known_until = heartbeat
         .filter(|it| it.is_stale(now))
         .and_then(|it| it.seen)
         .unwrap_or(now);
     let (actual, partial) = sleeps(history, summary, start..known_until);
+    let bands = [
+        Band::wide("saved", "Asleep", actual),
+        Band::thin("lost", "Left running", partial),
+    ];
     html! {
         section #week .card {
             header {
-                h2 { "The week " span.muted { "in " (zone) } }
-                (charts::legend(&[("planned", "Planned sleep"), ("saved", "Actual sleep"), ("lost", "Something left running")]))
+                h2 { "The past week " span.muted { "in " (zone) } }
+                (charts::legend(&[("saved", "Asleep"), ("lost", "Something left running")]))
             }
-            (charts::timeline(&charts::Week { zone, days: &days, planned: &planned, actual: &actual, partial: &partial, now }))
-            p.muted { "Schedule: " (summary.schedule.as_deref().unwrap_or("none")) }
+            (charts::timeline(&Timeline { zone, days: &days, bands: &bands, note: &|_| None, now }))
         }
     }
 }

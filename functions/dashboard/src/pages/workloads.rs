@@ -10,7 +10,24 @@ use maud::{Markup, html};
 use crate::layout::badge;
 use crate::view::View;
 
-pub(crate) fn card(view: &View<'_>, detail: &Detail) -> Markup {
+/// The cause of a failed write is in a banner already, and is too long to read twice.
+fn explain(workload: &WorkloadStatus, summary: &Summary) -> String {
+    let text = workload.explanation();
+    let is_in_a_banner = |cause: &str| {
+        summary
+            .problem_messages()
+            .iter()
+            .any(|it| it.contains(cause.trim_end_matches('…')))
+    };
+    match text.split_once(": ") {
+        Some((what, cause)) if workload.state == WorkloadState::Asleep && is_in_a_banner(cause) => {
+            format!("{what}; the cause is above")
+        }
+        _ => text,
+    }
+}
+
+pub(crate) fn card(view: &View<'_>, summary: &Summary, detail: &Detail) -> Markup {
     html! {
         section #workloads .card {
             h2 { "Workloads " span.muted { (detail.workloads.len()) } }
@@ -22,7 +39,7 @@ pub(crate) fn card(view: &View<'_>, detail: &Detail) -> Markup {
                             th scope="row" { (it.id.name) " " span.muted { (it.id.kind) } }
                             td { @if it.not_ready.is_some() { (badge("not-ready")) } @else { (badge(it.state)) } }
                             td.short { (it.original.as_ref().map(when_awake).unwrap_or_default()) }
-                            td.why { (view.sentence(it.explanation())) }
+                            td.why { (view.sentence(explain(it, summary))) }
                         }
                     }
                     @for it in &detail.still_running {

@@ -99,7 +99,7 @@ impl Visit {
         }
         Ok(Some(Self {
             address,
-            policy: intake.config.policy(&summary.cluster, &summary.metadata),
+            policy: intake.config.policy_of(&summary),
             stage: stage(&summary, &requests, now),
             is_stale,
             summary,
@@ -117,6 +117,14 @@ impl Visit {
     /// The path of its page on the dashboard.
     pub(crate) fn wake_path(&self) -> String {
         format!("/asleep/wake?{}", query("url", self.address.as_str()))
+    }
+
+    /// The same for the site's first page. It stands in where the whole address is too long for a sign-in's cookie.
+    pub(crate) fn short_wake_path(&self) -> String {
+        format!(
+            "/asleep/wake?{}",
+            query("url", &self.address.origin().ascii_serialization())
+        )
     }
 
     pub(crate) fn scheduled_wake(&self) -> Option<Time> {

@@ -21,9 +21,9 @@ use crate::auth::origin::{is_foreign, own_origin, text};
 use crate::auth::settings::Auth;
 use crate::auth::sign_in;
 use crate::auth::visitor::Visitor;
-use crate::control;
 use crate::errors::ErrorPage;
 use crate::layout::{document, link_to};
+use crate::press;
 use crate::site::Site;
 use crate::view::prose;
 
@@ -47,6 +47,17 @@ fn length(site: &Site, visit: &Visit) -> chrono::TimeDelta {
     visit.policy.idle_after.unwrap_or(DEFAULT_HOLD).min(most)
 }
 
+fn wake_of(site: &Site, visit: &Visit) -> (Place, CommandKind) {
+    let until = site.intake.clock.now() + length(site, visit);
+    (
+        visit.summary.clone().into(),
+        CommandKind::Wake {
+            namespace: visit.summary.name.clone(),
+            until,
+        },
+    )
+}
+
 pub(crate) async fn show(
     State(site): State<Arc<Site>>,
     visitor: Result<Visitor, ErrorPage>,
@@ -54,6 +65,13 @@ pub(crate) async fn show(
 ) -> Result<Markup, ErrorPage> {
     let visit = find(&site, query).await?;
     let visitor = visitor.ok();
+    let denial = match &visitor {
+        Some(visitor) if visit.is_asleep() && !visit.policy.wake_on_visit => {
+            let (place, kind) = wake_of(&site, &visit);
+            press::authorize(&site, visitor, &place, &kind).await.err()
+        }
+        _ => None,
+    };
     let title = match visit.stage {
         Stage::Asleep => "This environment is asleep",
         Stage::PartlyAsleep => "Part of this environment is asleep",
@@ -68,7 +86,8 @@ pub(crate) async fn show(
             div #stage .stage role="status" data-host=(visit.host()) {
                 h1 { (title) }
                 p { strong { (visit.host()) } }
-                @if visit.is_asleep() { (wake_button(&site, &visit, visitor.as_ref())) } @else { (progress(&visit, visitor.as_ref())) }
+                @if let Some(ErrorPage(_, cause)) = &denial { p #denial { "You cannot wake it. " (prose(cause)) } }
+                @else if visit.is_asleep() { (wake_button(&site, &visit, visitor.as_ref())) } @else { (progress(&visit, visitor.as_ref())) }
                 @if visitor.is_some() { a.muted href=(link_to(&visit.summary)) { "Details" } }
             }
             p #trouble .progress.failed role="alert" {}
@@ -88,7 +107,8 @@ fn wake_button(site: &Site, visit: &Visit, visitor: Option<&Visitor>) -> Markup 
                 button.primary { "Wake it for " (format_duration(length(site, visit))) }
             }
         } @else if !matches!(site.auth, Auth::Closed) {
-            (sign_in::buttons(site, &visit.wake_path(), " to wake it"))
+            @let next = Some(visit.wake_path()).filter(|path| sign_in::is_own_path(path)).unwrap_or(visit.short_wake_path());
+            div #sign-in .stage { (sign_in::buttons(site, &next, sign_in::Occasion::ToWake)) }
         } @else {
             p.muted { "It cannot be woken from here. Ask the team that runs it." }
         }
@@ -128,16 +148,21 @@ pub(crate) async fn press(
     Form(press): Form<Press>,
 ) -> Result<Redirect, ErrorPage> {
     let visit = find(&site, query).await?;
-    let place = Place::from(visit.summary.clone());
-    let now = site.intake.clock.now();
-    let kind = CommandKind::Wake {
-        namespace: place.namespace.clone(),
-        until: now + length(&site, &visit),
-    };
+    let (place, kind) = wake_of(&site, &visit);
     if !visit.policy.wake_on_visit {
-        let visitor = visitor?;
+        // The session may have ended since the page was shown. That page then offers a sign-in, and keeps the address.
+        let visitor = match visitor {
+            Err(ErrorPage(StatusCode::UNAUTHORIZED, _)) => return Ok(Redirect::to(&visit.wake_path())),
+            other => other?,
+        };
         visitor.check_csrf(&press.csrf)?;
-        control::give(&site, &visitor, &place, kind).await?;
+        press::authorize(&site, &visitor, &place, &kind).await?;
+        press::submit(
+            &site,
+            &place,
+            press::command_of(&site, &visitor, kind).having_seen(&[], true),
+        )
+        .await?;
     } else if !is_from_our_page(&headers) {
         return Err(ErrorPage(
             StatusCode::FORBIDDEN,
@@ -145,13 +170,14 @@ pub(crate) async fn press(
         ));
     } else if visit.is_asleep() {
         // Once it is waking, further presses add nothing. So a stranger cannot lengthen a hold, or flood the reconciler.
-        site.intake
-            .submit(&place.cluster, Command::new(kind, VISITOR, now))
-            .await
-            .map_err(|cause| {
-                tracing::error!(%cause, "a visitor's wake was not passed on");
-                ErrorPage(StatusCode::SERVICE_UNAVAILABLE, "It cannot be woken just now.".into())
-            })?;
+        let command = match &visitor {
+            Ok(visitor) => press::command_of(&site, visitor, kind).having_seen(&[], true),
+            Err(_) => Command::new(kind, VISITOR, site.intake.clock.now()),
+        };
+        site.intake.submit(&place.cluster, command).await.map_err(|cause| {
+            tracing::error!(%cause, "a visitor's wake was not passed on");
+            ErrorPage(StatusCode::SERVICE_UNAVAILABLE, "It cannot be woken just now.".into())
+        })?;
     }
     Ok(Redirect::to(&visit.wake_path()))
 }

@@ -9,8 +9,9 @@ use serde_saphyr::Spanned;
 use wildmatch::WildMatch;
 
 use crate::config::clusters::DEFAULT_CLUSTER;
-use crate::config::exceptions::{LocalException, dated};
 use crate::config::file::{self, List, Text, items};
+use crate::config::hours::exceptions::{LocalException, dated};
+use crate::config::hours::own::OwnHoursLimit;
 use crate::config::notify::Subscriber;
 use crate::config::patterns::{Named, Patterns};
 use crate::config::policy::{dependencies, idle_length};
@@ -24,6 +25,9 @@ use crate::schedule::moment::date;
 use crate::schedule::{Hours, Schedule, Timetable, Window, Zone};
 
 const CALENDAR_LIMIT_MIB: u64 = 4;
+const LONGEST_HELP: usize = 400;
+/// What `wakeEarly: auto` stands for until a namespace has woken once.
+const FIRST_WAKE_EARLY: TimeDelta = TimeDelta::minutes(10);
 
 /// A line and a cause.
 pub(crate) type Fault = (u64, Invalid);
@@ -53,7 +57,7 @@ pub(crate) fn build(file: file::File, folder: &Path, config: &mut Config) -> Res
     }
     for (name, raw) in &file.schedules {
         let schedule = schedule(raw, folder, &mut config.calendars)?;
-        config.schedules.insert(name.clone(), Arc::new(schedule));
+        Arc::make_mut(&mut config.schedules).insert(name.clone(), Arc::new(schedule));
     }
     for kind in file.kinds {
         let line = kind.referenced.line();
@@ -71,7 +75,20 @@ pub(crate) fn build(file: file::File, folder: &Path, config: &mut Config) -> Res
             .push(Subscriber::build(&raw.value).map_err(|cause| fault(raw, cause))?);
     }
     config.access = access(&file.access)?;
+    config.help = file.help.as_ref().map(help).transpose()?;
     Ok(())
+}
+
+/// The text becomes part of an Event, so it is one line.
+fn help(text: &Text) -> Result<String, Fault> {
+    let line = Vec::from_iter(text.value.split_whitespace()).join(" ");
+    if line.chars().count() > LONGEST_HELP {
+        return Err(fault(
+            text,
+            format!("`help` may be at most {LONGEST_HELP} characters long"),
+        ));
+    }
+    Ok(line)
 }
 
 fn pricing(file: &file::File) -> Result<Pricing, Fault> {
@@ -168,6 +185,15 @@ fn schedule(
         None if needs_zone => return Err(fault(raw, "this schedule needs a `timezone`, such as Europe/Berlin")),
         None => Zone::UTC,
     };
+    let learns_wake_early = value
+        .wake_early
+        .as_ref()
+        .is_some_and(|it| it.value.trim().eq_ignore_ascii_case("auto"));
+    let wake_early = match &value.wake_early {
+        None => TimeDelta::zero(),
+        Some(_) if learns_wake_early => FIRST_WAKE_EARLY,
+        Some(length) => at_most_a_day(length)?,
+    };
     Ok(Schedule {
         holidays: value
             .holidays
@@ -184,7 +210,9 @@ fn schedule(
             .iter()
             .map(|raw| exception(raw).map(|it| it.in_zone(&zone)))
             .collect::<Result<_, _>>()?,
-        wake_early: value.wake_early.as_ref().map_or(Ok(TimeDelta::zero()), at_most_a_day)?,
+        wake_early,
+        learns_wake_early,
+        planned_sleeps: vec![],
         zone,
         windows,
         inverted,
@@ -319,6 +347,7 @@ fn rule(raw: &Spanned<file::Rule>, config: &Config) -> Result<Rule, Fault> {
             .collect::<Result<_, _>>()?,
         labels: labels.map(|text| parse(text, str::parse)).transpose()?,
         timetable: timetable(schedule, config)?,
+        own_hours: own_hours(&raw.value)?,
         channel: slack_channel
             .as_deref()
             .map(valid_channel)
@@ -347,6 +376,16 @@ fn rule(raw: &Spanned<file::Rule>, config: &Config) -> Result<Rule, Fault> {
         exclude: *exclude,
         access: access(&raw.value.access)?,
     })
+}
+
+fn own_hours(rule: &file::Rule) -> Result<OwnHoursLimit, Fault> {
+    match &rule.max_hours_per_week {
+        Some(most) if most.value > 168 => Err(fault(most, "a week has only 168 hours")),
+        most => Ok(OwnHoursLimit {
+            is_forbidden: rule.own_hours == Some(false),
+            most_hours_a_week: most.as_ref().map(|most| most.value),
+        }),
+    }
 }
 
 fn timetable(names: &Option<List>, config: &Config) -> Result<Option<Timetable>, Fault> {

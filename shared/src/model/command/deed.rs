@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::request::Bulk;
+use crate::model::status::PlannedKind;
 use crate::model::{Actor, Sentence, Time};
 use crate::sentence;
 
@@ -19,6 +21,18 @@ pub enum Deed {
     Resumed(Option<Actor>),
     /// They put the namespace to sleep, which ended the holds of these other actors.
     Slept(Vec<Actor>),
+    /// The same, with a time until which it sleeps through its usual hours.
+    SleptUntil(Time, Vec<Actor>),
+    /// They planned a hold or a sleep, from the first time until the second, perhaps with a purpose.
+    Planned(PlannedKind, Time, Time, Option<String>),
+    /// They cancelled the hold or the sleep that was planned for these times.
+    Cancelled(PlannedKind, Time, Time),
+    /// They gave the namespace these hours.
+    SetHours(String),
+    /// They returned the namespace to the hours of its annotation or its rule.
+    ResetHours,
+    /// They did the same in many namespaces with one command.
+    InBulk(Box<Deed>, Bulk),
     /// Their `sleep` could turn nothing off, and was taken out of the record again.
     FailedToSleep,
     /// They paused the cluster, perhaps until a given time.
@@ -33,7 +47,7 @@ pub enum Deed {
 
 impl Deed {
     /// The words that follow the actor's name.
-    pub(crate) fn sentence(&self) -> Sentence {
+    pub fn sentence(&self) -> Sentence {
         match self {
             Self::Held(until, purpose) => {
                 sentence![
@@ -51,17 +65,32 @@ impl Deed {
                     " began"
                 ]
             }
-            Self::Slept(others) => match others.as_slice() {
-                [] => "put it to sleep".into(),
-                [other] => sentence!["put it to sleep, which ended the hold of ", other],
-                others => sentence!["put it to sleep, which ended the holds of ", Sentence::some_of(others)],
-            },
+            Self::Slept(others) => sentence!["put it to sleep", which_ended(others)],
+            Self::SleptUntil(until, others) => sentence!["put it to sleep until ", until, which_ended(others)],
+            Self::Planned(kind, from, until, purpose) => {
+                let purpose = purpose.as_ref().map(|it| format!(" ({it})"));
+                sentence!["planned a ", kind.word(), " from ", from, " until ", until, purpose]
+            }
+            Self::Cancelled(kind, from, until) => {
+                sentence!["cancelled the ", kind.word(), " from ", from, " until ", until]
+            }
+            Self::SetHours(hours) => sentence!["set its hours to ", hours],
+            Self::ResetHours => "returned it to the hours that it had before any were set".into(),
+            Self::InBulk(deed, bulk) => sentence![deed.sentence(), format!(", as one of {} namespaces", bulk.count)],
             Self::FailedToSleep => "could not put it to sleep, so that command was dropped".into(),
             Self::Paused(until) => sentence!["paused the cluster", Sentence::until(*until)],
             Self::Unpaused => "unpaused the cluster".into(),
             Self::PauseRanOut => "had paused the cluster until now".into(),
             Self::Text(text) => text.into(),
         }
+    }
+}
+
+fn which_ended(holders: &[Actor]) -> Sentence {
+    match holders {
+        [] => "".into(),
+        [one] => sentence![", which ended the hold of ", one],
+        several => sentence![", which ended the holds of ", Sentence::some_of(several)],
     }
 }
 

@@ -9,5 +9,6 @@ pub mod selector;
 pub use deed::Deed;
 pub use denial::Denial;
 pub use request::{
-    Command, CommandKind, DEFAULT_HOLD, Progress, ReconcileRequest, TrackedCommand, Trigger, holder_name, new_id,
+    Bulk, Command, CommandKind, DEFAULT_HOLD, Progress, ReconcileRequest, Seen, TrackedCommand, Trigger, holder_name,
+    new_id,
 };

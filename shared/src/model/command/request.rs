@@ -6,11 +6,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::text::{fingerprint, printable, shorten, truncate};
+use crate::model::status::PlannedKind;
+use crate::model::text::{fingerprint, printable, shorten, some_of, truncate};
 use crate::model::{Actor, Sentence, Time};
 
 /// How long a wake lasts when the command gives no length.
 pub const DEFAULT_HOLD: chrono::TimeDelta = chrono::TimeDelta::hours(2);
+/// A command that holds this many namespaces, or more, is posted to the channel.
+const FEWEST_IN_BULK: usize = 5;
 
 /// What a command asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +40,41 @@ pub enum CommandKind {
     EndHold {
         /// The namespace in which the holder's hold ends.
         namespace: String,
+    },
+    /// Puts a namespace to sleep now, and keeps it asleep through its usual hours.
+    SleepUntil {
+        /// The namespace to put to sleep.
+        namespace: String,
+        /// When its schedule applies again.
+        until: Time,
+    },
+    /// Plans a hold or a sleep that begins later.
+    Plan {
+        /// The namespace to keep awake or asleep.
+        namespace: String,
+        /// Whether it is a hold or a sleep.
+        planned: PlannedKind,
+        /// When it begins.
+        from: Time,
+        /// When it ends.
+        until: Time,
+    },
+    /// Cancels a planned hold or sleep, whether or not it has begun.
+    Cancel {
+        /// The namespace that has the plan.
+        namespace: String,
+        /// The plan's ID.
+        plan: String,
+        /// It may be someone else's hold, which takes the right to put the namespace to sleep.
+        #[serde(rename = "anyHolder")]
+        any_holder: bool,
+    },
+    /// Gives a namespace hours of its own.
+    SetHours {
+        /// The namespace.
+        namespace: String,
+        /// Windows with a zone, or the names of schedules. `None` returns to its annotation or its rule.
+        hours: Option<String>,
     },
     /// Stops new sleeps in the whole cluster.
     Pause {
@@ -72,16 +110,56 @@ impl CommandKind {
         )
     }
 
+    /// For a command that places a hold now or later: when the hold begins, unless that is now, and when it ends.
+    pub fn hold(&self) -> Option<(Option<Time>, Time)> {
+        match self {
+            Self::Wake { until, .. } => Some((None, *until)),
+            Self::Plan {
+                planned: PlannedKind::Hold,
+                from,
+                until,
+                ..
+            } => Some((Some(*from), *until)),
+            _ => None,
+        }
+    }
+
     /// The namespace that it is for. Returns `None` for a command to the whole cluster.
     pub fn namespace(&self) -> Option<&str> {
         match self {
             Self::Wake { namespace, .. }
             | Self::Sleep { namespace }
             | Self::Resume { namespace }
-            | Self::EndHold { namespace } => Some(namespace),
+            | Self::EndHold { namespace }
+            | Self::SleepUntil { namespace, .. }
+            | Self::Plan { namespace, .. }
+            | Self::Cancel { namespace, .. }
+            | Self::SetHours { namespace, .. } => Some(namespace),
             Self::Pause { .. } | Self::PauseUntil { .. } | Self::Unpause | Self::Release => None,
         }
     }
+}
+
+/// The holds and sleeps that a person had been shown when they gave a command. The command ends no others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Seen {
+    /// The `stamps` of the status that they saw.
+    pub stamps: Vec<i64>,
+    /// They pressed a button on a page or in a message, which may be hours old. So the command does not end or shorten
+    /// a newer hold of their own either.
+    pub is_from_a_button: bool,
+}
+
+/// One command that holds many namespaces at once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bulk {
+    /// The same in each of those namespaces.
+    pub id: String,
+    /// How many namespaces it holds.
+    pub count: usize,
+    /// The first few of their names.
+    pub names: String,
 }
 
 /// A command. It is stamped where it entered, so that repeats and reordering are harmless.
@@ -109,6 +187,12 @@ pub struct Command {
     /// All that it was given to, if it is several. Their outcomes make one reply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clusters: Vec<String>,
+    /// What the person saw. A script has seen nothing, and its command ends whatever is there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<Seen>,
+    /// Set if the same hold is placed on many namespaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bulk: Option<Box<Bulk>>,
 }
 
 impl Command {
@@ -123,6 +207,36 @@ impl Command {
             reason: None,
             name: None,
             clusters: vec![],
+            seen: None,
+            bulk: None,
+        }
+    }
+
+    /// Adds what the person saw.
+    pub fn having_seen(self, stamps: &[i64], is_from_a_button: bool) -> Self {
+        let seen = Seen {
+            stamps: stamps.into(),
+            is_from_a_button,
+        };
+        Self {
+            seen: Some(seen),
+            ..self
+        }
+    }
+
+    /// Marks the holds among commands that were given together, if they are so many that the channel should hear of it.
+    pub fn note_bulk<'a>(commands: impl IntoIterator<Item = &'a mut Self>) {
+        let holds: Vec<&mut Self> = commands.into_iter().filter(|it| it.kind.hold().is_some()).collect();
+        let Some(first) = holds.first().filter(|_| holds.len() >= FEWEST_IN_BULK) else {
+            return;
+        };
+        let bulk = Bulk {
+            id: fingerprint(&first.id),
+            count: holds.len(),
+            names: some_of(holds.iter().map(|it| it.kind.namespace().unwrap_or_default())),
+        };
+        for command in holds {
+            command.bulk = Some(Box::new(bulk.clone()));
         }
     }
 
@@ -161,7 +275,8 @@ impl Command {
         }
     }
 
-    pub(crate) fn batch(&self) -> Option<&str> {
+    /// The ID that it shares with the commands that were given with it.
+    pub fn batch(&self) -> Option<&str> {
         self.id.split_once('#').map(|(batch, _)| batch)
     }
 
@@ -176,8 +291,9 @@ impl Command {
         shifted
     }
 
-    pub(crate) fn is_sleep(&self) -> bool {
-        matches!(self.kind, CommandKind::Sleep { .. })
+    /// Whether it puts a namespace to sleep now.
+    pub fn is_sleep(&self) -> bool {
+        matches!(self.kind, CommandKind::Sleep { .. } | CommandKind::SleepUntil { .. })
     }
 
     /// Whether it places a hold.

@@ -4,6 +4,7 @@ pub mod advice;
 pub(crate) mod blame;
 mod heartbeat;
 mod hold;
+mod planned;
 pub mod problem;
 pub(crate) mod reason;
 pub(crate) mod skip;
@@ -11,6 +12,7 @@ mod summary;
 
 pub use heartbeat::{Heartbeat, Stray};
 pub use hold::HoldStatus;
+pub use planned::{ChosenHours, PlannedKind, PlannedStatus};
 pub use reason::Reason;
 pub(crate) use summary::Leftover;
 pub use summary::{

@@ -52,6 +52,11 @@ pub(crate) enum Problem {
     BrokenSchedule(String),
     #[error("{0}")]
     BadAnnotation(String),
+    #[error(
+        "broken before the sleep, so the wake did not wait for: {}. `kubectl describe` shows why",
+        some_of(.0.iter())
+    )]
+    BrokenBefore(Vec<Ref>),
     #[error("it depends on {0}, which does not exist")]
     MissingDependency(String),
     #[error("its dependencies form a cycle, so these wake together: {}", .0.join(" → "))]
@@ -101,6 +106,7 @@ impl Problem {
             Self::Unlisted { .. } => ("unlisted", Severity::Error),
             Self::BrokenSchedule(_) => (Self::BROKEN_SCHEDULE, Severity::Warning),
             Self::BadAnnotation(_) => (Self::BAD_ANNOTATION, Severity::Warning),
+            Self::BrokenBefore(_) => ("broken-before", Severity::Warning),
             Self::MissingDependency(_) => ("missing-dependency", Severity::Warning),
             Self::DependencyCycle(_) => ("dependency-cycle", Severity::Warning),
             Self::DependencyFailed { .. } => (Self::DEPENDENCY_FAILED, Severity::Alarm),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::hold::HoldStatus;
+use super::planned::{ChosenHours, PlannedStatus};
 use super::problem::{Problem, ProblemStatus, Severity};
 use super::reason::Reason;
 use crate::model::asset::AssetKind;
@@ -205,6 +206,18 @@ pub struct Summary {
     pub depends_on: Vec<String>,
     /// The ten longest of the holds that keep it awake now.
     pub holds: Vec<HoldStatus>,
+    /// The holds and sleeps that people have planned, the earliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub planned: Vec<PlannedStatus>,
+    /// The hours that someone has given it with a command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_hours: Option<ChosenHours>,
+    /// What `wakeEarly: auto` has learnt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wake_early_minutes: Option<u32>,
+    /// A stamp for each person's hold and sleep that is in force. A command repeats them to say what its giver saw.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stamps: Vec<i64>,
     /// The message of the worst of `problems`.
     pub problem: Option<String>,
     /// All that is wrong with it, the worst first.
@@ -289,7 +302,7 @@ impl Summary {
     /// What this command of `by` would end that other people began, in words. They are asked about that first.
     pub fn ends_for_others(&self, kind: &CommandKind, by: &str) -> Vec<Sentence> {
         match kind {
-            CommandKind::Sleep { .. } => {
+            CommandKind::Sleep { .. } | CommandKind::SleepUntil { .. } => {
                 let others = self.holds.iter().filter(|hold| !hold.automatic && !hold.by.is(by));
                 others
                     .map(|hold| sentence!["the hold of ", &hold.by, ", until ", hold.until, hold.purpose()])
@@ -300,6 +313,10 @@ impl Summary {
                 other
                     .map(|id| sentence!["the sleep that ", Actor::of(id, self.names.get(id)), " began"])
                     .collect()
+            }
+            CommandKind::Cancel { plan, .. } => {
+                let others = self.planned.iter().filter(|it| it.id == *plan && !it.by.is(by));
+                others.map(|it| sentence!["the planned ", it.sentence()]).collect()
             }
             _ => vec![],
         }
@@ -360,7 +377,7 @@ pub struct Detail {
 }
 
 /// A namespace's whole status.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NamespaceStatus {
     /// The namespace at a glance.
     #[serde(flatten)]

@@ -46,10 +46,10 @@ pub(crate) fn restrict_to_waking(policy: &mut Policy, record: &Record, why: &str
     match asleep {
         // With no schedule and the same annotations, another's sleep is left alone until its recorded wake time.
         Some(sleep) if !was_changed_to_awake(sleep) => {
-            policy.scope = Scope::Unmanaged;
+            policy.override_scope(Scope::Unmanaged);
             policy.annotations = sleep.annotations.clone().unwrap_or_default();
         }
-        _ => policy.scope = Scope::Excluded(why.into()),
+        _ => policy.override_scope(Scope::Excluded(why.into())),
     }
     policy.idle_after = None;
     policy.depends_on.clear();

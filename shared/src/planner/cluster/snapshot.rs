@@ -22,6 +22,7 @@ use crate::planner::input::{kinds, sleep_settings};
 use crate::planner::sleeps::record_for_successor;
 use crate::planner::status::summarize;
 use crate::record::{Awaited, Record, Stage, Stored};
+use std::borrow::Cow;
 
 /// What reading a namespace or an asset gave.
 pub(crate) enum Presence {
@@ -55,6 +56,13 @@ pub(crate) struct Snapshot {
     pub cluster_state: ClusterState,
 }
 
+/// Gives a policy the own hours, the planned sleeps and the learnt `wakeEarly` that are in a record.
+fn adjust(policy: &mut Policy, record: &Record) {
+    if let Cow::Owned(adjusted) = policy.adjusted(record.adjustments()) {
+        *policy = adjusted;
+    }
+}
+
 /// Takes a namespace out of scope. A sleep of this installation ends with a reason that the history can show.
 fn retire(policy: &mut Policy, record: Option<&Record>, installation: &str) {
     let sleeps = record
@@ -62,11 +70,11 @@ fn retire(policy: &mut Policy, record: Option<&Record>, installation: &str) {
         .flat_map(Record::sleeps)
         .filter(|sleep| sleep.phase == State::Asleep);
     let owners: HashSet<&str> = sleeps.map(|sleep| sleep.installation.as_str()).collect();
-    policy.scope = if owners == HashSet::from([installation]) {
+    policy.override_scope(if owners == HashSet::from([installation]) {
         Scope::Excluded("ClusterNap has stopped managing this cluster".into())
     } else {
         Scope::Unmanaged
-    };
+    });
     policy.idle_after = None;
     policy.depends_on.clear();
 }
@@ -92,6 +100,9 @@ impl Snapshot {
             Presence::Unknown(cause) => (false, as_recorded, Some(cause)),
         };
         let mut policy = context.config.policy(&context.cluster.name, &namespace);
+        if let Some(record) = recorded {
+            adjust(&mut policy, record);
+        }
         policy.rate.clone_from(&cluster_state.rate);
         let installation = match cluster_state.guest {
             Some(_) => GUEST,
@@ -100,7 +111,7 @@ impl Snapshot {
         let blank = || Record::new(name, &namespace.uid, installation);
         let stored = stored.unwrap_or_else(|| Stored::unwritten(blank()));
         if let Some(cause) = unreadable {
-            policy.scope = Scope::Broken(cause);
+            policy.override_scope(Scope::Broken(cause));
             policy.labels = None;
         } else if context.cluster.retired {
             retire(&mut policy, stored.value.as_ref().ok(), installation);
@@ -159,12 +170,16 @@ impl Snapshot {
     /// Makes plans start from a record that has not been stored yet, such as one with a dependent's new hold.
     pub(super) fn revise(&mut self, record: Record) {
         if *self.record() != record {
+            adjust(&mut self.policy, &record);
             self.revised = Some(Box::new(record));
         }
     }
 
     /// The same snapshot after a write of its record.
-    pub(crate) fn with_stored(self, stored: Stored<Record>) -> Self {
+    pub(crate) fn with_stored(mut self, stored: Stored<Record>) -> Self {
+        if let Ok(record) = &stored.value {
+            adjust(&mut self.policy, record);
+        }
         Self {
             stored,
             revised: None,

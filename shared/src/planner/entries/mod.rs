@@ -1,6 +1,7 @@
 //! Moves the entries of a record through a sleep and a wake. `transition` is the table of every change of stage.
 
 mod aws;
+mod broken_before;
 pub(crate) mod draft;
 pub(crate) mod dry_run;
 mod kubernetes;

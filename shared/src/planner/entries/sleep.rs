@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::broken_before;
 use super::draft::Draft;
 use super::steps::{self, Advanced};
 use super::stop_order::{StopOrder, Wait};
@@ -71,6 +72,8 @@ pub(crate) fn begin(draft: &mut Draft<'_>, why: &Reason, until: Option<Time>) {
     draft.sleep.unread = listing.unreadable.keys().cloned().collect();
     draft.sleep.backends = listing.backends.known().cloned().unwrap_or_default();
     enrol(draft, |_| true);
+    let group = draft.group;
+    broken_before::mark(draft, &group.sleep);
     draft.begin_pricing();
     if listing.unreadable.is_empty() {
         let present: HashSet<String> = listing

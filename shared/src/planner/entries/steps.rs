@@ -166,7 +166,10 @@ pub(crate) fn turn_off(draft: &mut Draft<'_>, entry: &mut Entry, workload: &Work
         draft.keep_kind(each);
     }
 
-    *entry = Entry::of(workload, Stage::Stopping, draft.now).following(entry);
+    *entry = Entry {
+        ready_before: entry.ready_before.filter(|_| !workload.is_ready()),
+        ..Entry::of(workload, Stage::Stopping, draft.now).following(entry)
+    };
     draft.act(workload, Verb::TurnOff { retry });
 }
 

@@ -34,8 +34,7 @@ pub(crate) fn slow_workloads<'a>(
         .entries
         .iter()
         .filter(move |it| matches!(it.stage, Stage::Restored | Stage::Lingering) && now - it.since >= QUICK_START)
-        .filter_map(|entry| index.get(&entry.id))
-        .filter(|workload| !workload.is_off() && !workload.is_ready())
+        .filter_map(|entry| index.get(&entry.id).filter(|it| !it.is_off() && !entry.is_back(it)))
 }
 
 /// Says which workloads cannot start, why, and what to do. Returns `None` if waiting may yet be enough.

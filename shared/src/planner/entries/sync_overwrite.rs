@@ -191,6 +191,7 @@ pub(crate) fn reclaim(draft: &mut Draft<'_>) {
             draft.note(EventKind::Trouble {
                 message,
                 is_final: true,
+                is_warning: false,
             });
             entry.watch.note(WatchEvent::Interrupted);
             continue;

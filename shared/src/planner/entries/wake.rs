@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::broken_before;
 use super::draft::Draft;
 use super::steps::{self, Advanced};
 use super::stuck;
@@ -47,6 +48,7 @@ pub(crate) fn plan(draft: &mut Draft<'_>, why: &Reason, pace: Pace) {
         }
         draft.sleep.entries.push(entry);
     }
+    broken_before::forget_the_mended(draft);
     conclude(draft, pace);
     stuck::note(draft);
 }
@@ -110,7 +112,7 @@ fn holds_up_later_tiers(index: &WorkloadIndex<'_>, entry: &Entry) -> bool {
         let is_coming = if workload.is_off() {
             entry.stage.is_owed()
         } else {
-            !workload.is_ready()
+            !entry.is_back(workload)
         };
         is_coming && entry.error.is_none() && !workload.kind.runs_jobs()
     })
@@ -133,7 +135,7 @@ impl Remainder {
             draft
                 .index
                 .get(&entry.id)
-                .is_some_and(|it| !it.is_off() && !it.is_ready())
+                .is_some_and(|it| !it.is_off() && !entry.is_back(it))
         };
         let risk = |entry: &Entry| {
             (
@@ -181,6 +183,7 @@ fn conclude(draft: &mut Draft<'_>, pace: Pace) {
         }
         draft.sleep.enter(State::Awake, draft.now);
         draft.sleep.wake_at = None;
+        broken_before::note(draft);
         if !remainder.awaits_pods() || pace == Pace::ByTiers {
             report_the_end(draft, &remainder);
         }
@@ -219,7 +222,7 @@ fn report_the_end(draft: &mut Draft<'_>, remainder: &Remainder) {
         let cause = match remainder.risks.get(&entry.id) {
             Some(Risk::Syncing(deployer)) => sync_overwrite::describe_sync(deployer),
             _ if draft.listing.lacks(entry) => "it cannot be listed, so it is not known to be ready".into(),
-            _ => why_it_never_started(draft.index.get(&entry.id)?)?,
+            _ => why_it_never_started(draft.index.get(&entry.id).filter(|it| !entry.is_back(it))?)?,
         };
         Some(format!("{}: {cause}", entry.id))
     };

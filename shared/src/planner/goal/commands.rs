@@ -1,6 +1,9 @@
 //! Which of people's commands a namespace takes. One that is refused leaves no trace, so it never happens later.
 
+use crate::config::Policy;
 use crate::config::Scope;
+use crate::model::CommandKind;
+use crate::model::status::PlannedKind;
 use crate::model::status::State;
 use crate::model::status::problem::Problem;
 use crate::model::{Command, Sentence, Time};
@@ -35,11 +38,28 @@ pub(crate) fn apply(
         if command.is_sleep() && sleeps_refused.is_some() {
             return sleeps_refused.clone();
         }
-        let applied = record.apply_command(command, input.policy.timetable(), input.now);
+        // An earlier command of this batch may have changed its hours.
+        let policy = input.policy.adjusted(record.adjustments());
+        if let Some(cause) = why_its_hours_cannot_change(&command.kind, &policy) {
+            return Some(cause);
+        }
+        let applied = record.apply_command(command, policy.timetable(), input.now);
         applied.err().map(|refusal| refusal.to_string().into())
     };
     let refusals = commands.iter().map(&mut apply_command).collect();
     (record, refusals)
+}
+
+fn why_its_hours_cannot_change(kind: &CommandKind, policy: &Policy) -> Option<Sentence> {
+    let hours = match kind {
+        CommandKind::SetHours { hours, .. } => hours.as_deref(),
+        CommandKind::Plan {
+            planned: PlannedKind::Sleep,
+            ..
+        } => None,
+        _ => return None,
+    };
+    policy.check_hours(hours).err().map(|cause| cause.to_string().into())
 }
 
 fn why_it_may_not_sleep(input: &PlanInput<'_>) -> Option<Sentence> {

@@ -11,6 +11,7 @@ use crate::config::{Scope, workloads};
 use crate::model::status::State;
 use crate::planner::input::plan_input::PlanInput;
 use crate::record::{Holds, Record, Sleep};
+use crate::schedule::Timetable;
 
 /// One group, with all that decides whether it should be awake.
 pub(crate) struct Group<'a> {
@@ -41,7 +42,7 @@ impl<'a> Group<'a> {
     /// The group with this schedule of its own. It does not sleep for idleness, and the cap on wakes does not count it.
     pub(crate) fn with_own_hours(schedule: &'a str, record: &'a Record, input: &PlanInput<'a>) -> Self {
         let policy = input.policy;
-        let scope = match workloads::own_schedules(&policy.workloads).get(schedule) {
+        let mut scope = match workloads::own_schedules(&policy.workloads).get(schedule) {
             // The namespace is excluded, or its settings cannot be read. That goes for all of its workloads.
             _ if policy.timetable().is_none() => Cow::Borrowed(&policy.scope),
             Some(&timetable) => Cow::Owned(Scope::Scheduled(timetable.clone())),
@@ -49,12 +50,17 @@ impl<'a> Group<'a> {
         };
         let mut holds = Cow::Borrowed(&record.holds);
         // What is meant to run at all times does, whoever puts the namespace to sleep.
-        if holds.manual_sleep.is_some()
-            && let Some(timetable) = scope.timetable()
-            && timetable.is_awake(input.now)
-            && timetable.next(input.now, State::Asleep).is_none()
+        let is_always_awake = |it: &Timetable| it.is_awake(input.now) && it.next(input.now, State::Asleep).is_none();
+        let planned_sleeps = holds.planned_sleeps();
+        if let Some(timetable) = scope
+            .timetable()
+            .filter(|_| holds.manual_sleep.is_some() || !planned_sleeps.is_empty())
         {
-            holds.to_mut().manual_sleep = None;
+            if is_always_awake(timetable) {
+                holds.to_mut().manual_sleep = None;
+            } else {
+                scope = Cow::Owned(Scope::Scheduled(timetable.with_planned_sleeps(&planned_sleeps)));
+            }
         }
         let never_slept = || Cow::Owned(Sleep::new(input.installation));
         Self {

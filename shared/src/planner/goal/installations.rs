@@ -97,3 +97,14 @@ pub(crate) fn claim(sleep: &mut Sleep, input: &PlanInput<'_>) {
     sleep.annotations = Some(input.policy.annotations.clone());
     sleep.overruled.take_if(|overruled| overruled == input.installation);
 }
+
+/// Makes every sleep of the record this installation's. It has just taken a command that changes the namespace's hours,
+/// and the installation that began a sleep may be a laptop which never learns of that.
+pub(crate) fn claim_all(record: &mut Record, input: &PlanInput<'_>) {
+    if input.policy.leaves_sleeps_alone {
+        return;
+    }
+    for sleep in record.sleeps_mut().filter(|sleep| is_foreign(sleep, input)) {
+        claim(sleep, input);
+    }
+}

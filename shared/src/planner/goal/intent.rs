@@ -4,6 +4,7 @@ use super::group::Group;
 use super::installations;
 use crate::config::Scope;
 use crate::model::Time;
+use crate::model::status::PlannedKind;
 use crate::model::status::{Reason, State};
 use crate::planner::input::plan_input::PlanInput;
 use crate::planner::input::workloads::Reading;
@@ -102,6 +103,14 @@ fn by_schedule(group: &Group<'_>, input: &PlanInput<'_>, timetable: &Timetable) 
     if timetable.is_awake(now) {
         return awake(Reason::Schedule(timetable.why_awake(now)));
     }
+    if let Some(plan) = holds.under_way(PlannedKind::Sleep, now).next() {
+        return asleep(
+            group,
+            input,
+            timetable.next(now, State::Awake),
+            Reason::ManualSleep(holds.actor(&plan.by)),
+        );
+    }
     let reason = match (&holds.manual_sleep, group.idle_after) {
         (Some(manual), Some(_)) if ended_its_activity(holds, now) => Reason::ManualSleep(holds.actor(&manual.by)),
         (_, Some(length)) => Reason::Idle(length),
@@ -164,7 +173,7 @@ impl Intent {
             Goal::Asleep { .. } | Goal::Stay { .. } => Reading::Everything,
             _ if sleep.dry_run.meter.is_some() => Reading::Everything,
             Goal::DryRun if sleep.entries.is_empty() => Reading::Everything,
-            _ if sleep.entries.is_empty() => Reading::Nothing,
+            _ if sleep.entries.is_empty() && sleep.broken_before.is_empty() => Reading::Nothing,
             _ => Reading::Recorded,
         }
     }

@@ -6,3 +6,4 @@ pub(crate) mod group;
 pub(crate) mod installations;
 pub(crate) mod intent;
 pub(crate) mod queue;
+pub(crate) mod wake_early;

@@ -79,7 +79,13 @@ impl<'a> WorkloadIndex<'a> {
     /// The workloads that no sleep turns off, other than those that an operator makes.
     pub(crate) fn never_sleeping(&self) -> &[&'a Workload] {
         let is_lasting = |skip: Skip| !self.may_pass(&skip) && !matches!(skip, Skip::OtherHours | Skip::Owned(_));
-        let never_sleeps = |workload: &&Workload| self.skip(workload).is_some_and(is_lasting);
+        // A scaler that is paused at zero is what a sleep leaves, so it and its target count as any workload at zero does.
+        let is_paused_at_zero = |workload: &Workload| {
+            let scaler = self.scaler(workload).unwrap_or(workload);
+            scaler.is_off() && self.skip(scaler) == Some(Skip::PausedByUser) && !self.is_excluded(scaler)
+        };
+        let never_sleeps =
+            |workload: &&Workload| self.skip(workload).is_some_and(is_lasting) && !is_paused_at_zero(workload);
         self.never_sleeping
             .get_or_init(|| self.by_id.values().copied().filter(never_sleeps).collect())
     }

@@ -4,6 +4,7 @@ mod extent;
 pub(crate) mod ignored_keys;
 mod leftovers;
 mod problems;
+pub(crate) mod reminder;
 mod reverts;
 mod silence;
 mod summary;

@@ -39,7 +39,11 @@ pub(crate) fn problems(sleep: &Sleep, waits: &Waits, policy: &Policy, listing: &
             });
         }
     }
+    if !sleep.broken_before.is_empty() {
+        problems.push(Problem::BrokenBefore(sleep.broken_before.clone()));
+    }
     problems.extend(cronjobs::problems(listing));
+    problems.extend(policy.hours_warning.clone().map(Problem::BadAnnotation));
     if let Scope::Broken(cause) = &policy.scope {
         problems.push(Problem::BrokenSchedule(cause.clone()));
     } else {

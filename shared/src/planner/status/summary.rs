@@ -7,6 +7,7 @@ use super::ignored_keys::ignored_keys;
 use super::problems::problems;
 use crate::model::asset::Unit;
 use crate::model::event::Meter;
+use crate::model::status::PlannedKind;
 use crate::model::status::problem::Problem;
 use crate::model::status::{Extent, NotReady, Reason, State, Summary, Transition, Warning};
 use crate::model::time::format_duration;
@@ -52,7 +53,11 @@ pub(crate) fn summarize(
         idle_after: policy.idle_after.map(format_duration),
         depends_on: policy.depends_on.clone(),
         holds: record.holds.live(input.now).into_iter().take(NAMED).collect(),
-        put_to_sleep_by: record.holds.live_manual_sleep(input.now).map(|sleep| sleep.by.clone()),
+        put_to_sleep_by: record.holds.personal_sleeps(input.now).next().map(|(by, _)| by.clone()),
+        planned: record.holds.coming(input.now),
+        own_hours: record.chosen_hours.as_deref().filter(|it| it.hours.is_some()).cloned(),
+        wake_early_minutes: record.wake_times.early_minutes,
+        stamps: record.holds.stamps(input.now),
         names: names(record, input),
         channel: policy.channel.clone(),
         metadata: namespace.clone(),
@@ -112,7 +117,7 @@ fn summarize_group(groups: &Groups<'_>, group: &Group<'_>, intent: &Intent, list
     let not_ready = |entry: &Entry| {
         let reason = match (index.get(&entry.id), sync_overwrite::risk(entry, listing, &index, now)) {
             (Some(workload), _) if workload.is_off() => None,
-            (Some(workload), _) if !workload.is_ready() => Some(workload.how_far()),
+            (Some(workload), _) if !entry.is_back(workload) => Some(workload.how_far()),
             (_, Risk::Syncing(deployer)) => Some(sync_overwrite::describe_sync(&deployer)),
             _ => return None,
         };
@@ -188,7 +193,10 @@ fn names(record: &Record, input: &PlanInput<'_>) -> Labels {
     let pause = input.pause;
     let mut names = record.holds.names.clone();
     let sleeper = record.holds.manual_sleep.as_ref().map(|sleep| &sleep.by);
-    names.retain(|id, _| sleeper == Some(id) || record.holds.placed.get(id).is_some_and(|hold| input.now < hold.until));
+    let has_a_plan = |id: &String| record.holds.planned.iter().any(|plan| plan.by == *id);
+    names.retain(|id, _| {
+        sleeper == Some(id) || has_a_plan(id) || record.holds.placed.get(id).is_some_and(|hold| input.now < hold.until)
+    });
     names.extend(
         pause
             .name
@@ -265,13 +273,22 @@ pub(crate) fn next_sleep(group: &Group<'_>, input: &PlanInput<'_>) -> Option<Tim
         return None;
     }
     let hold_ends = holds.live(input.now).first().map(|hold| hold.until);
-    let free = hold_ends.unwrap_or(input.now);
-    if scope.is_awake(free) && holds.live_manual_sleep(free).is_none() {
-        scope.next(free, State::Asleep)
-    } else {
-        hold_ends.or(sleep
-            .deferral
-            .as_ref()
-            .map(|wait| deferral::deadline(wait, input.policy)))
+    let first_chance = |free: Time| match scope.is_awake(free) && holds.live_manual_sleep(free).is_none() {
+        true => scope.next(free, State::Asleep),
+        false => Some(free),
+    };
+    let mut bedtime = first_chance(hold_ends.unwrap_or(input.now))?;
+    // The plans are in the order of their starts, so one pass follows a chain of them.
+    for plan in holds.plans(PlannedKind::Hold) {
+        if (plan.from..plan.until).contains(&bedtime) {
+            bedtime = first_chance(plan.until)?;
+        }
     }
+    if bedtime > input.now {
+        return Some(bedtime);
+    }
+    sleep
+        .deferral
+        .as_ref()
+        .map(|wait| deferral::deadline(wait, input.policy))
 }

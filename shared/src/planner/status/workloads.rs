@@ -59,8 +59,11 @@ pub fn workloads(record: &Record, listing: &Workloads) -> Vec<WorkloadStatus> {
                 .is_none()
                 .then(|| format!("{WAKE_ORDER} is not an integer, so the default order applies"))
         };
+        let was_broken =
+            entry.is_some_and(|it| it.ready_before.is_some()) || sleep.broken_before.contains(&workload.id);
+        let broken_before = || (was_broken && !workload.is_ready()).then(|| "it was broken before the sleep".into());
         let waking = entry.filter(|entry| sleep.phase != State::Asleep && entry.stage != Stage::Waiting);
-        let is_starting = waking.is_some() && !workload.is_off() && !workload.is_ready();
+        let is_starting = waking.is_some_and(|entry| !workload.is_off() && !entry.is_back(workload));
         WorkloadStatus {
             id: workload.id.clone(),
             state,
@@ -71,7 +74,11 @@ pub fn workloads(record: &Record, listing: &Workloads) -> Vec<WorkloadStatus> {
                     .and_then(|entry| entry.blame.as_ref())
                     .map_or("unknown".into(), |blame| blame.by.clone())
             }),
-            reason: reason.or_else(awaited_sync).or_else(bad_order).or_else(own_settings),
+            reason: reason
+                .or_else(broken_before)
+                .or_else(awaited_sync)
+                .or_else(bad_order)
+                .or_else(own_settings),
             original: entry.filter(|entry| entry.stage.is_owed()).map(|entry| {
                 if entry.id == workload.id {
                     entry.original.clone()

@@ -7,12 +7,16 @@ use futures::future::join_all;
 use tokio::time::{Instant, timeout};
 
 use super::writes::send_writes;
+use crate::kubernetes::NamespaceEvent;
 use crate::kubernetes::{Api, ApiError, Failure, REQUEST_DEADLINE, SLOW_REQUEST_TIMEOUT};
+use crate::model::Time;
 use crate::model::status::problem::Problem;
 use crate::model::{Event, EventKind};
 use crate::planner::cluster::context::Moment;
 use crate::planner::goal::commands::Refusals;
+use crate::planner::status::reminder::{self, Audience, Reminder};
 use crate::planner::{self, Action, Edit, Outcome, Plan, Reads, Snapshot};
+use crate::planner::{Purpose, retention};
 use crate::reconciler::observe::cluster::observe_again;
 use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::pass::Pass;
@@ -189,6 +193,11 @@ pub(crate) async fn round(
         .record()
         .sleeps()
         .any(|sleep| sleep.was_stuck || sleep.trouble.is_some());
+    let reminder = planned
+        .value
+        .as_ref()
+        .ok()
+        .and_then(|after| reminder_for(pass, &snapshot, after));
     let mut round = Round::ended(snapshot.with_stored(planned), reads, End::Finished);
     round.refusals = Some(refusals);
     round.problems.extend(blocked.map(Problem::SleepBlocked));
@@ -197,7 +206,47 @@ pub(crate) async fn round(
     round.results = results;
     // `Ready` is worth a write only as an all-clear.
     let is_news = |event: &Event| !known.contains(&event.id) && (had_an_alarm || event.what != EventKind::Ready);
-    finish(pass, api, round, is_news).await
+    finish(pass, api, round, is_news, reminder).await
+}
+
+fn reminder_for(pass: &Pass<'_>, before: &Snapshot, after: &Record) -> Option<Reminder> {
+    let audience = Audience {
+        config: pass.env.config,
+        cluster: &pass.cluster.name,
+        zone: before.policy.zone(),
+    };
+    let now = pass.now();
+    // Only a tick repeats a reminder, and only where it manages the namespace.
+    let repeats = pass.purpose == Purpose::Tick && retention::reports_on(&after.sleep, &before.input(now));
+    let last_look = if repeats {
+        before.cluster_state.last_look
+    } else {
+        Some(now)
+    };
+    reminder::due(before.record(), after, &audience, last_look, now)
+}
+
+/// The Events to post. A sleep that has just begun and its first reminder are one Event.
+fn events_to_post(news: &[Event], mut reminder: Option<Reminder>, now: Time) -> Vec<NamespaceEvent> {
+    let mut posts = Vec::new();
+    for event in news {
+        let Some(mut post) = NamespaceEvent::of(event) else {
+            continue;
+        };
+        if let Some(reminder) = reminder.take_if(|_| matches!(event.what, EventKind::Slept { .. })) {
+            post.message = format!("{}. {}", post.message, reminder.message);
+        }
+        posts.push(post);
+    }
+    let alone = |Reminder { id, message }| NamespaceEvent {
+        id,
+        at: now,
+        kind: "Normal",
+        reason: "Asleep",
+        message,
+    };
+    posts.extend(reminder.map(alone));
+    posts
 }
 
 /// `pause` and `release` write the pause and then read the records. A sleep writes its record and then reads the
@@ -246,7 +295,13 @@ async fn take_back(pass: &Pass<'_>, mut round: Round, planned: Stored<Record>, c
 }
 
 /// Stores the outcomes, which ends the lease, and shows what is new in `kubectl get events`.
-async fn finish(pass: &Pass<'_>, api: &Api, mut round: Round, is_news: impl Fn(&Event) -> bool) -> Round {
+async fn finish(
+    pass: &Pass<'_>,
+    api: &Api,
+    mut round: Round,
+    is_news: impl Fn(&Event) -> bool,
+    reminder: Option<Reminder>,
+) -> Round {
     let mut settled = Record {
         lease: None,
         ..round.snapshot.record().clone()
@@ -258,6 +313,9 @@ async fn finish(pass: &Pass<'_>, api: &Api, mut round: Round, is_news: impl Fn(&
         .problems
         .extend(planner::problems_beyond_the_record(&settled, &round.results));
     // An Event is a courtesy: its failure is no reason to hold anything up.
+    let reminder = reminder.filter(|_| settled.must_restore());
+    let mut news = events_to_post(&news, reminder, pass.now());
+    news.retain(|_| round.snapshot.is_namespace());
     let posts = join_all(
         news.iter()
             .map(|event| api.post_event(&round.snapshot.namespace, event)),

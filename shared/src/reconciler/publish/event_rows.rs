@@ -8,9 +8,12 @@ use super::writes::at_once;
 use crate::config::Config;
 use crate::ledger::{Ledger, LedgerError};
 use crate::model::Event;
+use crate::model::EventKind;
+use crate::model::status::Reason;
 use crate::planner::{Snapshot, notices, retention};
 use crate::reconciler::execute::outcome::NamespaceOutcome;
 use crate::reconciler::pass::Pass;
+use crate::savings::oversight::WakeMark;
 
 /// The events of the stored record that belong in this installation's ledger.
 pub(crate) fn events_to_take<'a>(pass: &Pass<'_>, snapshot: &'a Snapshot) -> Vec<&'a Event> {
@@ -72,7 +75,31 @@ async fn store_events(
                 .await?,
         );
         ledger.enqueue_new(notices::event(config, summary, event)).await?;
+        if let Some(mark) = wake_mark(&outcome.snapshot, &summary.cluster, event) {
+            ledger.put_wake_mark(&mark).await?;
+        }
         taken.event_ids.push(event.id.clone());
     }
     Ok(taken)
+}
+
+/// What the digest counts mornings by: the start of a scheduled wake, and the end of any wake.
+fn wake_mark(snapshot: &Snapshot, cluster: &str, event: &Event) -> Option<WakeMark> {
+    let timetable = snapshot.policy.timetable()?;
+    let hours_begin = match &event.what {
+        EventKind::Ready => None,
+        EventKind::Woke {
+            why: Reason::Schedule(_),
+        } => {
+            // A wake in the middle of its hours, after a `resume` or a change of those hours, is no late morning.
+            let begin = timetable.start_of_hours(event.at)?;
+            Some(Some(begin).filter(|begin| !snapshot.record().was_changed_during(*begin..=event.at))?)
+        }
+        _ => return None,
+    };
+    Some(WakeMark {
+        place: format!("{cluster}/{}", snapshot.name()),
+        at: event.at,
+        hours_begin,
+    })
 }

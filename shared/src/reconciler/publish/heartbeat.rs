@@ -11,7 +11,7 @@ use crate::reconciler::pass::{Environment, Pass};
 /// One failed tick is a blip.
 const UNREACHABLE_AFTER_TICKS: u32 = 2;
 
-/// Any pass knows of the pause. A change of it also goes in the history.
+/// Any pass knows of the pause. A change of it also goes in the history, and to the channel.
 pub(crate) async fn after_pass(
     pass: &Pass<'_>,
     ledger: &Ledger,
@@ -28,8 +28,10 @@ pub(crate) async fn after_pass(
             (false, Some(_)) => Deed::PauseRanOut,
         };
         let what = EventKind::Commanded { by: pause.actor(), did };
+        let event = Event::new(pause.issued.min(pass.now()), what);
+        ledger.put_event(cluster, WHOLE_CLUSTER, &event).await?;
         ledger
-            .put_event(cluster, WHOLE_CLUSTER, &Event::new(pause.issued.min(pass.now()), what))
+            .enqueue_new(notices::pause(pass.env.config, cluster, &event, pass.now()))
             .await?;
     }
     Ok(Heartbeat {

@@ -23,6 +23,7 @@ use crate::reconciler::execute::outcome::NamespaceOutcome;
 use crate::reconciler::observe::reader::Reader;
 use crate::reconciler::queries::doctor::examine_namespace;
 use crate::reconciler::queries::inventory::{Inventory, take_inventory};
+use crate::savings::oversight::follow_holds;
 use crate::savings::requests;
 
 /// A workload that stays off for longer than this after its count was lost is taken to be meant that way.
@@ -208,7 +209,12 @@ async fn post(
         alarm = None;
         cleared = Some(now);
     }
+    let (held, ended) = follow_holds(before.map_or(&[], |before| &before.held), &summary, now);
+    for span in &ended {
+        ledger.put_ended_hold(&summary, span).await?;
+    }
     let mut next = StatusRow {
+        held,
         alarm,
         cleared,
         summary,

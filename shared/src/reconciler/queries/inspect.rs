@@ -125,6 +125,15 @@ impl<'a> Inspector<'a> {
         Ok(view.snapshots.into_iter().map(|snapshot| snapshot.namespace).collect())
     }
 
+    /// The managed namespaces as their records show them. No workload is read, so only their hours, holds and plans
+    /// can be relied on.
+    pub async fn at_a_glance(&self, cluster: &'a Cluster) -> Result<Vec<Summary>, QueryError> {
+        let pass = self.pass(cluster);
+        let snapshots = self.observe_managed(&pass).await?.snapshots;
+        let summarize = |it: &Snapshot| it.summary(&pass.context(), it.record(), &Workloads::default(), &[]);
+        Ok(snapshots.iter().map(summarize).collect())
+    }
+
     /// When a namespace is to be awake, as far as that is known today. Its CronJobs are followed through `range`.
     pub async fn week(&self, cluster: &'a Cluster, name: &str, range: Range<Time>) -> Result<Week, QueryError> {
         let pass = self.pass(cluster);

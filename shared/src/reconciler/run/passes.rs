@@ -300,6 +300,7 @@ impl<'a> Run<'a> {
         let context = pass.context();
         let namespace_list_error = &cluster_state.namespace_list_error;
         result.report.warn(warnings);
+        result.report.is_paused = cluster_state.pause.paused;
         if self.purpose == Purpose::Tick {
             result.report.warn(cluster_state.guest.as_deref().map(String::from));
         }

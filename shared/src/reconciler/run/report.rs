@@ -30,6 +30,9 @@ pub struct RunReport {
     /// The error is that the command names no managed namespace.
     #[serde(skip)]
     pub namespace_is_unknown: bool,
+    /// The cluster is paused.
+    #[serde(skip)]
+    pub is_paused: bool,
     /// A message or an event has waited for minutes to be sent.
     #[serde(skip)]
     pub outbox_is_stuck: bool,

@@ -76,6 +76,7 @@ async fn fill(ledger: &Ledger) -> Result<()> {
                 meters_were_taken: false,
                 alarm: None,
                 cleared: None,
+                held: vec![],
             })
             .await?;
     }

@@ -127,6 +127,7 @@ async fn fill(ledger: &Ledger, problems: usize, now: Time) -> Result<()> {
                 meters_were_taken: false,
                 alarm: None,
                 cleared: None,
+                held: vec![],
             })
             .await?;
     }
@@ -177,7 +178,7 @@ async fn dashboard(problems: Option<usize>) -> Result<(Server, Scratch)> {
     }
     let auth = clusternap_dashboard::Auth::Token(clusternap_dashboard::Token::new("crowd"));
     Ok((
-        Server::start(|_| clusternap_dashboard::router(intake, auth)).await?,
+        Server::start(|_| clusternap_dashboard::router(intake, auth, Default::default())).await?,
         scratch,
     ))
 }

@@ -83,7 +83,7 @@ async fn an_overlay_reads_no_file_outside() {
         leaked.extend(leaks(&machine).await.then_some(rest));
     }
     assert_eq!(leaked, [""; 0]);
-    let report = machine.doctor("repo").await;
+    let report = machine.doctor("repo --verbose").await;
     assert!(
         report.out.contains("not-checked: repo/dev was not rendered"),
         "{report:?}"

@@ -205,7 +205,6 @@ fn ending_what_another_began_is_asked_first_and_why_tells_the_history() {
                 .contains("<@U0OPS> put it to sleep, which ended the hold of <@U0TEAM>"),
             "{why}"
         );
-        // Names are looked up in the background.
         let by_name = "Member ops put it to sleep, which ended the hold of Member team";
         eventually("the names", async || {
             lab.ok("history NS").await.out.contains(by_name).then_some(())

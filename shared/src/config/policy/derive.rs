@@ -1,26 +1,27 @@
-//! What the file and a namespace's annotations say about that namespace.
+//! Works out a namespace's policy from the file and from its annotations.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::matching::Matched;
-use super::settings::{Config, Rule, valid_channel};
-use super::{WorkloadRule, workloads};
+use super::types::Adjustments;
+use super::types::{DEFAULT_WAIT_FOR_JOBS, HoursSource, Policy, Scope, WrittenHours};
+use crate::config::hours::own::OwnHoursReader;
+use crate::config::matching::Matched;
+use crate::config::settings::{Config, Rule, valid_channel};
+use crate::config::workloads;
 use crate::model::asset::Unit;
 use crate::model::namespace::{
     DEPENDS_ON, DRY_RUN, EXCLUDE, IDLE_AFTER, PEER_EXCLUDE, SAFE_TO_SLEEP, SCHEDULE, SLACK_CHANNEL, exclusion,
     is_excluded_by_label, is_ours, is_safe_to_sleep, is_valid_name,
 };
-use crate::model::node::rate::Rate;
-use crate::model::status::State;
+use crate::model::status::Summary;
 use crate::model::text::{did_you_mean, fingerprint, nearest, shorten};
 use crate::model::time::parse_duration;
-use crate::model::{Invalid, Labels, Namespace, Sentence, Time};
+use crate::model::{Invalid, Labels, Namespace};
 use crate::schedule::{Schedule, Timetable, Window, Zone};
 
-const DEFAULT_WAIT_FOR_JOBS: TimeDelta = TimeDelta::hours(1);
 const KNOWN_ANNOTATIONS: [&str; 7] = [
     SCHEDULE,
     EXCLUDE,
@@ -30,130 +31,6 @@ const KNOWN_ANNOTATIONS: [&str; 7] = [
     DRY_RUN,
     SAFE_TO_SLEEP,
 ];
-
-/// Whether a namespace is managed, and by which schedules.
-#[derive(Clone, Debug)]
-pub enum Scope {
-    /// Nothing opts it in.
-    Unmanaged,
-    /// It is opted in, but must not sleep.
-    Excluded(Sentence),
-    /// Its schedule cannot be known.
-    Broken(String),
-    /// It sleeps by these schedules.
-    Scheduled(Timetable),
-    /// It has `idleAfter` and no schedule, so only holds keep it awake. The timetable has the file's exceptions.
-    OnDemand(Timetable),
-    /// It is an asset that may sleep now. The namespaces that use it hold it awake.
-    FollowsUsers,
-    /// It is an asset that this run may wake but not put to sleep, for this reason.
-    WakeOnly(String),
-}
-
-impl Scope {
-    /// The schedules that it sleeps by, if any.
-    pub fn timetable(&self) -> Option<&Timetable> {
-        match self {
-            Self::Scheduled(timetable) | Self::OnDemand(timetable) => Some(timetable),
-            _ => None,
-        }
-    }
-
-    /// Whether it sleeps when its hours, if it has any, and its holds allow that.
-    pub(crate) fn may_sleep(&self) -> bool {
-        matches!(self, Self::Scheduled(_) | Self::OnDemand(_) | Self::FollowsUsers)
-    }
-
-    /// Whether its hours keep it awake at this time.
-    pub(crate) fn is_awake(&self, time: Time) -> bool {
-        self.timetable().is_some_and(|it| it.is_awake(time))
-    }
-
-    /// When its hours next call for this state.
-    pub(crate) fn next(&self, after: Time, state: State) -> Option<Time> {
-        self.timetable()?.next(after, state)
-    }
-}
-
-/// All the settings that apply to one namespace, from the file and from its annotations.
-#[derive(Clone, Debug)]
-pub struct Policy {
-    /// Whether it sleeps, and when.
-    pub scope: Scope,
-    /// Its savings are counted, but nothing is turned off.
-    pub dry_run: bool,
-    /// This process has `--dry-run`. A real installation may be at work, so a sleep is left as it is until its wake.
-    pub(crate) leaves_sleeps_alone: bool,
-    /// There is no file, so this follows from the annotations alone.
-    pub(crate) has_no_file: bool,
-    /// Its owners accept that a sleep loses data which has no other copy.
-    pub(crate) is_safe_to_sleep: bool,
-    /// An annotation or its exact name opts it in, and no mere glob or label. Shared infrastructure in it then sleeps too.
-    pub(crate) is_chosen_by_name: bool,
-    /// Some added kind has an off value that only ClusterNap writes, and that is looked for by day too.
-    pub(crate) looks_for_stray_off_values: bool,
-    /// The Slack channel for its messages.
-    pub channel: Option<String>,
-    /// A slip that changes nothing about sleeping.
-    pub warning: Option<String>,
-    /// The longest that a scheduled sleep waits for running Jobs and first installs.
-    pub(crate) wait_for_jobs: TimeDelta,
-    /// How long it stays awake after its last activity.
-    pub idle_after: Option<TimeDelta>,
-    /// The wake page needs no sign-in.
-    pub wake_on_visit: bool,
-    /// The namespaces that must be awake while it is.
-    pub depends_on: Vec<String>,
-    /// Those of `depends_on` that only its annotation names.
-    pub(crate) annotated_dependencies: Vec<String>,
-    /// An `access.wake` list says who may keep it awake.
-    pub(crate) has_wake_list: bool,
-    /// The rules for single workloads.
-    pub workloads: Arc<[WorkloadRule]>,
-    /// A fingerprint of the annotations that decide whether it sleeps, which every installation reads alike.
-    pub annotations: String,
-    /// What its savings are grouped by. `None` when the namespace could not be read.
-    pub labels: Option<Labels>,
-    /// What requests cost on its cluster's nodes, as the last tick saw them.
-    pub rate: Option<Rate>,
-}
-
-impl Policy {
-    /// A policy with this scope, and the default of every other setting.
-    pub fn of(scope: Scope) -> Self {
-        Self {
-            scope,
-            dry_run: false,
-            leaves_sleeps_alone: false,
-            has_no_file: false,
-            is_safe_to_sleep: false,
-            is_chosen_by_name: false,
-            looks_for_stray_off_values: false,
-            channel: None,
-            warning: None,
-            wait_for_jobs: DEFAULT_WAIT_FOR_JOBS,
-            idle_after: None,
-            wake_on_visit: false,
-            depends_on: vec![],
-            annotated_dependencies: vec![],
-            has_wake_list: false,
-            workloads: Arc::default(),
-            annotations: String::new(),
-            labels: None,
-            rate: None,
-        }
-    }
-
-    /// Its schedules, if it sleeps by any.
-    pub fn timetable(&self) -> Option<&Timetable> {
-        self.scope.timetable()
-    }
-
-    /// The zone in which its people mean their times.
-    pub fn zone(&self) -> Zone {
-        self.timetable().map_or(Zone::UTC, Timetable::zone)
-    }
-}
 
 impl Config {
     /// Works out a namespace's policy from the rules that match it and from its annotations.
@@ -186,8 +63,14 @@ impl Config {
                 .map(|key| format!("the label `{key}` has no effect; ClusterNap reads annotations"))
                 .take(10),
         );
+        let (written, refused_annotation) = self.written_hours(namespace, &matched, &idle_after);
+        slips.extend(refused_annotation);
         Policy {
-            scope: self.scope(namespace, &matched, &idle_after),
+            scope: written.scope.clone(),
+            hours_source: written.source,
+            hours_warning: None,
+            adjustments: Adjustments::default(),
+            written: written.scope.timetable().is_some().then(|| Arc::new(written)),
             idle_after: idle_after.unwrap_or_default(),
             wake_on_visit: rule.is_some_and(|rule| rule.wake_on_visit),
             workloads: rule.map(|rule| rule.workloads.clone()).unwrap_or_default(),
@@ -219,14 +102,23 @@ impl Config {
         }
     }
 
+    /// The policy of a namespace whose status is at hand, with its own hours and its planned sleeps.
+    pub fn policy_of(&self, summary: &Summary) -> Policy {
+        let written = self.policy(&summary.cluster, &summary.metadata);
+        written.adjusted(Adjustments::of(summary)).into_owned()
+    }
+
     /// Whether a namespace that is known only from manifests may sleep. `cluster` and `labels` are `None` where those
     /// do not say, and a rule that depends on them is then taken both ways.
     pub fn may_manage(&self, cluster: Option<&str>, namespace: &Namespace, labels: Option<&Labels>) -> bool {
         self.possible_matches(cluster, &namespace.name, labels)
             .iter()
             .any(|matched| {
-                let scope = self.scope(namespace, matched, &idle_after(namespace, matched.first));
-                matches!(scope, Scope::Scheduled(_) | Scope::OnDemand(_) | Scope::Broken(_))
+                let (written, _) = self.written_hours(namespace, matched, &idle_after(namespace, matched.first));
+                matches!(
+                    written.scope,
+                    Scope::Scheduled(_) | Scope::OnDemand(_) | Scope::Broken(_)
+                )
             })
     }
 
@@ -237,7 +129,7 @@ impl Config {
         let mut policy = self.policy(cluster, &opted_in);
         policy.is_chosen_by_name = self.policy(cluster, namespace).is_chosen_by_name;
         if policy.timetable().is_some() {
-            policy.scope = Scope::Scheduled(timetable.clone());
+            policy.override_scope(Scope::Scheduled(timetable.clone()));
         }
         policy
     }
@@ -253,17 +145,50 @@ impl Config {
         })
     }
 
-    fn scope(
+    /// The hours that the rule and the annotation give, and a warning if the rule does not allow the annotation's.
+    fn written_hours(
         &self,
         namespace: &Namespace,
         matched: &Matched<'_>,
         idle_after: &Result<Option<TimeDelta>, Invalid>,
+    ) -> (WrittenHours, Option<String>) {
+        let rule = matched.first;
+        let of_rule = rule.and_then(|rule| rule.timetable.as_ref());
+        let reader = OwnHoursReader {
+            catalog: self.catalog(),
+            of_rule: of_rule.map(|it| it.schedules.clone()).unwrap_or_default(),
+            limit: rule.map(|rule| rule.own_hours).unwrap_or_default(),
+        };
+        let mut annotated = namespace.annotations.get(SCHEDULE).map(|text| reader.read(text.trim()));
+        // With no hours in the rule to go back to, refusing the annotation would keep the namespace awake for good.
+        let has_other_hours = of_rule.is_some() || rule.is_some_and(|rule| rule.idle_after.is_some());
+        let refusal = annotated
+            .iter()
+            .flatten()
+            .find_map(|it| reader.check(it).err())
+            .filter(|_| has_other_hours);
+        annotated.take_if(|_| refusal.is_some());
+        let source = match rule {
+            _ if annotated.is_some() => HoursSource::Annotation,
+            Some(rule) if of_rule.is_some() => HoursSource::Rule(rule.line),
+            _ => HoursSource::Nowhere,
+        };
+        let scope = self.scope(namespace, matched, annotated, idle_after);
+        let warning = refusal.map(|cause| format!("annotation {SCHEDULE} has no effect: {cause}"));
+        (WrittenHours { scope, source, reader }, warning)
+    }
+
+    fn scope(
+        &self,
+        namespace: &Namespace,
+        matched: &Matched<'_>,
+        annotated: Option<Result<Timetable, Invalid>>,
+        idle_after: &Result<Option<TimeDelta>, Invalid>,
     ) -> Scope {
         let rule = matched.first;
-        let annotation = namespace.annotations.get(SCHEDULE).map(|text| text.trim());
         let from_file = rule.and_then(|rule| rule.timetable.clone());
         let has_own_hours = rule.is_some_and(|rule| !workloads::own_schedules(&rule.workloads).is_empty());
-        if annotation.is_none()
+        if annotated.is_none()
             && from_file.is_none()
             && *idle_after == Ok(None)
             && !has_own_hours
@@ -293,30 +218,17 @@ impl Config {
         if let Err(cause) = idle_after {
             return Scope::Broken(cause.clone().to_string());
         }
-        let text = match (annotation, from_file) {
-            (Some(text), _) => text,
-            (None, Some(timetable)) => return Scope::Scheduled(timetable),
+        match (annotated, from_file) {
+            (Some(Err(cause)), _) => Scope::Broken(format!("annotation {SCHEDULE}: {cause}")),
+            (Some(Ok(timetable)), _) | (None, Some(timetable)) => Scope::Scheduled(timetable),
             // Only its activity keeps it awake.
-            (None, None) if *idle_after != Ok(None) => return Scope::OnDemand(self.only_exceptions()),
+            (None, None) if *idle_after != Ok(None) => Scope::OnDemand(self.only_exceptions()),
             // Only the workloads with a schedule of their own sleep.
-            (None, None) => {
-                return Scope::Scheduled(Timetable::single(
-                    "always",
-                    Schedule::awake_in(vec![Window::ALWAYS], Zone::UTC),
-                ));
-            }
-        };
-        let is_list =
-            text.contains(',') && !text.contains(':') && text.split(',').all(|name| !name.trim().contains(' '));
-        let found = if is_list {
-            self.timetable(text.split(',').map(str::trim))
-        } else {
-            self.timetable([text].into_iter())
-        };
-        found.map_or_else(
-            |cause| Scope::Broken(format!("annotation {SCHEDULE}: {cause}")),
-            Scope::Scheduled,
-        )
+            (None, None) => Scope::Scheduled(Timetable::single(
+                "always",
+                Schedule::awake_in(vec![Window::ALWAYS], Zone::UTC),
+            )),
+        }
     }
 
     /// A timetable with no waking hours but those of the file's exceptions.
@@ -324,12 +236,12 @@ impl Config {
         let schedule = Schedule::awake_in(vec![Window::NEVER], Zone::UTC);
         Timetable {
             name: "when used".into(),
-            schedules: vec![self.with_exceptions(schedule.into())],
+            schedules: vec![self.catalog().with_exceptions(schedule.into())],
         }
     }
 }
 
-pub(super) fn idle_length(text: &str) -> Result<TimeDelta, Invalid> {
+pub(crate) fn idle_length(text: &str) -> Result<TimeDelta, Invalid> {
     let length = parse_duration(text)?;
     if length.is_zero() {
         return Err("it must be longer than nothing".into());
@@ -353,7 +265,7 @@ fn names_in<'a>(items: impl Iterator<Item = &'a str>) -> Vec<String> {
     names.into_iter().collect()
 }
 
-pub(super) fn dependencies<'a>(items: impl Iterator<Item = &'a str>) -> Result<Vec<String>, Invalid> {
+pub(crate) fn dependencies<'a>(items: impl Iterator<Item = &'a str>) -> Result<Vec<String>, Invalid> {
     let names = names_in(items);
     match names.iter().find(|name| !is_valid_name(name)) {
         Some(name) => Err(format!(

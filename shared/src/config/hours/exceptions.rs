@@ -7,14 +7,14 @@ use crate::schedule::{Exception, Zone};
 /// An exception as it is written. With no zone of its own, it takes that of each schedule.
 #[derive(Clone, Debug)]
 pub struct LocalException {
-    pub(super) awake: bool,
-    pub(super) from: Moment,
-    pub(super) to: Moment,
-    pub(super) zone: Option<Zone>,
+    pub(crate) awake: bool,
+    pub(crate) from: Moment,
+    pub(crate) to: Moment,
+    pub(crate) zone: Option<Zone>,
 }
 
 impl LocalException {
-    pub(super) fn in_zone(&self, of_schedule: &Zone) -> Exception {
+    pub(crate) fn in_zone(&self, of_schedule: &Zone) -> Exception {
         let zone = self.zone.as_ref().unwrap_or(of_schedule);
         // Both ends are known to have a date.
         let instant = |moment: &Moment, edge: Edge| moment.fixed(zone, edge).unwrap_or_default();
@@ -26,7 +26,7 @@ impl LocalException {
 }
 
 /// Reads a time that has a date. In a file, `tomorrow` would mean another day at each tick.
-pub(super) fn dated(text: &str) -> Result<Moment, Invalid> {
+pub(crate) fn dated(text: &str) -> Result<Moment, Invalid> {
     let moment = Moment::parse(text).ok().filter(|moment| moment.date().is_some());
     moment.ok_or_else(|| {
         format!("`{text}` is not a date like 2027-01-09, or a date and time like 2027-01-09 18:00").into()

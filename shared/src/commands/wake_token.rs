@@ -1,12 +1,25 @@
 //! Wake tokens that are limited to some namespaces. One is its own list of them, signed with the wake token.
 
+use crate::aws::secrets::{same, sign};
+use crate::model::command::holder_name;
+use crate::model::command::selection::Selection;
+use crate::model::{Invalid, Namespace};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
-use clusternap_core::aws::secrets::{same, sign};
-use clusternap_core::model::command::selection::Selection;
-use clusternap_core::model::{Invalid, Namespace};
 
 const PREFIX: &str = "nap1";
+
+/// All that a limited token is told of a name that leads nowhere. A suggestion would name what it may not reach, and
+/// words of its own for a wrong cluster would tell which clusters there are.
+pub const NOT_FOUND: &str = "there is no such managed namespace; check the cluster's name and the namespace's";
+/// For a limited token, in place of a cause that may speak of other namespaces.
+pub const WITHHELD: &str = "something is wrong that this token may not read; see the dashboard or `clusternap status`";
+
+/// The holder for a CI job of this name. The prefix keeps a wake token from replacing a person's hold.
+pub fn ci_holder(job: Option<&str>) -> String {
+    let job = job.filter(|name| !name.trim().is_empty());
+    job.map_or("ci".into(), |name| holder_name(&format!("ci:{name}")))
+}
 
 /// `names` are namespaces and globs, each with or without its cluster.
 pub fn limited_token(wake_token: &str, names: &[String]) -> Result<String, Invalid> {
@@ -29,14 +42,16 @@ fn signed(wake_token: &str, claim: &str) -> String {
 }
 
 /// The namespaces that a token is for.
-pub(crate) enum Reach {
+pub enum Reach {
+    /// It is the wake token itself.
     Everything,
+    /// It is limited to these namespaces.
     Only(Selection),
 }
 
 impl Reach {
     /// `None` if it is no token at all.
-    pub(crate) fn of(token: &str, wake_token: &str) -> Option<Self> {
+    pub fn of(token: &str, wake_token: &str) -> Option<Self> {
         if same(token, wake_token) {
             return Some(Self::Everything);
         }
@@ -47,11 +62,13 @@ impl Reach {
         selection(str::from_utf8(&names).ok()?).ok().map(Self::Only)
     }
 
-    pub(crate) fn is_limited(&self) -> bool {
+    /// Whether it reaches only some namespaces.
+    pub fn is_limited(&self) -> bool {
         matches!(self, Self::Only(_))
     }
 
-    pub(crate) fn includes(&self, cluster: &str, namespace: &str) -> bool {
+    /// Whether it reaches this namespace.
+    pub fn includes(&self, cluster: &str, namespace: &str) -> bool {
         let Self::Only(selection) = self else { return true };
         let namespace = Namespace {
             name: namespace.into(),
