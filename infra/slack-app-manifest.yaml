@@ -9,8 +9,8 @@ features:
   slash_commands:
     - command: /nap
       url: https://example.invalid/slack/commands  # SlackCommandUrl
-      description: Wake a namespace, or see what sleeps
-      usage_hint: status | wake NS [2h] | sleep NS | why NS | help
+      description: Wake a namespace, plan its hours, or see what sleeps
+      usage_hint: status | wake [NS] [2h] | sleep [NS] [until DAY] | resume | schedule | cancel | why | help
       should_escape: false
 oauth_config:
   redirect_urls:

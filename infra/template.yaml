@@ -93,7 +93,7 @@ Parameters:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: Whether the dashboard gets a public URL.
+    Description: Whether the dashboard, and the API behind `clusternap --server`, get a public URL.
   ArgoCdEventBus:
     Type: String
     Default: ""
@@ -280,6 +280,8 @@ Resources:
           CLUSTERNAP_SLACK_FUNCTION: {Fn::Sub: "${AWS::StackName}-slack"}
           CLUSTERNAP_SLEEP_NODE_GROUPS: {Ref: SleepNodeGroups}
           CLUSTERNAP_SLEEP_DATABASES: {Ref: SleepDatabases}
+          # For the link in Kubernetes Events. To avoid a cycle, the dashboard and its role spell out this function's name.
+          CLUSTERNAP_DASHBOARD_URL: {Fn::If: [HasDashboardUrl, {Fn::GetAtt: [DashboardUrl, FunctionUrl]}, {Ref: AWS::NoValue}]}
       EventInvokeConfig:
         MaximumRetryAttempts: 1
         MaximumEventAgeInSeconds: 300
@@ -582,6 +584,7 @@ Resources:
           CLUSTERNAP_SLACK_CLIENT_SECRET_ARN: {Ref: SlackClientSecret}
           CLUSTERNAP_SLACK_BOT_TOKEN_ARN: {Ref: SlackBotToken}
           CLUSTERNAP_SESSION_KEY_ARN: {Ref: SessionKey}
+          CLUSTERNAP_WAKE_TOKEN_ARN: {Ref: WakeToken}
           CLUSTERNAP_OIDC_ISSUER: {Ref: OidcIssuer}
           CLUSTERNAP_OIDC_CLIENT_ID: {Ref: OidcClientId}
           CLUSTERNAP_OIDC_CLIENT_SECRET_ARN: {Ref: OidcClientSecret}
@@ -635,10 +638,10 @@ Resources:
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: {Fn::Sub: "arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-reconciler"}
-              # The bot token lists user groups, for the same permissions as in Slack.
+              # The bot token lists user groups, for the same permissions as in Slack. The wake token lets CI use the API.
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: [{Ref: SessionKey}, {Ref: SlackClientSecret}, {Ref: SlackBotToken}, {Ref: OidcClientSecret}]
+                Resource: [{Ref: SessionKey}, {Ref: SlackClientSecret}, {Ref: SlackBotToken}, {Ref: OidcClientSecret}, {Ref: WakeToken}]
 
   KeyPolicy:
     Type: AWS::IAM::Policy

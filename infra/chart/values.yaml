@@ -11,12 +11,13 @@ configuration: ""
 # The text of each calendar, by its file name.
 calendars: {}
 
-# Secrets whose keys are variables, such as CLUSTERNAP_SLACK_BOT_TOKEN.
+# Secrets whose keys are variables, such as CLUSTERNAP_SLACK_BOT_TOKEN, or CLUSTERNAP_WAKE_TOKEN for CI.
 #
 # With no sign-in set up, the dashboard needs a token. The pod generates one at each start, and prints a link that
 # carries it: see `kubectl logs`. To keep one token, put it in one of these Secrets as CLUSTERNAP_DASHBOARD_TOKEN.
 secrets: []
 # Variables that are no secret, such as CLUSTERNAP_OIDC_ISSUER.
+# Set CLUSTERNAP_DASHBOARD_URL to the address that people open, and the Events in a sleeping namespace link to its page.
 env: {}
 
 access:

@@ -11,6 +11,7 @@ locals {
     slack      = var.public_concurrency
     dashboard  = var.public_concurrency
   }
+  deployed = merge(aws_lambda_function.each, { reconciler = aws_lambda_function.reconciler })
 }
 
 module "spec" {
@@ -32,6 +33,7 @@ module "spec" {
   sleep_databases    = var.sleep_databases
   kms_key_arn        = var.kms_key_arn
   notify_event_buses = var.notify_event_buses
+  dashboard_url      = contains(var.public_urls, "dashboard") ? aws_lambda_function_url.each["dashboard"].function_url : null
 }
 
 data "archive_file" "configuration" {
@@ -65,7 +67,7 @@ resource "aws_cloudwatch_log_group" "function" {
 }
 
 resource "aws_lambda_function" "each" {
-  for_each                       = local.functions
+  for_each                       = { for name, reserved in local.functions : name => reserved if name != "reconciler" }
   function_name                  = "${var.name}-${each.key}"
   filename                       = "${var.zips}/clusternap-${each.key}/bootstrap.zip"
   source_code_hash               = filebase64sha256("${var.zips}/clusternap-${each.key}/bootstrap.zip")
@@ -83,8 +85,30 @@ resource "aws_lambda_function" "each" {
   environment {
     variables = module.spec.functions[each.key].environment
   }
+  depends_on = [aws_iam_role_policy.function]
+}
+
+# It needs the dashboard's URL. As one of the functions above, it would depend on itself.
+resource "aws_lambda_function" "reconciler" {
+  function_name                  = "${var.name}-reconciler"
+  filename                       = "${var.zips}/clusternap-reconciler/bootstrap.zip"
+  source_code_hash               = filebase64sha256("${var.zips}/clusternap-reconciler/bootstrap.zip")
+  runtime                        = "provided.al2023"
+  handler                        = "bootstrap"
+  architectures                  = [var.architecture]
+  layers                         = [aws_lambda_layer_version.configuration.arn]
+  role                           = aws_iam_role.function["reconciler"].arn
+  memory_size                    = module.spec.functions.reconciler.memory
+  timeout                        = module.spec.functions.reconciler.timeout
+  reserved_concurrent_executions = local.functions.reconciler > 0 ? local.functions.reconciler : -1
+  kms_key_arn                    = var.kms_key_arn
+  tags                           = var.tags
+
+  environment {
+    variables = merge(module.spec.functions.reconciler.environment, module.spec.dashboard_link)
+  }
   dynamic "vpc_config" {
-    for_each = each.key == "reconciler" ? var.vpc[*] : []
+    for_each = var.vpc[*]
     content {
       subnet_ids         = vpc_config.value.subnet_ids
       security_group_ids = vpc_config.value.security_group_ids
@@ -93,9 +117,14 @@ resource "aws_lambda_function" "each" {
   depends_on = [aws_iam_role_policy.function, aws_iam_role_policy_attachment.vpc]
 }
 
+moved {
+  from = aws_lambda_function.each["reconciler"]
+  to   = aws_lambda_function.reconciler
+}
+
 resource "aws_lambda_function_event_invoke_config" "each" {
   for_each                     = module.spec.retries
-  function_name                = aws_lambda_function.each[each.key].function_name
+  function_name                = local.deployed[each.key].function_name
   maximum_retry_attempts       = each.value.attempts
   maximum_event_age_in_seconds = each.value.seconds
   destination_config {

@@ -12,6 +12,8 @@ resource "aws_scheduler_schedule" "tick" {
       maximum_event_age_in_seconds = 60
     }
   }
+  # The scheduler invokes it by name.
+  depends_on = [aws_lambda_function.reconciler]
 }
 
 # The provider adds the permissions that make such a URL public.

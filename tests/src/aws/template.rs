@@ -60,6 +60,7 @@ impl Template {
             "AWS::Region" => REGION.into(),
             "AWS::AccountId" => ACCOUNT.into(),
             "SlackClientId" => crate::slack::CLIENT_ID.into(),
+            "DashboardUrl" => format!("https://{}-dashboard.invalid/", self.stack),
             _ if self.parameters.contains_key(name) => self.parameters[name].clone(),
             _ => self.body["Parameters"][name]["Default"]
                 .as_str()
@@ -68,9 +69,17 @@ impl Template {
         }
     }
 
+    /// The strings that a value comes to. `AWS::NoValue` comes to none.
     pub fn resolve(&self, value: &Value) -> Vec<String> {
         if let Some(list) = value.as_array() {
             return list.iter().flat_map(|item| self.resolve(item)).collect();
+        }
+        if let Some([condition, then, otherwise]) = value["Fn::If"].as_array().map(Vec::as_slice) {
+            let holds = self.holds(&self.body["Conditions"][condition.text("")]);
+            return self.resolve(if holds { then } else { otherwise });
+        }
+        if value["Ref"] == "AWS::NoValue" {
+            return Vec::new();
         }
         let substitute = |text: &str| {
             let mut parts = text.split("${");
@@ -97,7 +106,7 @@ impl Template {
             .filter_map(|source| source["Environment"]["Variables"].as_object())
             .flatten();
         variables
-            .map(|(name, value)| (name.clone(), self.resolve(value).concat()))
+            .filter_map(|(name, value)| Some((name.clone(), self.resolve(value).pop()?)))
             .collect()
     }
 

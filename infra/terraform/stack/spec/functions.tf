@@ -44,6 +44,7 @@ output "functions" {
         CLUSTERNAP_SLACK_CLIENT_SECRET_ARN = var.secret_arns.slack_client_secret
         CLUSTERNAP_SLACK_BOT_TOKEN_ARN     = var.secret_arns.slack_bot_token
         CLUSTERNAP_SESSION_KEY_ARN         = var.secret_arns.session_key
+        CLUSTERNAP_WAKE_TOKEN_ARN          = var.secret_arns.wake_token
         CLUSTERNAP_OIDC_ISSUER             = var.oidc.issuer
         CLUSTERNAP_OIDC_CLIENT_ID          = var.oidc.client_id
         CLUSTERNAP_OIDC_CLIENT_SECRET_ARN  = var.secret_arns.oidc_client_secret
@@ -53,6 +54,12 @@ output "functions" {
       })
     }
   }
+}
+
+# More of the reconciler's environment, for the link in Kubernetes Events.
+# It cannot be part of `functions`, because the dashboard is made from that output, and its URL comes after it.
+output "dashboard_link" {
+  value = var.dashboard_url == null ? {} : { CLUSTERNAP_DASHBOARD_URL = var.dashboard_url }
 }
 
 # By function, how its asynchronous invocations are retried.

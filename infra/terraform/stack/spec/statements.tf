@@ -77,6 +77,7 @@ locals {
         Action = "secretsmanager:GetSecretValue"
         Resource = [
           local.secrets.session_key, local.secrets.slack_client_secret, local.secrets.slack_bot_token, local.secrets.oidc_client_secret,
+          local.secrets.wake_token,
         ]
       },
       local.invoke_reconciler,

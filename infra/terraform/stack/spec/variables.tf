@@ -14,3 +14,4 @@ variable "sleep_node_groups" { type = bool }
 variable "sleep_databases" { type = bool }
 variable "kms_key_arn" { type = string }
 variable "notify_event_buses" { type = list(string) }
+variable "dashboard_url" { type = string }

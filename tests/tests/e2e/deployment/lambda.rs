@@ -180,6 +180,19 @@ fn wakes_go_on_with_the_ledger_and_slack_down_and_the_news_arrives_later() {
 }
 
 #[test]
+fn the_dashboard_has_the_wake_token_and_the_reconciler_has_its_url_if_there_is_one() {
+    let mut template = Template::read("nap").unwrap();
+    assert_eq!(
+        template.environment("Dashboard")["CLUSTERNAP_WAKE_TOKEN_ARN"],
+        template.reference("WakeToken")
+    );
+    let link = |template: &Template| template.environment("Reconciler").remove("CLUSTERNAP_DASHBOARD_URL");
+    assert_eq!(link(&template), Some(template.reference("DashboardUrl")));
+    template.parameters.insert("CreateDashboardUrl".into(), "false".into());
+    assert_eq!(link(&template), None);
+}
+
+#[test]
 fn only_the_reconciler_reaches_clusters_and_each_function_reads_only_its_own_secrets() {
     let template = Template::read("nap").unwrap();
     for function in FUNCTIONS {

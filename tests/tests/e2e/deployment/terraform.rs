@@ -24,11 +24,13 @@ async fn spec_for(template: &Template) -> Result<Value> {
     let named = |name: &str| json!({"name": of(name), "arn": of(name)});
     let secret_arns = Labels::from(SECRETS.map(|(key, logical)| (key.into(), of(logical))));
     let log_arns = Labels::from(FUNCTIONS.map(|it| (it.to_lowercase(), of(&format!("{it}Logs")))));
+    let has_dashboard_url = template.has(&template.body["Resources"]["DashboardUrl"]);
     let variables = json!({
         "name": template.stack, "place": {"partition": "aws", "region": REGION, "account": ACCOUNT},
         "table": named("Ledger"), "queue": named("DroppedInvocations"), "secret_arns": secret_arns, "log_arns": log_arns,
         "assumable_roles": [of("AssumableRoles")], "notify_event_buses": [of("NotifyEventBuses")], "kms_key_arn": of("KmsKeyArn"),
         "sleep_node_groups": of("SleepNodeGroups"), "sleep_databases": of("SleepDatabases"), "slack_client_id": of("SlackClientId"),
+        "dashboard_url": has_dashboard_url.then(|| of("DashboardUrl")),
         "oidc": {
             "issuer": of("OidcIssuer"), "client_id": of("OidcClientId"), "allow": [of("OidcAllow")],
             "groups_claim": of("OidcGroupsClaim"), "scopes": of("OidcScopes"),
@@ -71,8 +73,13 @@ fn grants<'a>(template: &Template, statements: impl IntoIterator<Item = &'a Valu
 
 fn assert_same_function(template: &Template, spec: &Value, function: &str) {
     let (name, own) = (function.to_lowercase(), template.properties(function));
+    let mut described = spec["functions"]["value"][&name].clone();
+    if function == "Reconciler" {
+        let link = spec["dashboard_link"]["value"].as_object().unwrap().clone();
+        described["environment"].as_object_mut().unwrap().extend(link);
+    }
     assert_eq!(
-        spec["functions"]["value"][&name],
+        described,
         json!({"memory": own["MemorySize"], "timeout": own["Timeout"], "environment": template.environment(function)})
     );
     let retries = own
@@ -110,6 +117,7 @@ async fn functions_environments_statements_and_alarms_are_the_templates() -> Res
         ("OidcIssuer", "issuer"),
         ("OidcClientId", "client"),
         ("OidcAllow", "*"),
+        ("CreateDashboardUrl", "false"),
     ];
     for parameters in [&[][..], &everything[..1], &everything] {
         let mut template = Template::read("nap")?;
