@@ -80,7 +80,7 @@ fn describe(outline: &Outline, days: u16) -> Result<(), CommandError> {
         output::line(output::plain(format!("{} is a planned {words}.", plan.id)));
     }
     let ending = if outline.transitions.is_empty() {
-        " Nothing changes in this time."
+        " Nothing changes in this time; --days looks further ahead."
     } else {
         "\n"
     };

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clusternap_core::commands::api::{CommandRequest, Outcome, OutcomeState, Outcomes};
 use clusternap_core::commands::wish::Wish;
+use clusternap_core::runtime::setting;
 use reqwest::{Method, StatusCode};
 use tokio::time::{Instant, sleep};
 
@@ -27,6 +28,18 @@ pub(crate) fn names(session: &Session, namespaces: &Namespaces) -> Vec<String> {
     }
 }
 
+/// Names the run of a CI pipeline, so that two runs at once have a hold each.
+fn pipeline() -> Option<String> {
+    let variables = [
+        "GITHUB_RUN_ID",
+        "CI_PIPELINE_ID",
+        "BUILDKITE_BUILD_ID",
+        "CIRCLE_WORKFLOW_ID",
+        "BUILD_TAG",
+    ];
+    variables.into_iter().find_map(setting)
+}
+
 /// With `wait`, a wake is followed until it is ready, for at most that long.
 pub(crate) async fn give(
     session: &Session,
@@ -39,7 +52,7 @@ pub(crate) async fn give(
         namespaces: names(session, &target.namespaces),
         labels: target.namespaces.labels.clone(),
         command: wish,
-        holder: Some(target.holder.clone().unwrap_or_else(runs::user)),
+        holder: Some(target.holder.clone().or_else(pipeline).unwrap_or_else(runs::user)),
         confirm: None,
     };
     let mut given = submit(server, request, target).await?;

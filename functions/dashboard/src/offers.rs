@@ -74,7 +74,7 @@ impl<'a> Offers<'a> {
                 .intake
                 .config
                 .team_lists(&summary.cluster, &summary.metadata);
-            lists.any(|list| person.is_on(list))
+            lists.any(|list| person.is_named_in(list))
         };
         people.any(|person| person.is(self.view.visitor.holder())) || self.identity.as_ref().is_some_and(is_on_its_team)
     }

@@ -29,8 +29,13 @@ impl Identity {
 
     /// Whether an access list names them, by their ID or by an alias.
     pub fn is_on(&self, list: &[String]) -> bool {
+        self.is_named_in(list) || list.iter().any(|member| member == ANYONE)
+    }
+
+    /// Whether the list has them by their ID, an address or a group.
+    pub fn is_named_in(&self, list: &[String]) -> bool {
         list.iter()
-            .any(|member| *member == self.id || member == ANYONE || self.aliases.contains(member))
+            .any(|member| *member == self.id || self.aliases.contains(member))
     }
 }
 

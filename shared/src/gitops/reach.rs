@@ -20,6 +20,8 @@ pub(crate) struct Reach<'a> {
     pub bystanders: BTreeSet<&'a (String, Ref)>,
     /// The deployer also deploys to a namespace that does not sleep, or it may.
     pub has_awake_namespaces: bool,
+    /// Not all of the deployer's workloads are known.
+    pub has_unread_files: bool,
 }
 
 /// The workloads that one rule selects.
@@ -46,6 +48,7 @@ impl<'a> Reach<'a> {
             workload,
             bystanders: BTreeSet::new(),
             has_awake_namespaces: false,
+            has_unread_files: false,
         }
     }
 
@@ -71,6 +74,7 @@ impl<'a> Reach<'a> {
             let in_scope = of_kind.filter(|(namespace, _)| scope.is_none_or(|it| it == namespace));
             let names: BTreeSet<&String> = in_scope.map(|(_, id)| &id.name).collect();
             match names.len() {
+                _ if self.has_unread_files => None,
                 0 => Some(Names::All),
                 _ if names.len() > most_exceptions || (is_own_kind && names.contains(&id.name)) => None,
                 _ => Some(Names::AllBut(names.into_iter().cloned().collect())),
@@ -100,6 +104,10 @@ impl<'a> Reach<'a> {
 
     /// A sentence on what the rules mean for the workloads that are added later.
     pub(crate) fn describe(&self, targets: &[Target]) -> String {
+        if self.has_unread_files {
+            return " The rule names the workload, because `--exclude` hides files that the same deployer reads."
+                .into();
+        }
         if targets.iter().any(|it| matches!(it.names, Names::Only(_))) {
             let of_kind = self
                 .bystanders
@@ -133,6 +141,7 @@ mod tests {
         let reach = Reach {
             workload: &workload,
             bystanders: bystanders.iter().collect(),
+            has_unread_files: false,
             has_awake_namespaces,
         };
         let spell = |it: &Target| {

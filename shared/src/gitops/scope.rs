@@ -14,4 +14,6 @@ pub struct DeployerScope {
     pub bystanders: BTreeSet<(String, Ref)>,
     /// It also deploys to a namespace that does not sleep.
     pub has_awake_namespaces: bool,
+    /// Some files that it deploys to a namespace that sleeps were left out, so any workload may be a bystander.
+    pub has_unread_files: bool,
 }

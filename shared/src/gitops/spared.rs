@@ -39,6 +39,7 @@ impl Spared {
                 .chain(in_files.map(|it| &it.bystanders))
                 .flatten()
                 .collect(),
+            has_unread_files: in_files.is_some_and(|scope| scope.has_unread_files),
             has_awake_namespaces: match in_files {
                 Some(scope) => scope.has_awake_namespaces,
                 None => !deployer.stays_in(&workload.namespace),

@@ -1,7 +1,6 @@
 //! Everything that talks to a Kubernetes API server.
 
 mod api;
-mod client;
 mod connect;
 mod deployers;
 mod error;

@@ -25,6 +25,7 @@ pub use format::decode;
 pub use holds::Hold;
 pub(crate) use holds::{AutomaticHold, Holds, ManualSleep, Templates};
 pub use pause::Pause;
+pub use planned::Planned;
 pub use sleep::Sleep;
 pub(crate) use sleep::{Backend, Deferral, DryRunEntry};
 pub(crate) use stored::{Installations, Stored};

@@ -4,6 +4,7 @@ use super::document::MOST_EVENTS;
 use super::format::MOST_BYTES;
 use super::*;
 use crate::model::command::holder_name;
+use crate::model::status::PlannedKind;
 use crate::model::time::at;
 use crate::model::{Command, CommandKind, EventKind, Time};
 use crate::schedule::{Schedule, Timetable};
@@ -23,6 +24,16 @@ fn after(commands: &[(&str, &str, i64)]) -> Record {
                 until: minute(issued + 120),
             },
             "sleep" => CommandKind::Sleep { namespace },
+            "plan" => CommandKind::Plan {
+                namespace,
+                planned: PlannedKind::Hold,
+                from: minute(5),
+                until: minute(issued + 120),
+            },
+            "holiday" => CommandKind::SleepUntil {
+                namespace,
+                until: minute(9000),
+            },
             _ => CommandKind::Resume { namespace },
         };
         record
@@ -48,6 +59,19 @@ fn commands_mean_the_same_in_any_order_and_twice() {
             false,
         ),
         (vec![("resume", "a", 1), ("sleep", "a", 2)], vec![], true),
+        (vec![("plan", "a", 1), ("sleep", "b", 2)], vec!["a"], true),
+        (vec![("plan", "a", 1), ("sleep", "b", 6)], vec![], true),
+        (
+            vec![("plan", "a", 1), ("plan", "a", 2), ("resume", "b", 6)],
+            vec!["a"],
+            false,
+        ),
+        (vec![("wake", "a", 1), ("holiday", "b", 2)], vec![], true),
+        (
+            vec![("holiday", "b", 1), ("wake", "a", 2), ("resume", "c", 3)],
+            vec!["a"],
+            false,
+        ),
     ] {
         let reversed: Vec<_> = commands.iter().rev().copied().collect();
         for delivery in [
@@ -161,10 +185,78 @@ fn the_second_format_opens_whole_and_is_used_only_while_it_is_needed() {
 }
 
 #[test]
+fn the_third_format_opens_whole_and_is_used_only_while_it_is_needed() {
+    let text = include_str!("../../fixtures/record-v3.json");
+    let mut record: Record = decode(text).unwrap();
+    let json = |text: &str| text.parse::<serde_json::Value>().unwrap();
+    assert_eq!(json(&record.encode().unwrap()), json(text));
+    let coming = Vec::from_iter(record.holds.coming(minute(0)).into_iter().map(|plan| plan.id));
+    assert_eq!(coming, ["3fa9c1", "c41d09"]);
+
+    record.holds.planned.clear();
+    assert_eq!(json(&record.encode().unwrap())["version"], 3);
+    record.chosen_hours = None;
+    assert_eq!(json(&record.encode().unwrap())["version"], 1);
+}
+
+#[test]
+fn a_button_on_a_stale_page_ends_no_hold_and_shortens_none() {
+    let office = Timetable::single("", Schedule::parse_inline("Mon-Fri 08:00-20:00 UTC").unwrap());
+    let namespace = || "shop".to_string();
+    let wake = |minutes: i64| CommandKind::Wake {
+        namespace: namespace(),
+        until: minute(minutes),
+    };
+    let stamp = minute(1).timestamp_millis();
+    for (kind, by, seen, is_refused, held_until) in [
+        (
+            CommandKind::Sleep { namespace: namespace() },
+            "b",
+            vec![],
+            true,
+            Some(121),
+        ),
+        (
+            CommandKind::Sleep { namespace: namespace() },
+            "b",
+            vec![stamp],
+            false,
+            None,
+        ),
+        (
+            CommandKind::EndHold { namespace: namespace() },
+            "a",
+            vec![],
+            true,
+            Some(121),
+        ),
+        (
+            CommandKind::EndHold { namespace: namespace() },
+            "a",
+            vec![stamp],
+            false,
+            None,
+        ),
+        (wake(60), "a", vec![], false, Some(121)),
+        (wake(480), "a", vec![], false, Some(480)),
+    ] {
+        let mut record = after(&[("wake", "a", 1)]);
+        let command = Command::new(kind, by, minute(5)).having_seen(&seen, true);
+        let outcome = record.apply_command(&command, Some(&office), minute(10));
+        let until = record.holds.live(minute(10)).first().map(|hold| hold.until);
+        assert_eq!(
+            (outcome.is_err(), until),
+            (is_refused, held_until.map(minute)),
+            "{command:?}"
+        );
+    }
+}
+
+#[test]
 fn a_newer_or_damaged_record_is_refused() {
     assert_eq!(
-        decode::<Record>(r#"{"version": 3, "entries": 7}"#),
-        Err(FormatError::Newer(3))
+        decode::<Record>(r#"{"version": 4, "entries": 7}"#),
+        Err(FormatError::Newer(4))
     );
     assert!(matches!(
         decode::<Record>(r#"{"version": 1}"#),

@@ -15,4 +15,5 @@ pub(crate) mod reports;
 mod repository;
 pub(crate) mod safety;
 pub(crate) mod services;
+mod teams;
 pub(crate) mod workloads;

@@ -28,6 +28,7 @@ const ERRORS_SHOWN: usize = 5;
 pub(crate) async fn examine(session: &Session, args: &DoctorArgs) -> CommandResult {
     session.require_valid_config()?;
     if !args.files.is_empty() {
+        require_paths(args)?;
         return examine_files(session, args);
     }
     let reconciler = session.reconciler();
@@ -115,6 +116,17 @@ fn examine_files(session: &Session, args: &DoctorArgs) -> CommandResult {
         return Err(CommandError::Usage(cause.into()));
     }
     Ok(passes)
+}
+
+/// `-f` takes every word after it, so a namespace in that place reads as a path.
+fn require_paths(args: &DoctorArgs) -> Result<(), CommandError> {
+    match args.files.iter().find(|path| path.as_os_str() != "-" && !path.exists()) {
+        Some(path) => Err(CommandError::Usage(format!(
+            "{}: No such file or directory; to name a namespace, put it before -f",
+            path.display()
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// The verdicts to report, and the edits if those were asked for. It writes nothing.

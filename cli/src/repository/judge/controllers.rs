@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clusternap_core::gitops::{Feature, GitOps, support_in};
 
+use super::installations::nearness;
 use crate::repository::scan::catalog::Catalog;
 use crate::repository::scan::kustomization;
 use crate::repository::scan::manifest::Manifest;
@@ -56,9 +57,8 @@ impl Controllers {
 
     /// A repository can hold several clusters, so the signs nearest to the file count. Among those the oldest does.
     fn support(&self, feature: Feature, file: &Path) -> Option<bool> {
-        let nearness = |sign: &Sign| sign.file.iter().zip(file).take_while(|(a, b)| a == b).count();
         let signs = self.0.iter().filter(|sign| sign.feature == feature);
-        let nearest = signs.max_by_key(|sign| (nearness(sign), !sign.is_supported))?;
+        let nearest = signs.max_by_key(|sign| (nearness(&sign.file, file), !sign.is_supported))?;
         Some(nearest.is_supported)
     }
 }

@@ -1,12 +1,14 @@
 //! Where the files do not settle a verdict.
 
+use clusternap_core::model::Kind;
 use clusternap_core::model::fields::Fields;
 use clusternap_core::model::status::advice::Verdict;
 use serde_json::Value;
 
 use super::verdicts::Judged;
-use crate::repository::render::rendered::Deployment;
-use crate::repository::scan::manifest::{Deployer, Manifest, has_placeholder};
+use crate::repository::render::rendered::{Deployment, Rendered};
+use crate::repository::render::walk::Walk;
+use crate::repository::scan::manifest::{Deployer, Manifest, has_placeholder, shown};
 use crate::repository::scan::obstacle::{Obstacle, ObstacleKind};
 
 /// The fields of a deployer's `spec`, or a CronJob's, that decide a verdict.
@@ -77,4 +79,13 @@ pub(crate) fn of_unapplied_patches(deployments: &[Deployment]) -> Option<Obstacl
     };
     let found = deployments.iter().find(may_patch)?;
     Some(ObstacleKind::Overridden.because(format!("the patches of {} may apply to it", found.deployer.title())))
+}
+
+/// An overlay that is nothing but a chart which was not fetched may be where the repository keeps its deployers.
+pub(crate) fn of_hidden_deployers(walk: &Walk) -> Option<Obstacle> {
+    let has_no_workload = |it: &&Rendered| !it.manifests.iter().any(|it| Kind::named(&it.kind).is_some());
+    let mut gaps = walk.loose.iter().filter(has_no_workload).flat_map(|it| &it.gaps);
+    let gap = gaps.find(|gap| gap.obstacle.kind == ObstacleKind::RemoteChart)?;
+    let message = format!("its deployer may come from the chart in {}", shown(&gap.place.file));
+    Some(ObstacleKind::RemoteChart.because(message))
 }

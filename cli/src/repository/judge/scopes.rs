@@ -6,14 +6,15 @@ use clusternap_core::gitops::DeployerScope;
 
 use super::verdicts::Verdicts;
 use crate::repository::render::walk::Walk;
-use crate::repository::scan::manifest::Place;
+use crate::repository::scan::catalog::Catalog;
+use crate::repository::scan::manifest::{Deployer, Place};
 use crate::repository::scan::obstacle::ObstacleKind;
 
 /// The scope of each deployer's manifest. One that is not listed deploys only what sleeps.
 pub(crate) type Scopes = HashMap<Place, DeployerScope>;
 
 /// Only the manifests that need a fix are listed. `is_to_fix` says whether a fix may reach a namespace.
-pub(crate) fn gather(walk: &Walk, verdicts: &Verdicts, is_to_fix: impl Fn(&str) -> bool) -> Scopes {
+pub(crate) fn gather(catalog: &Catalog, walk: &Walk, verdicts: &Verdicts, is_to_fix: impl Fn(&str) -> bool) -> Scopes {
     let with_fixes = verdicts.workloads.iter().filter(|it| !it.advice.fixes.is_empty());
     let mut scopes: Scopes = with_fixes
         .filter_map(|it| Some((it.deployer.clone()?, DeployerScope::default())))
@@ -35,9 +36,26 @@ pub(crate) fn gather(walk: &Walk, verdicts: &Verdicts, is_to_fix: impl Fn(&str) 
         }
     }
     for deployment in &walk.deployments {
-        if let (Err(obstacle), Some(scope)) = (&deployment.rendered, scopes.get_mut(&deployment.deployer.place)) {
-            scope.has_awake_namespaces |=
-                obstacle.kind == ObstacleKind::Excluded || !is_to_fix(&deployment.deployer.destination());
+        let deployer = &deployment.deployer;
+        let Some(scope) = scopes.get_mut(&deployer.place) else {
+            continue;
+        };
+        let stays_awake = !is_to_fix(&deployer.destination());
+        // A generator may find more in the folders that were not given.
+        scope.has_awake_namespaces |=
+            deployer.deployer == Some(Deployer::ApplicationSet) && !catalog.has_whole_checkout_of(&deployer.place.file);
+        match &deployment.rendered {
+            Err(obstacle) => scope.has_awake_namespaces |= obstacle.kind == ObstacleKind::Excluded || stays_awake,
+            Ok(rendered)
+                if rendered
+                    .gaps
+                    .iter()
+                    .any(|gap| gap.obstacle.kind == ObstacleKind::Excluded) =>
+            {
+                scope.has_awake_namespaces |= stays_awake;
+                scope.has_unread_files |= !stays_awake;
+            }
+            Ok(_) => {}
         }
     }
     scopes.retain(|_, scope| *scope != DeployerScope::default());

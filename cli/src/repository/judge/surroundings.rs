@@ -9,6 +9,7 @@ use clusternap_core::model::fields::Fields;
 use serde_json::{Value, json};
 
 use super::controllers::Controllers;
+use super::installations::Installations;
 use crate::repository::render::walk::Walk;
 use crate::repository::scan::catalog::Catalog;
 use crate::repository::scan::manifest::{Manifest, Place, has_placeholder, shown};
@@ -17,7 +18,7 @@ use crate::repository::scan::manifest::{Manifest, Place, has_placeholder, shown}
 #[derive(Default)]
 pub(crate) struct Surroundings {
     with_settings: GitOps,
-    pub settings: Option<Place>,
+    installations: Installations,
     controllers: Controllers,
     projects: HashMap<String, Vec<Value>>,
     namespaces: HashMap<String, Namespace>,
@@ -40,20 +41,15 @@ impl Surroundings {
                 found.add_namespace(&json!({"metadata": metadata}));
             }
         }
-        // `argocd-cm` is often a patch to a remote base, so the files count too. What is rendered overrides them.
-        let settings = catalog.files.values().flatten().filter(|it| it.name == ARGOCD_SETTINGS);
+        found.installations = Installations::gather(catalog, walk);
         let rendered = walk
             .loose
             .iter()
             .chain(walk.deployments.iter().flat_map(|it| &it.rendered));
         let rendered = rendered.flat_map(|it| &it.manifests);
         found.controllers = Controllers::gather(catalog, rendered.clone());
-        for manifest in settings.chain(rendered) {
+        for manifest in rendered {
             match manifest.kind.as_str() {
-                "ConfigMap" if manifest.name == ARGOCD_SETTINGS => {
-                    found.with_settings.add(&manifest.object());
-                    found.settings = Some(manifest.place.clone());
-                }
                 "AppProject" => found
                     .projects
                     .entry(manifest.name.clone())
@@ -88,11 +84,21 @@ impl Surroundings {
             projects.insert(project.unwrap_or("default".into()));
             gitops.add(&object);
         }
+        let only_file = files.first().copied().filter(|_| files.len() == 1);
+        for (_, settings) in self.installations.settings_for(only_file) {
+            gitops.add(settings);
+        }
         for project in projects.iter().filter_map(|name| self.projects.get(name)).flatten() {
             gitops.add(project);
         }
         self.controllers.inform(&mut gitops, &files);
         gitops
+    }
+
+    /// The place of the `argocd-cm` that governs a deployer.
+    pub(crate) fn place_of_settings(&self, deployer: Option<&Manifest>) -> Option<Place> {
+        let all = self.installations.settings_for(deployer.map(|it| &*it.place.file));
+        all.last().map(|(place, _)| place.clone())
     }
 
     pub(crate) fn namespace(&self, name: &str) -> Namespace {

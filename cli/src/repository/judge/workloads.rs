@@ -59,7 +59,7 @@ pub(crate) fn judge(catalog: &Catalog, tools: &Tools, options: &JudgeOptions<'_>
     };
     // Only a first round shows which workloads do not sleep, and a fix must leave those alone.
     let verdicts = judge_with(Scopes::new());
-    let scopes = scopes::gather(&walk, &verdicts, is_to_fix);
+    let scopes = scopes::gather(catalog, &walk, &verdicts, is_to_fix);
     if scopes.is_empty() {
         verdicts
     } else {
@@ -188,6 +188,7 @@ impl Judge<'_> {
     fn loose(&mut self, catalog: &Catalog, walk: &Walk) -> HashSet<Place> {
         let mut guesses = Guesses::new(walk, self.surroundings);
         let has_paths = walk.has_paths();
+        let hidden_deployers = doubts::of_hidden_deployers(walk);
         let mut guessed = HashSet::new();
         for rendered in &walk.loose {
             add_sync_steps(&mut guesses.for_sources, rendered);
@@ -227,6 +228,9 @@ impl Judge<'_> {
                         is_deployed = true;
                         guessed.extend(judged.deployer.clone());
                     }
+                    // With no deployer in sight, a part that was not rendered may hold the deployer.
+                    let is_orphan = judged.advice.managed_by.is_none() && judged.advice.verdict != Verdict::Holds;
+                    let stray = stray.or(hidden_deployers.clone().filter(|_| is_orphan));
                     let doubt = stray.or(rendered.doubt.clone()).or(self.patch_doubt.clone());
                     let doubt = doubt.or(deployment.and_then(|it| self.doubt_about(it)));
                     self.record(judged, doubt);
@@ -301,7 +305,7 @@ impl Judge<'_> {
             let mut judged = Judged {
                 withheld: workload.and_then(|it| withheld_fix(&it, gitops)),
                 place: manifest.map(|it| it.place.clone()),
-                settings: self.surroundings.settings.clone(),
+                settings: self.surroundings.place_of_settings(deployer),
                 ..Judged::new(advice)
             };
             if let Some(doubt) = manifest.and_then(doubts::of_placeholders) {

@@ -14,6 +14,7 @@ use super::sources::Sources;
 use crate::repository::scan::bounds::NOT_HERE;
 use crate::repository::scan::checkouts::{Located, inside};
 use crate::repository::scan::kustomization::without_credentials;
+use crate::repository::scan::manifest::Place;
 use crate::repository::scan::manifest::{Manifest, has_placeholder};
 use crate::repository::scan::obstacle::{Obstacle, ObstacleKind};
 
@@ -90,8 +91,7 @@ fn follow_source(
         let settings = overlay::settings(&source["kustomize"], &KUSTOMIZE_SETTINGS);
         overlay::render(sources.catalog, sources.tools, folder, &settings)
     } else {
-        let files = plain_files(sources, folder, &source["directory"])?;
-        sources.catalog.plain(&files)
+        plain(sources, folder, &source["directory"])?
     };
     let overrides = [
         ".argocd-source.yaml".into(),
@@ -118,7 +118,8 @@ fn has_unfilled_settings(source: &Value) -> bool {
         .any(|it| has_placeholder(&it.to_string()))
 }
 
-fn plain_files(sources: &Sources<'_>, folder: &Path, directory: &Value) -> Result<Vec<PathBuf>, Obstacle> {
+/// The files of a folder that has no kustomization and no chart, as far as the source's `directory` selects them.
+fn plain(sources: &Sources<'_>, folder: &Path, directory: &Value) -> Result<Rendered, Obstacle> {
     let matcher = |key: &str| match directory.optional(key).map(|pattern| Glob::new(&pattern)) {
         Some(Ok(glob)) => Ok(Some(glob.compile_matcher())),
         Some(Err(error)) => Err(ObstacleKind::RenderFailed.because(error)),
@@ -131,7 +132,28 @@ fn plain_files(sources: &Sources<'_>, folder: &Path, directory: &Value) -> Resul
             && include.as_ref().is_none_or(|glob| glob.is_match(name))
             && !exclude.as_ref().is_some_and(|glob| glob.is_match(name))
     };
-    Ok(sources.catalog.files_under(folder).filter(is_taken).cloned().collect())
+    let catalog = sources.catalog;
+    let mut rendered = catalog.plain(catalog.files_under(folder).filter(is_taken));
+    let may_be_read = |path: &&PathBuf| match path.is_dir() {
+        true => directory["recurse"] == true,
+        false => {
+            is_taken(path)
+                && path
+                    .extension()
+                    .is_some_and(|it| it == "yaml" || it == "yml" || it == "json")
+        }
+    };
+    for path in catalog
+        .excluded
+        .iter()
+        .filter(|it| it.starts_with(folder))
+        .filter(may_be_read)
+    {
+        rendered
+            .gaps
+            .push(ObstacleKind::Excluded.because("it is excluded").at(Place::whole(path)));
+    }
+    Ok(rendered)
 }
 
 fn release(

@@ -147,6 +147,7 @@ fn git(sources: &Sources<'_>, settings: &Value, from: &Path) -> Vec<Parameters> 
             .map(PathBuf::as_path)
             .filter(|path| path.is_dir());
         let folders = files()
+            .chain(catalog.excluded.iter().map(PathBuf::as_path))
             .flat_map(|file| file.ancestors().skip(1))
             .chain(excluded)
             .collect();

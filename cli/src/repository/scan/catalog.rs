@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 use walkdir::DirEntry;
 
-use super::bounds::{Bounds, NOT_HERE};
+use super::bounds::{Bounds, NOT_HERE, git_root};
 use super::exclusions::Exclusion;
 use super::kustomization;
 use super::manifest::{Deployer, Manifest, Place, STANDARD_INPUT, shown};
@@ -239,6 +239,14 @@ impl Catalog {
 
     pub(crate) fn is_given(&self, path: &Path) -> bool {
         self.named.contains(path) || self.folders.iter().any(|folder| path.starts_with(folder))
+    }
+
+    /// Whether all of the repository that holds this file was given. Without Git, that takes one folder with all the files.
+    pub(crate) fn has_whole_checkout_of(&self, file: &Path) -> bool {
+        match git_root(file) {
+            Some(root) => self.is_given(root),
+            None => self.folders.len() == 1 && self.named.is_empty(),
+        }
     }
 
     /// The exclusions that have left nothing out, which are likely to be slips.

@@ -12,6 +12,8 @@ use super::manifest::shown;
 pub(crate) struct Exclusion {
     pub text: String,
     glob: GlobMatcher,
+    /// For a glob that starts with a slash, the same glob from the folder that was given.
+    anchored: Option<GlobMatcher>,
 }
 
 impl Exclusion {
@@ -21,19 +23,23 @@ impl Exclusion {
             true => bare.trim_start_matches("./").to_string(),
             false => format!("**/{bare}"),
         };
-        let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
+        let compile = |pattern: &str| {
+            let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+            glob.map(|it| it.compile_matcher())
+                .map_err(|error| error.kind().to_string())
+        };
         Ok(Self {
             text: text.into(),
-            glob: glob.map_err(|error| error.kind().to_string())?.compile_matcher(),
+            glob: compile(&pattern)?,
+            anchored: pattern.strip_prefix('/').map(compile).transpose()?,
         })
     }
 
     /// The glob may start at the folder that was given, at the current folder, or at the root.
     pub(crate) fn matches(&self, given: &Path, path: &Path) -> bool {
         let below_given = path.strip_prefix(given).unwrap_or(path);
-        path != given
-            && [below_given, Path::new(&shown(path)), path]
-                .iter()
-                .any(|it| self.glob.is_match(it))
+        let spellings = [below_given, Path::new(&shown(path)), path].map(Path::to_path_buf);
+        let is_anchored_match = self.anchored.as_ref().is_some_and(|glob| glob.is_match(below_given));
+        path != given && (is_anchored_match || spellings.iter().any(|it| self.glob.is_match(it)))
     }
 }

@@ -94,7 +94,10 @@ impl OwnHoursReader {
             let own = Arc::make_mut(schedule);
             own.holidays.clone_from(&source.holidays);
             own.holiday_names.clone_from(&source.holiday_names);
-            own.exceptions.extend(source.exceptions.iter().cloned());
+            // The file's top-level exceptions come last, and it has those already, in its own zone.
+            let count = source.exceptions.len().saturating_sub(self.catalog.exceptions.len());
+            own.exceptions
+                .splice(..0, source.exceptions.iter().take(count).cloned());
         }
         if schedule.wake_early.is_zero()
             && let Some(source) = self.of_rule.iter().find(|it| !it.wake_early.is_zero())

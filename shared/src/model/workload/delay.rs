@@ -44,6 +44,8 @@ pub(crate) struct Delay {
     pub cause: String,
     /// The pod's name. It is empty for a pod that could not be created.
     pod: String,
+    /// A StatefulSet does not replace a pod that is not ready, even after its template has changed.
+    is_kept: bool,
     /// When the kubelet took that pod on.
     started: Option<Time>,
 }
@@ -69,6 +71,7 @@ impl Delay {
             kind,
             cause: shorten(&cause, LONGEST_CAUSE),
             pod: pod.name().into(),
+            is_kept: pod.controller().is_some_and(|owner| owner["kind"] == "StatefulSet"),
             started: pod.text("/status/startTime").parse().ok(),
         })
     }
@@ -94,6 +97,7 @@ impl Delay {
             },
             cause: shorten(&format!("FailedCreate: {message}"), LONGEST_CAUSE),
             pod: String::new(),
+            is_kept: false,
             started: None,
         }
     }
@@ -110,14 +114,21 @@ impl Delay {
 
     /// What to do about it, as a sentence with no full stop.
     pub(crate) fn fix(&self, namespace: &str) -> Option<String> {
-        Some(match self.kind {
+        let fix: String = match self.kind {
             DelayKind::Starting => return None,
             DelayKind::Unschedulable => "Add a node that the pod fits on, or check the node autoscaler".into(),
             DelayKind::CrashLoop => format!("`kubectl logs --previous -n {namespace} {}` shows why", self.pod),
             DelayKind::BadContainer => "Create what the container needs, or correct the pod template".into(),
             DelayKind::FailedPull => "Correct the image's name, or the credentials for its registry".into(),
             DelayKind::Refused => "Change the quota or the policy that refuses the pod, or the pod template".into(),
-        })
+        };
+        if self.is_kept && self.kind != DelayKind::Unschedulable {
+            return Some(format!(
+                "{fix}. After a change to the StatefulSet, delete the pod {}, which is not replaced until it is ready",
+                self.pod
+            ));
+        }
+        Some(fix)
     }
 }
 
@@ -230,6 +241,18 @@ mod tests {
                 expected,
                 "{status}"
             );
+        }
+    }
+
+    #[test]
+    fn the_fix_for_a_stateful_set_names_the_pod_to_delete() {
+        for (kind, is_named) in [("StatefulSet", true), ("ReplicaSet", false)] {
+            let pod = json!({
+                "metadata": {"name": "db-0", "ownerReferences": [{"kind": kind, "name": "db", "controller": true}]},
+                "status": {"containerStatuses": [{"state": {"waiting": {"reason": "ErrImagePull"}}}]},
+            });
+            let fix = Delay::of_pod(&pod).unwrap().fix("shop").unwrap();
+            assert_eq!(fix.contains("delete the pod db-0"), is_named, "{fix}");
         }
     }
 

@@ -74,16 +74,24 @@ fn message(name: &str, is_whole: bool, wake_at: Option<Time>, audience: &Audienc
         format!("some workloads of {name}")
     };
     let until = wake_at.map_or("it is used or woken".into(), |time| zone.show_labelled(time));
+    let is_the_only_cluster = config.clusters.len() <= 1 && config.discover.is_empty();
+    let target = if is_the_only_cluster {
+        name.into()
+    } else {
+        format!("{cluster}/{name}")
+    };
     let mut ways = Vec::new();
+    if config.slack.workspace.is_some() || config.slack.channel.is_some() {
+        ways.push(format!("type `/nap wake {target}` in Slack"));
+    }
     match &config.dashboard {
         Some(url) => {
             ways.push(format!("open {url}/namespaces/{cluster}/{name}"));
-            ways.push(format!("run `clusternap --server {url} wake {name}`"));
+            ways.push(format!(
+                "run `clusternap wake {target}` (with no rights in the cluster, add `--server {url}`)"
+            ));
         }
-        None => ways.push(format!("run `clusternap wake {name}`")),
-    }
-    if config.slack.workspace.is_some() || config.slack.channel.is_some() {
-        ways.push(format!("type `/nap wake {name}` in Slack"));
+        None => ways.push(format!("run `clusternap wake {target}`")),
     }
     let help = config.help.as_ref().map(|help| format!(" {help}")).unwrap_or_default();
     format!(

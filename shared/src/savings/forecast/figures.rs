@@ -125,6 +125,16 @@ impl Forecast {
             None => format!("{:.1}% of what the requests cost", percent(saved, total.cost)),
         };
         let mut lines = match &self.nodes {
+            Some(nodes) if nodes.cost > nodes.now && nodes.requests >= nodes.cost => vec![
+                format!(
+                    "The nodes that are up now cost {} a month, while namespaces sleep.",
+                    money(nodes.now)
+                ),
+                format!(
+                    "By day they cost at least {}, which is what the requests fill.",
+                    money(nodes.cost)
+                ),
+            ],
             Some(nodes) if nodes.cost > nodes.now => vec![
                 format!(
                     "The nodes that are up now cost {} a month, while namespaces sleep.",

@@ -51,13 +51,35 @@ pub(crate) struct Prospect {
 }
 
 /// How many of a month's hours a namespace sleeps, and each group with its own hours.
-pub(crate) struct Sleep {
+struct Lengths {
     own: f64,
     own_hours: BTreeMap<String, f64>,
-    /// On `USUAL_HOURS`, for what has no schedule that it could follow.
-    usual: f64,
+}
+
+impl Lengths {
+    fn of(&self, workload: &Workload) -> f64 {
+        match &workload.settings.schedule {
+            Some(name) => self.own_hours.get(name).copied().unwrap_or_default(),
+            None => self.own,
+        }
+    }
+}
+
+/// How long a namespace sleeps in a month.
+pub(crate) struct Sleep {
+    today: Lengths,
+    /// If every namespace that lacks a schedule had `USUAL_HOURS`.
+    with_schedules: Lengths,
+    /// A namespace that depends on it and lacks a schedule.
+    kept_awake_by: Option<String>,
     /// Why these hours are only the most that it may sleep.
     doubt: Option<String>,
+}
+
+impl Subject<'_> {
+    fn lacks_a_schedule(&self) -> bool {
+        self.policy.timetable().is_none() && !matches!(self.policy.scope, Scope::Excluded(_))
+    }
 }
 
 fn hours_asleep(timetable: &Timetable, range: &Range<Time>) -> f64 {
@@ -73,7 +95,7 @@ fn hours_asleep(timetable: &Timetable, range: &Range<Time>) -> f64 {
 pub(crate) fn sleeps(subjects: &[Subject<'_>], now: Time) -> Vec<Sleep> {
     let range = now..now + HORIZON;
     let usual = Schedule::parse_inline(&format!("{USUAL_HOURS} UTC"));
-    let usual = usual.map_or(0.0, |schedule| hours_asleep(&Timetable::single("", schedule), &range));
+    let usual = usual.ok().map(|schedule| Timetable::single("", schedule));
     let mut dependents: HashMap<&str, Vec<usize>> = HashMap::new();
     for (position, subject) in subjects.iter().enumerate() {
         for name in &subject.policy.depends_on {
@@ -86,6 +108,11 @@ pub(crate) fn sleeps(subjects: &[Subject<'_>], now: Time) -> Vec<Sleep> {
         .iter()
         .map(|it| week(it, it.policy.timetable()).timetable)
         .collect();
+    let week_with_schedule = |(subject, today): (&Subject<'_>, &Timetable)| match subject.lacks_a_schedule() {
+        true => week(subject, usual.as_ref()).timetable,
+        false => today.clone(),
+    };
+    let weeks_with_schedules: Vec<Timetable> = subjects.iter().zip(&weeks).map(week_with_schedule).collect();
 
     let sleep = |subject: &Subject<'_>| {
         let mut needed_by = BTreeSet::new();
@@ -97,20 +124,30 @@ pub(crate) fn sleeps(subjects: &[Subject<'_>], now: Time) -> Vec<Sleep> {
                 }
             }
         }
-        let length = |timetable: Option<&Timetable>| {
-            let mut together = week(subject, timetable).timetable;
-            together
-                .schedules
-                .extend(needed_by.iter().flat_map(|position| weeks[*position].schedules.clone()));
-            hours_asleep(&together, &range)
+        let lengths = |timetable: Option<&Timetable>, weeks: &[Timetable]| {
+            let length = |timetable: Option<&Timetable>| {
+                let mut together = week(subject, timetable).timetable;
+                together
+                    .schedules
+                    .extend(needed_by.iter().flat_map(|position| weeks[*position].schedules.clone()));
+                hours_asleep(&together, &range)
+            };
+            let own_hours = workloads::own_schedules(&subject.policy.workloads).into_iter();
+            Lengths {
+                own: length(timetable),
+                own_hours: own_hours
+                    .map(|(name, timetable)| (name.into(), length(Some(timetable))))
+                    .collect(),
+            }
         };
-        let own_hours = workloads::own_schedules(&subject.policy.workloads).into_iter();
+        let unscheduled = needed_by
+            .iter()
+            .map(|it| &subjects[*it])
+            .find(|it| it.lacks_a_schedule());
         Sleep {
-            own: length(subject.policy.timetable()),
-            own_hours: own_hours
-                .map(|(name, timetable)| (name.into(), length(Some(timetable))))
-                .collect(),
-            usual,
+            today: lengths(subject.policy.timetable(), &weeks),
+            with_schedules: lengths(subject.policy.timetable().or(usual.as_ref()), &weeks_with_schedules),
+            kept_awake_by: unscheduled.map(|it| it.namespace.name.clone()),
             doubt: match needed_by
                 .iter()
                 .map(|it| &subjects[*it])
@@ -136,11 +173,16 @@ pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
     };
     let (hindrance, reason) = match &subject.policy.scope {
         Scope::Scheduled(_) | Scope::OnDemand(_) => {
-            add_workloads(&mut prospect, subject, |it| match &it.settings.schedule {
-                Some(name) => sleep.own_hours.get(name).copied().unwrap_or_default(),
-                None => sleep.own,
-            });
-            add_other_pods(&mut prospect, subject, sleep.own);
+            add_workloads(&mut prospect, subject, |it| sleep.today.of(it));
+            add_other_pods(&mut prospect, subject, sleep.today.own);
+            if let (Some(user), None) = (&sleep.kept_awake_by, &sleep.doubt) {
+                let mut lost = Prospect::default();
+                add_workloads(&mut lost, subject, |it| {
+                    sleep.with_schedules.of(it) - sleep.today.of(it)
+                });
+                let miss = lost.take_saving(format!("{user} depends on it and has no schedule"));
+                prospect.misses.extend(miss.map(|miss| (Hindrance::NoSchedule, miss)));
+            }
             if let Some(doubt) = &sleep.doubt {
                 let fixable = prospect.fixable;
                 prospect.unforeseen.extend((!fixable.is_zero()).then(|| Miss {
@@ -160,8 +202,8 @@ pub(crate) fn assess(subject: &Subject<'_>, sleep: &Sleep) -> Prospect {
         Scope::Excluded(why) => (Hindrance::Skipped, why.to_string()),
     };
     // What a schedule would save there is one miss, and what would still stand in the way is listed beside it.
-    add_workloads(&mut prospect, subject, |_| sleep.usual);
-    add_other_pods(&mut prospect, subject, sleep.usual);
+    add_workloads(&mut prospect, subject, |_| sleep.with_schedules.own);
+    add_other_pods(&mut prospect, subject, sleep.with_schedules.own);
     prospect.unforeseen.clear();
     if hindrance == Hindrance::Skipped {
         prospect.misses.clear();

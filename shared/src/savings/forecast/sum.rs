@@ -159,7 +159,7 @@ fn notes(outlook: &Outlook) -> Vec<String> {
     let mut notes = Vec::new();
     if level.nodes > 0 && level.asleep > 0 {
         notes.push(format!(
-            "With {} asleep in {cluster}, its nodes may cost more by day than they do now",
+            "With {} asleep or waking in {cluster}, its nodes may cost more by day than they do now",
             count(level.asleep, "namespace")
         ));
     }

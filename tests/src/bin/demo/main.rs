@@ -58,6 +58,10 @@ async fn demonstrate() -> Result<()> {
         "  target/debug/clusternap status\n  target/debug/clusternap doctor\n  .tools/bin/kubectl get deployments -A"
     );
     println!(
+        "  target/debug/clusternap savings --ledger {}",
+        config.with_file_name("clusternap.db").display()
+    );
+    println!(
         "\nA preview sleeps after {} with no request, behind a real Traefik. Once it does, a visit wakes it:\n\n  {}",
         preview::IDLE_AFTER,
         preview.url

@@ -173,3 +173,43 @@ fn the_first_lines_answer_a_manager_and_leave_out_what_cannot_be_foreseen() {
         Ok(())
     });
 }
+
+#[test]
+fn the_worth_of_a_missing_schedule_follows_the_dependencies() {
+    with_lab(async |lab| {
+        let user = lab.neighbour("user", None).await?;
+        lab.add([deployment(&lab.ns, "web", 2)]).await?;
+        lab.annotate(&user, "clusternap/depends-on", &lab.ns).await?;
+        let saved = |found: &Value| found["total"]["saved"].as_f64().unwrap();
+        let promised = |found: &Value| -> f64 {
+            let obstacles = found.list("/obstacles").iter();
+            obstacles
+                .flat_map(|it| it.list("/items"))
+                .filter_map(|it| it["amount"].as_f64())
+                .sum()
+        };
+        let usual = "Mon-Fri 08:00-20:00 UTC";
+
+        lab.schedule(OFFICE).await?;
+        let before = forecast(lab, PRICES).await?;
+        assert!(
+            before["obstacles"]
+                .to_string()
+                .contains("depends on it and has no schedule"),
+            "{before}"
+        );
+        lab.annotate(&user, "clusternap/schedule", usual).await?;
+        let after = forecast(lab, PRICES).await?;
+        assert!(
+            saved(&after) > 0.0 && near(&json!(saved(&after) - saved(&before)), promised(&before)),
+            "{before}"
+        );
+
+        lab.annotate(&user, "clusternap/schedule", "always").await?;
+        lab.kube
+            .annotate(&lab.namespace_path(), "clusternap/schedule", None)
+            .await?;
+        assert_eq!(promised(&forecast(lab, PRICES).await?), 0.0);
+        Ok(())
+    });
+}

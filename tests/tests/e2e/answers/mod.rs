@@ -11,7 +11,7 @@ use clusternap_tests::kube::path_of;
 use crate::lab::*;
 
 /// With these prices, a replica of `deployment` costs 1.00 an hour.
-const PRICES: &str = "prices: {cpuHour: 2, gibHour: 0}\n";
+pub const PRICES: &str = "prices: {cpuHour: 2, gibHour: 0}\n";
 
 /// Adds a quota that refuses every new pod of the namespace, since none of them has a memory limit.
 async fn refuse_pods(lab: &Lab) -> Result<Value> {

@@ -196,11 +196,18 @@ async fn no_page_has_a_serious_barrier_or_is_wider_than_a_phone() -> Result<()> 
         ("namespace", &home),
         ("history", &history),
         ("savings", "/savings"),
+        ("logins", "/logins"),
         ("missing", "/nowhere"),
     ];
     for (page, path) in pages {
         browser.open(&format!("{}{path}", server.url)).await?;
-        for (width, scheme) in [(1280, "light"), (390, "dark"), (1280, "dark"), (390, "light")] {
+        for (width, scheme) in [
+            (1280, "light"),
+            (390, "dark"),
+            (1280, "dark"),
+            (390, "light"),
+            (800, "dark"),
+        ] {
             let screen = json!({"width": width, "height": 1400, "deviceScaleFactor": 1, "mobile": false});
             browser.devtools("Emulation.setDeviceMetricsOverride", screen).await?;
             browser

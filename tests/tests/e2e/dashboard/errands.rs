@@ -6,7 +6,7 @@ use clusternap_tests::slack::{CLIENT_ID, CLIENT_SECRET, OPERATOR, TEAM};
 
 use crate::lab::*;
 
-async fn serve_with(lab: &Lab, config: &str, more: &[(&str, &str)]) -> Result<Serve> {
+pub async fn serve_with(lab: &Lab, config: &str, more: &[(&str, &str)]) -> Result<Serve> {
     let environment = [
         &Serve::connected_to(&lab.slack.api),
         more,
@@ -25,7 +25,7 @@ async fn serve_with(lab: &Lab, config: &str, more: &[(&str, &str)]) -> Result<Se
     Ok(serve)
 }
 
-fn page_of(lab: &Lab, serve: &Serve) -> String {
+pub fn page_of(lab: &Lab, serve: &Serve) -> String {
     format!("{}/namespaces/dev/{}", serve.endpoints.dashboard, lab.ns)
 }
 
@@ -188,10 +188,13 @@ fn another_provider_signs_in_its_groups_in_two_tabs_and_with_a_broken_file_slack
         browser.open(&page_of(lab, &serve)).await?;
         browser.click("a[href$='with=oidc']").await?;
         browser.sees("main", "CLUSTERNAP_OIDC_ALLOW").await?;
+        browser.sees("main", "Member 7").await?;
 
         // The refusal offers another try, and an attempt that is begun meanwhile does not spoil that one.
         lab.slack.state().groups = vec!["staff".into(), "shop".into()];
-        let again = browser.evaluate("document.querySelector('a[href$=oidc]').href").await?;
+        let again = browser
+            .evaluate("document.querySelector('a[href*=oidc][href$=another]').href")
+            .await?;
         let first = serve.endpoints.http.get(again.text("")).send().await?;
         let (name, value) = first.headers()["set-cookie"]
             .to_str()?

@@ -1,7 +1,7 @@
 //! The dashboard in a real browser, and its endpoints.
 
 mod crowd;
-mod errands;
+pub(crate) mod errands;
 
 use clusternap_tests::browser::{Browser, ENTER, TAB};
 use clusternap_tests::slack::TEAM;

@@ -267,3 +267,45 @@ async fn an_application_for_another_namespace_may_deploy_a_manifest_that_names_i
     assert_eq!(repository.verdicts(".").await, ["shop/web unknown Application default"]);
     assert_eq!(repository.verdicts("web.yaml").await, ["shop/web reverted-on-deploy"]);
 }
+
+#[tokio::test]
+async fn one_clusters_argocd_settings_do_not_govern_a_cluster_with_its_own_argocd() {
+    let rule = json!({"resource.customizations.ignoreDifferences.all": "jsonPointers: [/spec/replicas]"});
+    let settings = json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm", "namespace": "argocd"}, "data": rule,
+    });
+    let from_chart = json!({"repoURL": "https://charts.invalid", "chart": "argo-cd"});
+    let from_chart = with(application("argocd", ""), "/spec/source", from_chart);
+    let repository = Repository::with(&[
+        (
+            "east/apps.yaml",
+            yaml(&[application("argocd", "argocd"), application("east", "web")]),
+        ),
+        ("west/apps.yaml", yaml(&[from_chart, application("west", "web")])),
+        ("argocd/settings.yaml", yaml(&[settings])),
+        ("web/web.yaml", web("web", 2)),
+    ]);
+    assert_eq!(
+        repository.verdicts(".").await,
+        [
+            "east/web reverted-on-deploy Application east",
+            "west/web reverted Application west"
+        ]
+    );
+}
+
+#[tokio::test]
+async fn a_workload_whose_deployer_may_be_in_a_remote_chart_is_unknown() {
+    let repository = Repository::with(&[
+        (
+            "boot/kustomization.yaml",
+            "helmCharts: [{name: apps, repo: 'https://charts.invalid', version: 1.0.0}]".into(),
+        ),
+        ("web/web.yaml", yaml(&[deployment("shop", "web", 2)])),
+    ]);
+    assert_eq!(repository.verdicts(".").await, ["shop/web unknown"]);
+    assert_eq!(
+        repository.verdicts(". --exclude /boot").await,
+        ["shop/web reverted-on-deploy"]
+    );
+}

@@ -89,6 +89,9 @@ async fn a_rule_leaves_out_the_workloads_and_namespaces_that_do_not_sleep() {
     for (deployers, flags, later) in [
         (&set, "", "holds"),
         (&set, "--exclude prod", "holds"),
+        (&set, "--exclude 'prod/*'", "holds"),
+        (&set, "--exclude prod/web.yaml", "holds"),
+        (&set, "--exclude gate.yaml", "reverted"),
         (&flux, "", "reverted"),
     ] {
         let repository = Repository::with(&[
@@ -123,6 +126,30 @@ async fn a_rule_leaves_out_the_workloads_and_namespaces_that_do_not_sleep() {
             ]
         );
     }
+}
+
+#[tokio::test]
+async fn a_rule_names_its_namespace_when_a_generator_may_find_folders_that_were_not_given() {
+    let template = json!({"spec": application("{{path}}", "{{path}}")["spec"]});
+    let set = json!({"generators": [{"git": {"directories": [{"path": "*"}]}}], "template": template});
+    let repository = Repository::with(&[
+        (".git/HEAD", String::new()),
+        (
+            "argocd/all.yaml",
+            yaml(&[object("ApplicationSet", "argocd", "all", set)]),
+        ),
+        ("shop/web.yaml", web("web", 3)),
+        ("prod/web.yaml", web("web", 3)),
+    ]);
+    let report = repository.doctor("argocd shop --fix --all").await;
+    assert_eq!(report.code, 0, "{report:?}");
+    assert_eq!(
+        repository.verdicts(".").await,
+        [
+            "prod/web reverted ApplicationSet all",
+            "shop/web holds ApplicationSet all"
+        ]
+    );
 }
 
 fn controller(namespace: &str, image: &str) -> String {

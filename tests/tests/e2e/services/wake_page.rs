@@ -75,7 +75,7 @@ fn a_visit_wakes_a_preview_traffic_keeps_it_awake_and_crawlers_wake_nothing() {
         assert_eq!((lab.web(ns).await, &lab.record().await["holds"]), (0, &json!({})));
 
         let browser = Browser::start().await?;
-        let asked_for = format!("{}/cart?item=a%26b&size=2", app.url);
+        let asked_for = format!("{}/cart?item=a%26b&size=2#total", app.url);
         browser.open(&asked_for).await?;
         browser.sees("h1", APP_TITLE).await?;
         assert_eq!(browser.evaluate("location.href").await?, asked_for);
@@ -127,7 +127,8 @@ fn by_default_a_person_signs_in_and_the_apps_cookies_stay_with_the_app() {
         let note = passed_on.clone();
         let listen = async move |headers: axum::http::HeaderMap| drop(lock(&note).replace(format!("{headers:?}")));
         let listener = Server::start(|_| axum::Router::new().fallback(listen)).await?;
-        let stack = lab.stack(&format!("{EKS}{SLACK}")).await?;
+        let only_u1 = "namespaces: [{match: {names: ['t*']}, access: {wake: [U1]}}]";
+        let stack = lab.stack(&format!("{EKS}{SLACK}{only_u1}")).await?;
         stack.tick().await?;
         ingress.fall_back_to(&listener.url)?;
         let http = http()?;
@@ -151,19 +152,35 @@ fn by_default_a_person_signs_in_and_the_apps_cookies_stay_with_the_app() {
         let unsigned = http
             .post(asleep.text("/url"))
             .header("origin", &stack.endpoints.dashboard);
-        assert_eq!(answer(unsigned.form(&[("csrf", "")])).await?.0, 401);
+        assert_eq!(answer(unsigned.form(&[("csrf", "")])).await?.0, 303);
         let browser = Browser::start().await?;
         lab.slack.state().signed_in = ("U1".into(), TEAM.into());
-        browser.open(&format!("{}/orders/7", app.url)).await?;
+        let asked_for = format!("{}/orders/7?filter={}#total", app.url, "a".repeat(1700));
+        browser.open(&asked_for).await?;
         browser.sees("h1", "This environment is asleep").await?;
         browser.click("#onward").await?;
         browser.sees("main", "Sign in with Slack to wake it").await?;
         browser.click("main a.button").await?;
         browser.sees("#wake", "Wake it for 2h").await?;
         assert_eq!(lab.web(ns).await, 0);
+
+        // The session ends before the press.
+        browser.devtools("Network.clearBrowserCookies", json!({})).await?;
+        browser.click("#wake button").await?;
+        browser.sees("main", "Sign in with Slack to wake it").await?;
+        lab.slack.state().signed_in = ("U2".into(), TEAM.into());
+        browser.click("main a.button").await?;
+        browser.sees("#denial", "You cannot wake it").await?;
+        assert_eq!(browser.evaluate("document.querySelector('#wake')").await?, json!(null));
+
+        lab.slack.state().signed_in = ("U1".into(), TEAM.into());
+        browser.devtools("Network.clearBrowserCookies", json!({})).await?;
+        browser.sees("main", "Sign in with Slack to wake it").await?;
+        browser.click("main a.button").await?;
+        browser.sees("#wake", "Wake it for 2h").await?;
         browser.click("#wake button").await?;
         browser.sees("h1", APP_TITLE).await?;
-        assert_eq!(browser.evaluate("location.pathname").await?, "/orders/7");
+        assert_eq!(browser.evaluate("location.href").await?, asked_for);
         assert!(lab.record().await["holds"]["U1"].is_object());
         let log = browser.send("/se/log", json!({"type": "browser"})).await?.to_string();
         assert!(

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use chrono::{TimeDelta, Timelike};
-use clusternap_core::model::status::State;
+use clusternap_core::model::status::{PlannedKind, State};
 use clusternap_core::model::{Time, Trigger};
 use clusternap_core::reconciler::Reconciler;
 use clusternap_tests::process::lock;
@@ -12,6 +12,7 @@ use tokio::time::sleep;
 
 use super::api::SharedWorld;
 use super::installations::handle;
+use super::plans;
 use super::subject::Subject;
 use super::uses::{BASE, FRONT, WAKE_FOR, latest_backup};
 use super::world::{OFFICE, World};
@@ -35,7 +36,8 @@ fn is_held(world: &World, now: Time) -> bool {
         .uses
         .backup_takes
         .is_some_and(|takes| now < run + takes.min(WAKE_FOR));
-    by_a_person || by_its_dependent || (is_backing_up && last_sleep < Some(run - TimeDelta::minutes(10)))
+    let by_a_plan = plans::under_way(world, PlannedKind::Hold, now).any(|it| Some(it.from.max(it.issued)) > last_sleep);
+    by_a_person || by_a_plan || by_its_dependent || (is_backing_up && last_sleep < Some(run - TimeDelta::minutes(10)))
 }
 
 /// Whether every installation's file has the workload within its hours.
@@ -50,14 +52,18 @@ fn is_in_its_hours(world: &World, subject: &Subject, now: Time) -> bool {
     if namespace.schedule != Some(OFFICE) || world.file.is_broken || manual_sleep.is_some_and(|it| now < it.until) {
         return false;
     }
+    if plans::under_way(world, PlannedKind::Sleep, now).next().is_some() {
+        return false;
+    }
     let hour = now.hour();
+    let usual = plans::chosen_hours(world).unwrap_or(8..20);
     let by_the_stack = match subject.name {
-        _ if world.has_own_hours != Some(true) || namespace.is_dry_run => (8..20).contains(&hour),
+        _ if world.has_own_hours != Some(true) || namespace.is_dry_run => usual.contains(&hour),
         "db" | "api" | "widget" => (world.file.early_start()..12).contains(&hour),
         "worker" | "scaler" => !(6..22).contains(&hour),
-        _ => (8..20).contains(&hour),
+        _ => usual.contains(&hour),
     };
-    let by_the_other = if subject.name == "db" { 9..23 } else { 8..20 }.contains(&hour);
+    let by_the_other = if subject.name == "db" { 9..23 } else { usual }.contains(&hour);
     by_the_stack && (by_the_other || !world.has_second_installation)
 }
 

@@ -26,6 +26,8 @@ pub struct Features {
     pub second_installation: bool,
     /// The file changes or breaks at times.
     pub changing_file: bool,
+    /// People plan holds and sleeps, cancel them, and change the hours.
+    pub plans: bool,
 }
 
 impl Features {
@@ -45,6 +47,7 @@ impl Features {
             ledger: one_in(rng, 10),
             second_installation: one_in(rng, 4),
             changing_file: one_in(rng, 3),
+            plans: one_in(rng, 3),
         }
     }
 }

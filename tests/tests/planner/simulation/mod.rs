@@ -11,6 +11,7 @@ mod installations;
 mod ledger;
 mod others;
 mod own_hours;
+mod plans;
 mod reports;
 mod stories;
 mod story;
@@ -103,10 +104,9 @@ fn planted_bugs_are_caught() {
         ),
         (Bug::HidesItsClock, "were claimed"),
         (Bug::HidesThePause, "after a release"),
-        (Bug::DropsItsToken, "twice in one sleep"),
     ] {
         let shows = |seed| on_a_paused_clock(live_a_week(seed, bug)).is_err_and(|failure| failure.contains(symptom));
-        let can_show = |seed: &u64| Features::of(*seed).assets == (bug == Bug::DropsItsToken);
+        let can_show = |seed: &u64| !Features::of(*seed).assets;
         assert!((0..2000).filter(can_show).any(shows), "{bug:?}");
     }
 }

@@ -22,7 +22,10 @@ pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, trigger:
         let world = &mut *lock(&world);
         world.disturbances += 1;
         world.trace(|| format!("{} runs {kind:?}", reconciler.config.installation));
-        if matches!(kind, Some((CommandKind::Sleep { .. }, _))) {
+        if matches!(
+            kind,
+            Some((CommandKind::Sleep { .. } | CommandKind::SleepUntil { .. }, _))
+        ) {
             world.uses.last_sleep_order = Some(world.now());
         }
         if matches!(kind, Some((CommandKind::Unpause, _))) {
@@ -38,6 +41,7 @@ pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, trigger:
     // A sleep that was stored just as its namespace went is dropped with the rest of that record.
     let is_gone = report.namespace_is_unknown;
     let has_hold = |by: &String| record.is_some_and(|record| record.holds.placed.contains_key(by));
+    let has_plan = |by: &String| record.is_some_and(|record| record.holds.planned.iter().any(|it| it.by == *by));
     let has_sleep = |by: &String| {
         record
             .and_then(|it| it.holds.manual_sleep.as_ref())
@@ -47,7 +51,10 @@ pub async fn watch_run(world: SharedWorld, reconciler: Arc<Reconciler>, trigger:
         (Some((CommandKind::Wake { .. }, by)), None) if world.resets == resets && !has_hold(&by) => {
             world.fail(format!("the wake of {by} was accepted, but it has no hold"));
         }
-        (Some((CommandKind::Sleep { .. }, by)), Some(error))
+        (Some((CommandKind::Plan { .. }, by)), None) if world.resets == resets && !has_plan(&by) => {
+            world.fail(format!("the plan of {by} was accepted, but it is not stored"));
+        }
+        (Some((CommandKind::Sleep { .. } | CommandKind::SleepUntil { .. }, by)), Some(error))
             if !error.contains("may or may not") && has_sleep(&by) && !is_gone =>
         {
             world.fail(format!("the sleep of {by} failed ({error}), but it is stored"));

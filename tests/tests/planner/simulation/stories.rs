@@ -11,7 +11,7 @@ use super::installations::stack;
 use super::others::{Source, restore_namespace};
 use super::story::Story;
 use super::subject::{Kind, Subject};
-use super::world::RECORD;
+use super::world::{Bug, RECORD};
 
 /// A sync during the sleep makes Flux the owner of the count of `api`. The wake then has to scale `api` through zero to
 /// give that count up, and this write of zero is held back.
@@ -82,6 +82,31 @@ async fn a_shrink_that_was_never_confirmed_is_undone_although_someone_has_added_
     }
     story.check();
     assert_eq!(story.world().node_group().sizes, Sizes { min: 1, desired: 3 });
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_its_token_keeps_a_late_copy_of_a_shrink_from_undoing_a_persons_resize() {
+    for (bug, is_undone) in [(Bug::None, false), (Bug::DropsItsToken, true)] {
+        let story = Story::new(|world| (world.aws, world.bug) = (Some(Aws::new()), bug));
+        story.cue(Method::PATCH, "nodegroup.apps", |_| {
+            Fault::Late(std::time::Duration::from_secs(3600))
+        });
+        for minute in (0..40).step_by(2) {
+            story.tick_at(&format!("20:{minute:02}")).await;
+            story.world().run_controllers();
+        }
+        let now = story.at("20:45").await;
+        assert_eq!(story.world().node_group().sizes, Sizes { min: 0, desired: 0 });
+        let by_hand = Sizes { min: 0, desired: 2 };
+        story.world().node_group().resize(by_hand, None, now).unwrap();
+        story.at("22:00").await;
+        let violation = story.world().violation.clone().unwrap_or_default();
+        assert_eq!(
+            violation.contains("twice in one sleep"),
+            is_undone,
+            "{bug:?}: {violation}"
+        );
+    }
 }
 
 #[tokio::test(start_paused = true)]

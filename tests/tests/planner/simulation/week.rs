@@ -22,6 +22,7 @@ use super::features::Features;
 use super::installations::{LAPTOP, OTHER, STACK, handle, installation};
 use super::ledger::MemoryLedger;
 use super::others::{Source, restore_namespace, sync, take_events};
+use super::plans;
 use super::reports::watch_run;
 use super::uses::Uses;
 use super::world::{Bug, OFFICE, RECORD, World, entries};
@@ -250,6 +251,10 @@ impl Week {
             sleep(Duration::from_secs(self.rng.u64(1..150))).await;
         }
         match self.rng.u8(..100) {
+            0..12 if self.features.plans => {
+                let kind = plans::draw(&mut self.rng, &lock(&self.world));
+                self.start_run(Some(kind));
+            }
             0..45 => self.start_run(None),
             45..60 => self.give_command(),
             60..65 => self.runs.pop().iter().for_each(JoinHandle::abort),

@@ -1,5 +1,7 @@
 //! Keeps a client for each cluster across warm invocations, and renews it before its token expires.
 
+mod client;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -161,7 +163,7 @@ impl Session {
         };
         let url = &config.cluster_url;
         let server = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443)).into();
-        let built = tokio::task::spawn_blocking(|| super::client::build(config))
+        let built = tokio::task::spawn_blocking(|| client::build(config))
             .await
             .map_err(|error| ConnectError::Client(error.to_string()))?;
         let client = built.map_err(|error| match error {

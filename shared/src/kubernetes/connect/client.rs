@@ -7,7 +7,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
 use tower::{BoxError, ServiceBuilder};
 
-use super::error::REQUEST_DEADLINE;
+use crate::kubernetes::error::REQUEST_DEADLINE;
 
 /// An exec plugin runs here, and blocks.
 pub(super) fn build(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
