@@ -11,7 +11,7 @@ use clusternap_core::model::actor::VISITOR;
 use clusternap_core::model::command::DEFAULT_HOLD;
 use clusternap_core::model::text::{count, some_of};
 use clusternap_core::model::time::format_duration;
-use clusternap_core::model::{Command, CommandKind};
+use clusternap_core::model::{Command, CommandKind, Time};
 use clusternap_core::planner::holds::traffic::is_a_robot;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -47,8 +47,8 @@ fn length(site: &Site, visit: &Visit) -> chrono::TimeDelta {
     visit.policy.idle_after.unwrap_or(DEFAULT_HOLD).min(most)
 }
 
-fn wake_of(site: &Site, visit: &Visit) -> (Place, CommandKind) {
-    let until = site.intake.clock.now() + length(site, visit);
+fn wake_of(site: &Site, visit: &Visit, now: Time) -> (Place, CommandKind) {
+    let until = now + length(site, visit);
     (
         visit.summary.clone().into(),
         CommandKind::Wake {
@@ -67,7 +67,7 @@ pub(crate) async fn show(
     let visitor = visitor.ok();
     let denial = match &visitor {
         Some(visitor) if visit.is_asleep() && !visit.policy.wake_on_visit => {
-            let (place, kind) = wake_of(&site, &visit);
+            let (place, kind) = wake_of(&site, &visit, site.intake.clock.now());
             press::authorize(&site, visitor, &place, &kind).await.err()
         }
         _ => None,
@@ -148,7 +148,8 @@ pub(crate) async fn press(
     Form(press): Form<Press>,
 ) -> Result<Redirect, ErrorPage> {
     let visit = find(&site, query).await?;
-    let (place, kind) = wake_of(&site, &visit);
+    let now = site.intake.clock.now();
+    let (place, kind) = wake_of(&site, &visit, now);
     if !visit.policy.wake_on_visit {
         // The session may have ended since the page was shown. That page then offers a sign-in, and keeps the address.
         let visitor = match visitor {
@@ -172,7 +173,7 @@ pub(crate) async fn press(
         // Once it is waking, further presses add nothing. So a stranger cannot lengthen a hold, or flood the reconciler.
         let command = match &visitor {
             Ok(visitor) => press::command_of(&site, visitor, kind).having_seen(&[], true),
-            Err(_) => Command::new(kind, VISITOR, site.intake.clock.now()),
+            Err(_) => Command::new(kind, VISITOR, now),
         };
         site.intake.submit(&place.cluster, command).await.map_err(|cause| {
             tracing::error!(%cause, "a visitor's wake was not passed on");

@@ -179,7 +179,7 @@ fn the_worth_of_a_missing_schedule_follows_the_dependencies() {
     with_lab(async |lab| {
         let user = lab.neighbour("user", None).await?;
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
-        lab.annotate(&user, "clusternap/depends-on", &lab.ns).await?;
+        lab.annotate(&user, "depends-on", &lab.ns).await?;
         let saved = |found: &Value| found["total"]["saved"].as_f64().unwrap();
         let promised = |found: &Value| -> f64 {
             let obstacles = found.list("/obstacles").iter();
@@ -198,14 +198,14 @@ fn the_worth_of_a_missing_schedule_follows_the_dependencies() {
                 .contains("depends on it and has no schedule"),
             "{before}"
         );
-        lab.annotate(&user, "clusternap/schedule", usual).await?;
+        lab.annotate(&user, "schedule", usual).await?;
         let after = forecast(lab, PRICES).await?;
         assert!(
             saved(&after) > 0.0 && near(&json!(saved(&after) - saved(&before)), promised(&before)),
             "{before}"
         );
 
-        lab.annotate(&user, "clusternap/schedule", "always").await?;
+        lab.annotate(&user, "schedule", "always").await?;
         lab.kube
             .annotate(&lab.namespace_path(), "clusternap/schedule", None)
             .await?;

@@ -114,8 +114,7 @@ async fn run_the_errands(lab: &Lab, server: &str) -> Result<()> {
 
     let operator = Laptop::new(lab, server)?;
     operator.log_in(&browser, OPERATOR).await?;
-    operator.refused("sleep NS", "Member 1").await;
-    operator.ok("sleep NS --yes").await;
+    operator.ok("sleep NS").await;
     lab.wait_for("Deployment/web", 0).await?;
     operator.ok("schedule --namespace NS --set Mon 09:00-10:00 UTC").await;
     assert!(
@@ -125,6 +124,12 @@ async fn run_the_errands(lab: &Lab, server: &str) -> Result<()> {
             .contains("Mon 09:00-10:00")
     );
     assert!(developer.ok("history NS").await.contains("Member ops set its hours"));
+    assert!(
+        developer
+            .ok("history NS")
+            .await
+            .contains("which ended the hold of Member 1")
+    );
     assert!(developer.ok("savings -o json").await.parse::<Value>()?["total"].is_object());
 
     // Whoever may use the emergency stop can revoke anyone's login.

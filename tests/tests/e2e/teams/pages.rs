@@ -71,7 +71,7 @@ namespaces: [{{match: {{names: ['t*']}}, schedule: office, maxHoursPerWeek: 90}}
         );
         let serve = serve_with(lab, &config, &[]).await?;
         let browser = signed_in(lab, &serve, OPERATOR).await?;
-        browser.sees("#hours", "office, from the rule at line").await?;
+        browser.sees("#hours", "from the rule at line 5").await?;
         browser.sees("#coming", "Holiday").await?;
 
         for (verb, ahead, words) in [("plan-hold", 3, "A planned hold"), ("plan-sleep", 5, "A planned sleep")] {
@@ -98,7 +98,7 @@ namespaces: [{{match: {{names: ['t*']}}, schedule: office, maxHoursPerWeek: 90}}
         browser.sees("#coming", "Holiday").await?;
         browser.click("#change-hours summary").await?;
         browser.click("button[value=reset-hours]").await?;
-        browser.sees("#hours", "office, from the rule at line").await?;
+        browser.sees("#hours", "from the rule at line 5").await?;
 
         let browser = signed_in(lab, &serve, "U1").await?;
         assert!(has(&browser, "button[value=plan-hold]").await?);
@@ -176,7 +176,8 @@ fn the_overview_has_previews_last_and_filters_and_keeps_a_row_that_was_just_woke
             Ok(browser.evaluate(names).await?.texts(""))
         };
         assert_eq!(listed("").await?, [lab.ns.as_str(), &shop, &broken, &preview]);
-        browser.sees("#namespaces tbody tr:nth-child(3)", "ofice").await?;
+        let schedule = "document.querySelector('#namespaces tbody tr:nth-child(3) .wide').textContent";
+        assert!(browser.evaluate(schedule).await?.text("").contains("ofice"));
         assert_eq!(listed("labels=team%3Dsearch").await?, [lab.ns.as_str()]);
         assert_eq!(listed("mine=on").await?, [shop]);
         listed("labels=a%3D%3D%3Db").await?;

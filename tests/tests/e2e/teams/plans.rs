@@ -34,7 +34,10 @@ fn a_later_hold_and_a_holiday_are_listed_kept_and_cancelled() {
         lab.ok(&format!("sleep NS --from {second} --until {third}")).await;
         lab.ok(&format!("sleep NS --from {fourth} --until {fourth}")).await;
         let too_long = lab.cli(&format!("wake NS --from {first} --until {}", day(30))).await;
-        assert!(too_long.code != 0 && too_long.err.contains("maxWake"), "{too_long:?}");
+        assert!(
+            too_long.code != 0 && too_long.err.contains("at most 3d"),
+            "{too_long:?}"
+        );
 
         let planned = lab.status().await["planned"].clone();
         let kinds = Vec::from_iter(planned.list("").iter().map(|it| it.text("/kind")));

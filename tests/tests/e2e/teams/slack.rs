@@ -26,7 +26,7 @@ async fn say(lab: &Lab, serve: &Serve, user: &str, text: &str) -> Result<(String
 fn in_its_own_channel_a_team_needs_no_name_and_changed_hours_are_posted() {
     with_lab(async |lab| {
         lab.add([deployment(&lab.ns, "web", 2)]).await?;
-        lab.annotate(&lab.ns, "clusternap/slack-channel", "#team").await?;
+        lab.annotate(&lab.ns, "slack-channel", "#team").await?;
         let other = lab.neighbour("other", Some("never")).await?;
         let serve = lab.serve(SLACK, "500ms").await?;
         let done = async |user: &str, text: &str| lab.slack.reply(&say(lab, &serve, user, text).await?.1).await;
