@@ -530,4 +530,4 @@
   git: {Cluster/pg: {spec: {imageName: 'example.invalid/pg:broken'}}}
   pods: 1
   sleep: {never-stops: WaitingForHealthy}
-  wake: {not-ready: ''}
+  wake: broken-before

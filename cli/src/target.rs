@@ -26,6 +26,8 @@ pub(crate) struct Given {
     pub summaries: Vec<Summary>,
     /// Every namespace was found, and has the command in its record. What failed has been printed.
     pub is_applied: bool,
+    /// The clusters in which every command was applied.
+    applied_in: Vec<String>,
     /// Each command, with its cluster.
     pub commands: Vec<(String, Command)>,
 }
@@ -42,16 +44,23 @@ impl Given {
 
     /// Prints the reply to each command that is done as soon as it is stored: a plan, its cancellation, or new hours.
     pub(crate) fn print_replies(&self, session: &Session) {
-        if session.is_json() || !self.is_applied {
+        if session.is_json() {
             return;
         }
         for (cluster, command) in &self.commands {
             let is_its = |it: &&Summary| it.cluster == *cluster && command.kind.namespace() == Some(&it.name);
-            let Some(summary) = self.summaries.iter().find(is_its) else {
+            let Some(summary) = self
+                .summaries
+                .iter()
+                .find(is_its)
+                .filter(|_| self.applied_in.contains(cluster))
+            else {
                 continue;
             };
             if let Some(reply) = reply_once_stored(command, &format!("{cluster}/{}", summary.name), summary) {
-                output::line(output::plain(format!("{}.", with_names(&reply, summary))));
+                let zone = session.config.policy_of(summary).zone();
+                let text = reply.spell(&summary.names, |time| zone.show_labelled(time));
+                output::line(output::plain(format!("{text}.")));
             }
         }
     }
@@ -154,10 +163,16 @@ pub(crate) async fn give(
     }
     runs::show(session, &Trigger::Commands(vec![]), &reports);
     let is_complete = found.is_complete && (found_every_cluster || selection.single().is_some());
+    let without_error = found
+        .clusters
+        .iter()
+        .zip(&reports)
+        .filter(|(_, report)| report.error.is_none());
     Ok(Given {
         holder,
         summaries,
         commands,
+        applied_in: without_error.map(|((cluster, _), _)| cluster.name.clone()).collect(),
         is_applied: is_complete && reports.iter().all(|report| report.error.is_none()),
     })
 }

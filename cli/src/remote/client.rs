@@ -134,6 +134,9 @@ impl Server {
     pub(super) fn explain(&self, error: RequestError) -> CommandError {
         let address = &self.address;
         match error {
+            RequestError::NoAnswer(cause) if cause.contains("InvalidContentType") => CommandError::Failed(format!(
+                "{address} does not speak TLS; if it is plain HTTP, write http:// before it"
+            )),
             RequestError::NoAnswer(cause) => CommandError::Failed(format!("{address} does not answer: {cause}")),
             RequestError::Refused(StatusCode::UNAUTHORIZED, refusal) => CommandError::Failed(format!(
                 "{}; run `clusternap login {address}`, or in CI check CLUSTERNAP_WAKE_TOKEN",

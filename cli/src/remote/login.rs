@@ -14,6 +14,7 @@ use super::client::{RequestError, Server, address_of};
 use super::credentials::Credentials;
 use crate::session::{CommandError, CommandResult};
 use crate::{output, runs};
+use clusternap_core::model::text::some_of;
 
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(600);
 const POLL_EVERY: Duration = Duration::from_secs(1);
@@ -118,8 +119,18 @@ async fn revoke(address: &str, token: &str) -> Result<(), CommandError> {
 }
 
 pub(crate) async fn logout(given: Option<&str>) -> CommandResult {
-    let address = address(given)?;
     let mut credentials = Credentials::read()?;
+    let address = match (given, Vec::from_iter(credentials.tokens.keys()).as_slice()) {
+        (Some(given), _) => address_of(given)?,
+        (None, [only]) => (*only).clone(),
+        (None, []) => "any server".into(),
+        (None, several) => {
+            return Err(CommandError::Usage(format!(
+                "say which server to log out of: {}",
+                some_of(several.iter())
+            )));
+        }
+    };
     let Some(token) = credentials.tokens.remove(&address) else {
         output::line(format!("You are not logged in to {address}."));
         return Ok(true);

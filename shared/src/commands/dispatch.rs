@@ -19,6 +19,10 @@ pub struct Delivery {
 /// Work for another function.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "an invocation is sent at once, and never stored"
+)]
 pub enum Invocation {
     /// A run on a cluster, for the reconciler.
     Reconcile(ReconcileRequest),

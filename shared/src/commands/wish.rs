@@ -172,8 +172,15 @@ impl Span {
                 .as_ref()
                 .ok_or("the namespace's time zone is not known just now; give a length")
         };
-        let from = self.from.as_deref().map(Moment::parse).transpose()?;
+        let from = self
+            .from
+            .as_deref()
+            .filter(|text| !text.trim().eq_ignore_ascii_case("now"));
+        let from = from.map(Moment::parse).transpose()?;
         let start = match &from {
+            Some(from) if from.is_todays_weekday(zone()?, now) => {
+                return Err("that weekday is today; write `today`, or give next week's date".into());
+            }
             Some(from) => from.instant(zone()?, now, Edge::Start, Occurrence::Next),
             None => now,
         };
@@ -253,6 +260,7 @@ mod tests {
             ),
             ("{verb: wake, from: friday 8pm, for: 3h}", "hold 08 19:00 to 08 22:00"),
             ("{verb: wake, from: today}", "wake to 04 23:00"),
+            ("{verb: wake, from: now, for: 1h}", "wake to 04 13:00"),
             ("{verb: sleep, until: 2027-01-17}", "sleep to 17 23:00"),
             (
                 "{verb: sleep, from: 2027-01-11, until: friday}",
@@ -273,6 +281,7 @@ mod tests {
             ("{verb: wake, until: friday, for: 2h}", "not both"),
             ("{verb: wake, for: 0s}", "more than nothing"),
             ("{verb: sleep, from: friday 9am}", "needs `until`"),
+            ("{verb: sleep, from: monday, until: friday}", "that weekday is today"),
             ("{verb: cancel, id: abc}", "it has none at all"),
         ] {
             let refusal = resolve(wish).unwrap_err();

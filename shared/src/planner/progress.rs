@@ -103,7 +103,7 @@ pub fn reply_once_stored(command: &Command, place: &str, summary: &Summary) -> O
             ]
         }
         CommandKind::Cancel { plan, .. } => {
-            sentence!["the plan `", plan, "` of ", place, " is cancelled", now_and_next()]
+            sentence![place, " no longer has the plan `", plan, "`", now_and_next()]
         }
         CommandKind::SetHours { .. } => {
             sentence![

@@ -56,6 +56,10 @@ impl Holds {
                 is_new.then(|| Deed::Held(*until, command.reason.clone()))
             }
             CommandKind::EndHold { .. } => self.end_own_holds(command, now)?.then_some(Deed::EndedHold),
+            // A guest who leaves does not end a team's holiday.
+            CommandKind::Resume { .. } if self.is_guest_leaving(command, now) => {
+                self.end_own_holds(command, now)?.then_some(Deed::EndedHold)
+            }
             CommandKind::Resume { .. } => {
                 let ended = self
                     .personal_sleeps(now)
@@ -79,6 +83,7 @@ impl Holds {
             CommandKind::SleepUntil { until, .. } => {
                 timetable.ok_or(Refusal::NoSchedule)?;
                 self.plan(Planned::new(command, PlannedKind::Sleep, issued..*until), now)?;
+                self.end_replaced_sleeps(&by);
                 self.sleep(command, *until, now)
                     .map(|ended| Deed::SleptUntil(*until, ended))
             }
@@ -109,6 +114,34 @@ impl Holds {
             });
         }
         Ok(did)
+    }
+
+    /// Whether a `resume` is from someone who holds the namespace during another person's planned sleep, or repeats one.
+    fn is_guest_leaving(&self, Command { by, issued, .. }: &Command, now: Time) -> bool {
+        let is_repeat = self.placed.get(by).is_some_and(|hold| hold.issued == *issued) && self.resumed != Some(*issued);
+        let holds_it = self
+            .personal_holds(now)
+            .any(|(holder, at)| holder == by && at < *issued);
+        (holds_it || is_repeat) && self.under_way(PlannedKind::Sleep, now).any(|plan| plan.by != *by)
+    }
+
+    /// A person's latest `sleep --until` replaces their own sleeps that had begun by then.
+    fn end_replaced_sleeps(&mut self, by: &str) {
+        let is_own = |plan: &Planned| plan.kind == PlannedKind::Sleep && plan.by == by;
+        let immediate = self
+            .planned
+            .iter()
+            .filter(|plan| is_own(plan) && plan.from == plan.issued);
+        let Some(latest) = immediate.map(|plan| plan.issued).max() else {
+            return;
+        };
+        for plan in self
+            .planned
+            .iter_mut()
+            .filter(|plan| is_own(plan) && plan.had_begun_at(latest))
+        {
+            plan.cancelled.get_or_insert(latest);
+        }
     }
 
     /// Whether the command would end a hold or a sleep that its giver had not been shown.
@@ -196,13 +229,14 @@ impl Holds {
     }
 
     /// Adds or replaces a plan. Returns whether this plan is newer than the stored plan.
-    fn plan(&mut self, plan: Planned, now: Time) -> Result<bool, Refusal> {
+    fn plan(&mut self, mut plan: Planned, now: Time) -> Result<bool, Refusal> {
         let stored = self.planned.iter().find(|old| old.id == plan.id);
         if stored.is_some_and(|old| {
             (plan.issued, plan.until) <= (old.issued, old.until) || Some(plan.issued) <= old.cancelled
         }) {
             return Ok(false);
         }
+        plan.reason = plan.reason.or(stored.and_then(|old| old.reason.clone()));
         let coming = self.coming(now);
         if coming.iter().filter(|old| old.id != plan.id).count() >= MOST_PLANS {
             return Err(Refusal::TooManyPlans);

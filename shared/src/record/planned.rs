@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::model::status::PlannedKind;
-use crate::model::text::{fingerprint, truncate};
+use crate::model::text::fingerprint;
 use crate::model::{Command, Time};
 
 /// A hold or a sleep from one time until another.
@@ -35,7 +35,7 @@ impl Planned {
     pub(super) fn new(command: &Command, kind: PlannedKind, during: Range<Time>) -> Self {
         let identity = format!("{}/{}/{}", kind.word(), command.by, during.start.timestamp_millis());
         Self {
-            id: truncate(&fingerprint(identity), 6),
+            id: fingerprint(identity).chars().take(6).collect(),
             kind,
             by: command.by.clone(),
             issued: command.issued,

@@ -32,7 +32,7 @@ fn after(commands: &[(&str, &str, i64)]) -> Record {
             },
             "holiday" => CommandKind::SleepUntil {
                 namespace,
-                until: minute(9000),
+                until: minute(9000 - issued),
             },
             _ => CommandKind::Resume { namespace },
         };
@@ -93,6 +93,21 @@ fn commands_mean_the_same_in_any_order_and_twice() {
             );
         }
     }
+}
+
+#[test]
+fn a_holiday_is_replaced_by_its_givers_next_and_outlasts_a_guest() {
+    let ends = |commands: &[(&str, &str, i64)]| {
+        Vec::from_iter(after(commands).holds.coming(minute(10)).iter().map(|it| it.until))
+    };
+    let (first, second, leave) = (("holiday", "a", 1), ("holiday", "a", 2), ("resume", "b", 4));
+    assert_eq!(ends(&[first, second]), [minute(8998)]);
+    assert_eq!(ends(&[second, first, second]), [minute(8998)]);
+    assert_eq!(ends(&[first, ("wake", "b", 3), leave, leave]), [minute(8999)]);
+    assert_eq!(ends(&[first, ("wake", "b", 3), leave, ("resume", "b", 5)]).len(), 0);
+
+    let id = &after(&[first]).holds.planned[0].id;
+    assert!(id.len() == 6 && id.bytes().all(|it| it.is_ascii_hexdigit()), "{id}");
 }
 
 #[test]

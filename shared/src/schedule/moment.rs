@@ -102,7 +102,11 @@ impl Moment {
         let (day, time_of_day) = match (day(&text), with_t.or(text.split_once(' '))) {
             (Some(day), _) => (day, None),
             _ if time_of_day(&text).is_some() => (Day::Any, time_of_day(&text)),
-            (None, Some((first, rest))) => (day(first)?, Some(time_of_day(rest)?)),
+            (None, Some((first, rest))) if day(first).is_some() => (day(first)?, Some(time_of_day(rest)?)),
+            (None, Some(_)) => {
+                let (rest, last) = text.rsplit_once(' ')?;
+                (day(last)?, Some(time_of_day(rest)?))
+            }
             (None, None) => return None,
         };
         Some(Self {
@@ -141,6 +145,12 @@ impl Moment {
     /// Whether it names a day and no time of day.
     pub(crate) fn is_a_whole_day(&self) -> bool {
         self.time_of_day.is_none()
+    }
+
+    /// Whether it is only the name of today's weekday, which may as well mean the same day next week.
+    pub(crate) fn is_todays_weekday(&self, zone: &Zone, now: Time) -> bool {
+        let today = self.zone.as_ref().unwrap_or(zone).local(now).weekday();
+        self.is_a_whole_day() && self.day == Day::OfWeek(today.num_days_from_monday() as usize)
     }
 
     /// The end of a span that begins at `start`. `18:00` and `sunday` are the first such times after that start.
@@ -195,6 +205,7 @@ fn day(word: &str) -> Option<Day> {
 }
 
 fn time_of_day(text: &str) -> Option<TimeDelta> {
+    let text = if text == "noon" { "12:00" } else { text };
     let with_seconds = text.parse::<NaiveTime>().ok().map(|time| time - NaiveTime::MIN);
     with_seconds.or(window::minute_of_day(text).map(|minutes| TimeDelta::minutes(minutes.into())))
 }
@@ -224,6 +235,8 @@ mod tests {
             ("Monday", "2027-01-04T23:00"),
             ("mon 09:00", "2027-01-11T08:00"),
             ("tuesday", "2027-01-05T23:00"),
+            ("9am tuesday", "2027-01-05T08:00"),
+            ("friday noon", "2027-01-08T11:00"),
             ("2027-01-09", "2027-01-09T23:00"),
             ("2027/01/09\u{a0} 18:00", "2027-01-09T17:00"),
             ("2027-01-09T18:00:00", "2027-01-09T17:00"),

@@ -353,6 +353,10 @@ async fn check_the_wake(scene: &Scene<'_>, status: &Value) -> Result<()> {
             ensure!(namespace["ready"] == false, "it is called ready: {namespace}");
             scene.check_state(status, "awake", words)?;
         }
+        Wake::BrokenBefore => {
+            let is_told = namespace["problems"][0]["code"] == "broken-before";
+            ensure!(namespace["ready"] == true && is_told, "status says {namespace}");
+        }
         Wake::Restores => {
             ensure!(
                 namespace["ready"] == true && namespace["problem"].is_null(),

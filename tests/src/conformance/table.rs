@@ -154,6 +154,8 @@ pub enum Wake {
     ScaledToZeroByHand,
     /// With words of the reason.
     NotReady(String),
+    /// It was not ready before the sleep, so the wake does not wait for it.
+    BrokenBefore,
 }
 
 /// Where `doctor` cannot say just what `sleep` says: a verdict or `none`, then perhaps `: ` and words of its reason.

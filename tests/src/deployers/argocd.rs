@@ -37,6 +37,7 @@ pub async fn pass(deployers: &Deployers) -> Result<()> {
     }
     let settings = kube.get(&path("argocd", "ConfigMap/argocd-cm")).await?;
     let projects = kube.items(&path("argocd", "AppProject")).await?;
+    answer_refreshes_during_syncs(deployers, &settings).await?;
     let targets: Vec<Target> = applications
         .into_iter()
         .filter_map(|it| Target::of(it, &settings, deployers))
@@ -106,6 +107,22 @@ fn is_suspended(live: &Value) -> bool {
     ["Paused", "cnpg.io/hibernation"]
         .iter()
         .any(|condition| live.condition(condition)["status"] == "True")
+}
+
+/// Argo CD refreshes an Application while its sync waits for a wave.
+async fn answer_refreshes_during_syncs(deployers: &Deployers, settings: &Value) -> Result<()> {
+    let busy = crate::process::lock(&deployers.busy).clone();
+    let mut asked = deployers.kube.items(&path("", "Application")).await?;
+    asked.retain(|it| busy.contains(&path_of(it)) && it["metadata"]["annotations"][REFRESH].is_string());
+    for target in asked.into_iter().filter_map(|it| Target::of(it, settings, deployers)) {
+        if target.application.text("/status/sync/revision") == target.revision {
+            deployers
+                .kube
+                .annotate(&path_of(&target.application), REFRESH, None)
+                .await?;
+        }
+    }
+    Ok(())
 }
 
 impl Target {

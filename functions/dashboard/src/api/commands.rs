@@ -20,6 +20,7 @@ use serde::Deserialize;
 use super::caller::Caller;
 use super::error::ApiError;
 use crate::site::Site;
+use clusternap_core::schedule::Zone;
 
 pub(crate) async fn give(
     State(site): State<Arc<Site>>,
@@ -189,7 +190,17 @@ async fn outcome(
         Progress::Done(result) => (OutcomeState::Done, Some(result)),
         Progress::Failed(cause) => (OutcomeState::Failed, Some(cause)),
     };
-    let mut message = sentence.map(|sentence| spell(sentence, &Labels::new()));
+    // A plan is confirmed in the zone in which its times were read.
+    let is_dated = matches!(
+        request.command.kind,
+        CommandKind::Plan { .. } | CommandKind::SleepUntil { .. }
+    );
+    let row = match is_dated && sentence.is_some() {
+        true => site.intake.ledger.status(cluster, namespace).await?,
+        false => None,
+    };
+    let zone = row.map_or(Zone::UTC, |row| site.intake.config.policy_of(&row.summary).zone());
+    let mut message = sentence.map(|it| printable(&it.spell(&Labels::new(), |time| zone.show_labelled(time))));
     if let Caller::Job(reach) = caller {
         if !reach.includes(cluster, namespace) {
             return Ok(None);

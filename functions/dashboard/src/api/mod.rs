@@ -30,5 +30,8 @@ pub(crate) fn routes() -> Router<Arc<Site>> {
         .route("/history", get(reports::history))
         .route("/savings", get(reports::savings))
         .route("/token", get(caller::describe).delete(caller::log_out))
+        .method_not_allowed_fallback(async || {
+            error::ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "that route does not take this method")
+        })
         .fallback(unknown)
 }

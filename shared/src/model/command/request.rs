@@ -189,7 +189,7 @@ pub struct Command {
     pub clusters: Vec<String>,
     /// What the person saw. A script has seen nothing, and its command ends whatever is there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seen: Option<Seen>,
+    pub seen: Option<Box<Seen>>,
     /// Set if the same hold is placed on many namespaces.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bulk: Option<Box<Bulk>>,
@@ -219,7 +219,7 @@ impl Command {
             is_from_a_button,
         };
         Self {
-            seen: Some(seen),
+            seen: Some(Box::new(seen)),
             ..self
         }
     }

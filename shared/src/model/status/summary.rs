@@ -13,6 +13,7 @@ use crate::model::asset::AssetKind;
 use crate::model::event::Meter;
 use crate::model::node::rate::Rate;
 use crate::model::route::Route;
+use crate::model::status::PlannedKind;
 use crate::model::text::some_of;
 use crate::model::words::stored;
 use crate::model::{Actor, CommandKind, Labels, Namespace, Ref, Resources, Sentence, Time};
@@ -309,7 +310,19 @@ impl Summary {
                     .collect()
             }
             CommandKind::Resume { .. } => {
-                let other = self.put_to_sleep_by.iter().filter(|sleeper| *sleeper != by);
+                // Whoever holds it during another's planned sleep ends only that hold.
+                let own_hold = self.holds.iter().find(|hold| hold.by.is(by));
+                let goes_on = |sleeper: &str| {
+                    let mut sleeps = self
+                        .planned
+                        .iter()
+                        .filter(|it| it.kind == PlannedKind::Sleep && it.by.is(sleeper));
+                    own_hold.is_some_and(|hold| sleeps.any(|it| it.from < hold.until))
+                };
+                let other = self
+                    .put_to_sleep_by
+                    .iter()
+                    .filter(|sleeper| *sleeper != by && !goes_on(sleeper));
                 other
                     .map(|id| sentence!["the sleep that ", Actor::of(id, self.names.get(id)), " began"])
                     .collect()

@@ -97,7 +97,13 @@ fn by_schedule(group: &Group<'_>, input: &PlanInput<'_>, timetable: &Timetable) 
         let scheduled_wake = timetable.next(manual.issued, State::Awake);
         let end = scheduled_wake.map_or(manual.until, |wake| wake.min(manual.until));
         if now < end {
-            return asleep(group, input, Some(end), Reason::ManualSleep(holds.actor(&manual.by)));
+            // A sleep with a date may end outside the hours.
+            let is_dated = holds.under_way(PlannedKind::Sleep, now).next().is_some();
+            let wake = match is_dated && !timetable.is_awake(end) {
+                true => timetable.next(end, State::Awake),
+                false => Some(end),
+            };
+            return asleep(group, input, wake, Reason::ManualSleep(holds.actor(&manual.by)));
         }
     }
     if timetable.is_awake(now) {

@@ -407,7 +407,7 @@ fn a_newer_record_is_never_overwritten() {
         lab.kube
             .patch(
                 &lab.record_path(),
-                &json!({"data": {"record.json": r#"{"version": 3}"#}}),
+                &json!({"data": {"record.json": r#"{"version": 4}"#}}),
             )
             .await?;
         for line in ["run", "wake NS", "release"] {
@@ -417,7 +417,7 @@ fn a_newer_record_is_never_overwritten() {
                 "{output:?}"
             );
         }
-        assert_eq!(lab.record().await, json!({"version": 3}));
+        assert_eq!(lab.record().await, json!({"version": 4}));
         Ok(())
     });
 }

@@ -177,7 +177,7 @@ fn the_overview_has_previews_last_and_filters_and_keeps_a_row_that_was_just_woke
         };
         assert_eq!(listed("").await?, [lab.ns.as_str(), &shop, &broken, &preview]);
         let schedule = "document.querySelector('#namespaces tbody tr:nth-child(3) .wide').textContent";
-        assert!(browser.evaluate(schedule).await?.text("").contains("ofice"));
+        assert!(browser.evaluate(schedule).await?.text("").contains("cannot be read"));
         assert_eq!(listed("labels=team%3Dsearch").await?, [lab.ns.as_str()]);
         assert_eq!(listed("mine=on").await?, [shop]);
         listed("labels=a%3D%3D%3Db").await?;

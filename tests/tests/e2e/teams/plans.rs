@@ -44,6 +44,7 @@ fn a_later_hold_and_a_holiday_are_listed_kept_and_cancelled() {
         assert_eq!(kinds, ["hold", "sleep", "sleep"]);
         let last = planned[2].text("/id");
         assert!(lab.ok("status NS").await.out.contains(last));
+        assert!(last.is_ascii(), "{last}");
         lab.ok(&format!("cancel NS {last}")).await;
         assert_eq!(lab.record().await["version"], 3);
 

@@ -83,8 +83,7 @@ impl Promises {
                 planned, from, until, ..
             } => self.plans.push((*planned, *from..*until)),
             CommandKind::SleepUntil { until, .. } => {
-                self.plans
-                    .retain(|(kind, during)| *kind == PlannedKind::Sleep || now < during.start);
+                self.plans.retain(|(_, during)| now < during.start);
                 self.plans.push((PlannedKind::Sleep, now..*until));
             }
             CommandKind::Cancel { plan, .. } => {
@@ -188,4 +187,27 @@ async fn a_hold_that_was_planned_earlier_begins_during_a_holiday_and_the_holiday
         story.check();
         assert_eq!(!story.world().subject("web").is_off(), is_awake, "{time}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_holiday_that_ends_at_midnight_names_the_mornings_wake() {
+    let story = Story::new(|_| {});
+    let until = story.at("12:00").await + TimeDelta::hours(36);
+    let report = story
+        .command_at(
+            "12:01",
+            CommandKind::SleepUntil {
+                namespace: "shop".into(),
+                until,
+            },
+        )
+        .await;
+    let next = report
+        .summaries()
+        .find(|it| it.name == "shop")
+        .unwrap()
+        .next
+        .as_ref()
+        .map(|it| it.at);
+    assert_eq!(next, Some(until + TimeDelta::hours(8)));
 }
