@@ -124,7 +124,7 @@ impl Endpoints {
             .flatten()
             .find(|block| block["type"] == "actions")
             .map(|block| &block["elements"][0]);
-        let payload = json!({"type": "block_actions", "user": {"id": user, "team_id": team}, "team": {"id": slack::TEAM}, "response_url": response_url, "actions": [button]});
+        let payload = json!({"type": "block_actions", "user": {"id": user, "username": slack::name_of(user), "team_id": team}, "team": {"id": slack::TEAM}, "response_url": response_url, "actions": [button]});
         self.signed("actions", SIGNING_SECRET, 0, &[("payload", &payload.to_string())])
     }
 }

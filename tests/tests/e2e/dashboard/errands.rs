@@ -104,6 +104,8 @@ fn holds_are_chosen_extended_and_ended_and_anothers_only_after_a_question() {
         hold_lasts(4).await?;
         choose(&browser, "1h", "extend").await?;
         hold_lasts(5).await?;
+        // A page that has yet to show the longer hold cannot end it.
+        browser.sees("#holds", "in 4h 5").await?;
         browser.click("button[value=end]").await?;
         browser.sees("#state", "asleep").await?;
 

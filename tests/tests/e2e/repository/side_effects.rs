@@ -145,10 +145,7 @@ async fn a_rule_names_its_namespace_when_a_generator_may_find_folders_that_were_
     assert_eq!(report.code, 0, "{report:?}");
     assert_eq!(
         repository.verdicts(".").await,
-        [
-            "prod/web reverted ApplicationSet all",
-            "shop/web holds ApplicationSet all"
-        ]
+        ["prod/web reverted Application all", "shop/web holds Application all"]
     );
 }
 

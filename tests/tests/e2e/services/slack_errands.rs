@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clusternap_core::model::{Notice, Topic};
 use clusternap_tests::serve::SIGNING_SECRET;
-use clusternap_tests::slack::{OPERATOR, TEAM};
+use clusternap_tests::slack::{OPERATOR, TEAM, name_of};
 
 use super::slack::{deliver, intake};
 use crate::lab::*;
@@ -155,7 +155,7 @@ fn ending_what_another_began_is_asked_first_and_why_tells_the_history() {
                 .iter()
                 .find(|block| block["type"] == "actions")
                 .unwrap()["elements"][0];
-            let payload = json!({"type": "block_actions", "user": {"id": user, "team_id": "T0GRID"}, "response_url": url, "actions": [button]});
+            let payload = json!({"type": "block_actions", "user": {"id": user, "username": name_of(user), "team_id": "T0GRID"}, "response_url": url, "actions": [button]});
             answer(
                 serve
                     .endpoints
