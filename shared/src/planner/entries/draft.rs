@@ -164,7 +164,7 @@ impl<'a> Draft<'a> {
             input,
             ..
         } = self;
-        if sleep.entries.is_empty() {
+        if sleep.entries.is_empty() && sleep.broken_before.is_empty() {
             sleep.kinds.clear();
         }
         if sleep.entries.is_empty() && sleep.phase != State::Asleep && sleep.dry_run.meter.is_none() {

@@ -44,9 +44,12 @@ pub(crate) fn to_list(
     kinds
 }
 
-/// The kinds of a sleep's entries, and of what they scale.
+/// The kinds of a sleep's entries, of what they scale, and of what was broken before it.
 fn recorded(sleep: &Sleep) -> Vec<Arc<Kind>> {
-    let is_recorded = |kind: &Kind| sleep.entries.iter().flat_map(Entry::ids).any(|id| id.kind == kind.name);
+    let is_recorded = |kind: &Kind| {
+        let mut ids = sleep.entries.iter().flat_map(Entry::ids).chain(&sleep.broken_before);
+        ids.any(|id| id.kind == kind.name)
+    };
     let added: Vec<&Kind> = sleep
         .kinds
         .iter()
