@@ -16,14 +16,13 @@ mod summaries;
 mod target;
 mod ticks;
 
+use args::{Cli, Format, Subcommand};
 use clap::Parser;
 use clusternap_core::model::CommandKind;
-use tokio::runtime::Builder;
-
-use args::{Cli, Format, Subcommand};
 use clusternap_core::runtime::setting;
 use remote::Server;
 use session::{CommandError, CommandResult, Session};
+use tokio::runtime::Builder;
 
 /// Parses the arguments, runs the command, and ends the process with its exit status.
 pub fn main() -> ! {

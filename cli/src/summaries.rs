@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use clusternap_core::commands::api::ClusterError;
 use clusternap_core::config::Cluster;
 use clusternap_core::model::Sentence;
 use clusternap_core::model::status::{State, Summary};
@@ -10,7 +11,6 @@ use clusternap_core::reconciler::Inspector;
 use serde_json::Value;
 
 use crate::output::{self, CAUTION, paint, plain, state};
-use clusternap_core::commands::api::ClusterError;
 
 pub(crate) const EMPTY: &str = "No namespace is opted in. Try:\n  kubectl annotate namespace NAME clusternap/schedule='Mon-Fri 08:00-20:00 Europe/Berlin'";
 

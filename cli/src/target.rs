@@ -2,22 +2,21 @@
 
 use std::io::IsTerminal;
 
+use chrono::TimeDelta;
+use clusternap_core::commands::wish::{Subject, Wish};
 use clusternap_core::config::Cluster;
-use clusternap_core::model::command::holder_name;
+use clusternap_core::model::command::{Denial, holder_name};
 use clusternap_core::model::status::problem::Severity;
 use clusternap_core::model::status::{State, Summary};
 use clusternap_core::model::text::did_you_mean;
 use clusternap_core::model::{Command, CommandKind, Namespace, Trigger};
+use clusternap_core::planner::progress::reply_once_stored;
 use clusternap_core::reconciler::{Limits, Reconciler, RunReport};
 
 use crate::args::Target;
 use crate::session::{CommandError, Session};
 use crate::summaries::with_names;
 use crate::{output, runs, selection};
-use chrono::TimeDelta;
-use clusternap_core::commands::wish::{Subject, Wish};
-use clusternap_core::model::command::Denial;
-use clusternap_core::planner::progress::reply_once_stored;
 
 /// What came of giving a command to some namespaces.
 pub(crate) struct Given {

@@ -16,7 +16,6 @@ use crate::ledger::{Dynamo, Ledger};
 use crate::manifest::FileError;
 use crate::model::asset::AssetKind;
 use crate::model::{Clock, Invalid, Time};
-
 #[cfg(feature = "intake")]
 use crate::outbox::slack::{DEFAULT_API, Slack};
 

@@ -9,11 +9,10 @@ use clusternap_core::planner::TIER_TIMEOUT;
 use clusternap_core::reconciler::Limits;
 
 use crate::args::SleepArgs;
-use crate::output;
 use crate::remote::{self, Server};
 use crate::session::{CommandResult, Session};
 use crate::summaries::with_names;
-use crate::target;
+use crate::{output, target};
 
 pub(crate) async fn sleep(session: &Session, server: Option<&Server>, args: &SleepArgs) -> CommandResult {
     let wish = Wish::Sleep(Span {

@@ -1,5 +1,7 @@
 //! `status`: what is asleep, what is not, and why.
 
+use std::collections::BTreeSet;
+
 use clusternap_core::commands::api::{ClusterError, NotOptedIn, Paused, StatusReport};
 use clusternap_core::model::command::selection::Selection;
 use clusternap_core::model::status::{NamespaceStatus, WorkloadState, WorkloadStatus};
@@ -13,7 +15,6 @@ use crate::remote::{self, Server};
 use crate::session::{CommandResult, Session};
 use crate::summaries::{EMPTY, gather, namespace_table, report_problems, report_wrong_clocks, shown};
 use crate::{selection, ticks};
-use std::collections::BTreeSet;
 
 pub(crate) async fn status(session: &Session, server: Option<&Server>, namespaces: &Namespaces) -> CommandResult {
     let selection = selection::parse(namespaces)?;

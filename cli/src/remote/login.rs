@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clusternap_core::commands::api::{LOGIN_PREFIX, TokenStatus, challenge_of, login_code};
 use clusternap_core::model::command::new_id;
+use clusternap_core::model::text::some_of;
 use clusternap_core::model::time::in_utc;
 use clusternap_core::runtime::setting;
 use reqwest::{Method, StatusCode, Url};
@@ -14,7 +15,6 @@ use super::client::{RequestError, Server, address_of};
 use super::credentials::Credentials;
 use crate::session::{CommandError, CommandResult};
 use crate::{output, runs};
-use clusternap_core::model::text::some_of;
 
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(600);
 const POLL_EVERY: Duration = Duration::from_secs(1);

@@ -1,9 +1,9 @@
 //! The state that every handler shares.
 
+use clusternap_core::aws::secrets::Secret;
 use clusternap_core::commands::intake::CommandIntake;
 
 use crate::auth::settings::Auth;
-use clusternap_core::aws::secrets::Secret;
 
 /// The state that every handler shares.
 pub(crate) struct Site {

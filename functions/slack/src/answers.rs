@@ -1,9 +1,11 @@
 //! Answers `/nap` and the buttons.
 
 use chrono::TimeDelta;
+use clusternap_core::commands::batch::{Batch, ends_for_others};
 use clusternap_core::commands::intake::{CommandIntake, Place};
+use clusternap_core::commands::wish::Wish;
 use clusternap_core::model::text::{fingerprint, shorten, some_of};
-use clusternap_core::model::{CommandKind, Invalid};
+use clusternap_core::model::{CommandKind, Invalid, Sentence};
 use clusternap_core::savings::{Grouping, Period};
 
 use crate::blocks::{Message, code, say, when};
@@ -13,9 +15,6 @@ use crate::commands::Caller;
 use crate::failure::Failure;
 use crate::slash::Slash;
 use crate::{messages, reports};
-use clusternap_core::commands::batch::{Batch, ends_for_others};
-use clusternap_core::commands::wish::Wish;
-use clusternap_core::model::Sentence;
 
 const HELP: &str = "`/nap status [NS]` shows what is asleep
 `/nap wake NS [for 2h | until 18:00] [--reason TEXT]` keeps a namespace awake, or extends your hold

@@ -19,12 +19,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use answers::Question;
 use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
+use blocks::Message;
+use buttons::Button;
 use clusternap_core::aws::secrets::Secret;
 use clusternap_core::commands::dispatch::{Delivery, DispatchError, Invocation};
 use clusternap_core::commands::intake::{BODY_LIMIT, CommandIntake, if_prompt};
@@ -32,15 +35,11 @@ use clusternap_core::model::command::new_id;
 use clusternap_core::model::fields::Fields;
 use clusternap_core::model::text::fingerprint;
 use clusternap_core::model::{Notice, Time, Topic};
-use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
-
-use answers::Question;
-use blocks::Message;
-use buttons::Button;
 use commands::Caller;
 pub use delivery::deliver;
 pub use notifier::Notifier;
+use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
 
 /// Slack waits three seconds. What is not answered in the first part of them is handed on in the rest.
 const TIME_TO_ANSWER: Duration = Duration::from_millis(1700);

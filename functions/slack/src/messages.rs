@@ -4,18 +4,16 @@ use std::collections::BTreeSet;
 
 use clusternap_core::config::Prices;
 use clusternap_core::gitops::join_fixes;
+use clusternap_core::model::command::Deed;
 use clusternap_core::model::event::{Revert, UsageKind};
 use clusternap_core::model::status::Summary;
 use clusternap_core::model::text::count;
-use clusternap_core::model::{Cause, Event, EventKind, Notice, Resources, Time};
+use clusternap_core::model::{Actor, Cause, Event, EventKind, Notice, Resources, Time};
 use clusternap_core::savings::nodes::{Holdout, NodeReport};
 use clusternap_core::savings::{self, Report, amount, cost, hours};
 
-use crate::blocks::say;
-use crate::blocks::{MOST_OPTIONS, Message, code, escape, when};
+use crate::blocks::{MOST_OPTIONS, Message, code, escape, say, when};
 use crate::buttons::Button;
-use clusternap_core::model::Actor;
-use clusternap_core::model::command::Deed;
 
 const FIXES_SHOWN: usize = 3;
 const CLUSTERS_EXPLAINED: usize = 5;

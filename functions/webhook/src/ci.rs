@@ -8,6 +8,8 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use clusternap_core::commands::intake::{CommandIntake, LookupError, Place};
+use clusternap_core::commands::wake_token::{NOT_FOUND, Reach, WITHHELD, ci_holder};
+use clusternap_core::commands::wish::{Span, Wish};
 use clusternap_core::model::command::{Progress, TrackedCommand};
 use clusternap_core::model::namespace::is_valid_name;
 use clusternap_core::model::text::did_you_mean;
@@ -16,8 +18,6 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use crate::service::{Answer, Refusal, Service, bearer, required, wrong_bearer};
-use clusternap_core::commands::wake_token::{NOT_FOUND, Reach, WITHHELD, ci_holder};
-use clusternap_core::commands::wish::{Span, Wish};
 
 /// How long the reconciler may take to say whether a namespace exists or is ready, well inside the function's ten seconds.
 pub(crate) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(6);

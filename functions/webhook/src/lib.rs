@@ -15,10 +15,9 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use clusternap_core::aws::secrets::{is_signed, same};
 use clusternap_core::commands::intake::{BODY_LIMIT, CommandIntake};
-use serde_json::Value;
-
 use debounce::Debounce;
 use hints::Hint;
+use serde_json::Value;
 pub use service::Secrets;
 use service::{Answer, Refusal, Service, bearer, header, required, wrong_bearer};
 

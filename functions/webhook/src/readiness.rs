@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode};
+use clusternap_core::commands::wake_token::{Reach, WITHHELD};
 use clusternap_core::model::asset::Unit;
 use clusternap_core::model::command::{Progress, TrackedCommand};
 use clusternap_core::model::status::{Heartbeat, NotReady, Summary};
@@ -15,7 +16,6 @@ use serde_json::{Value, json};
 
 use crate::ci::{LOOKUP_TIMEOUT, Named, admit, named_holder};
 use crate::service::{Answer, Refusal, Service};
-use clusternap_core::commands::wake_token::{Reach, WITHHELD};
 
 /// The latest wake of each CI holder, by holder.
 type Wakes<'a> = BTreeMap<&'a str, &'a TrackedCommand>;

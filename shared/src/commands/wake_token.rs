@@ -1,11 +1,12 @@
 //! Wake tokens that are limited to some namespaces. One is its own list of them, signed with the wake token.
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
+
 use crate::aws::secrets::{same, sign};
 use crate::model::command::holder_name;
 use crate::model::command::selection::Selection;
 use crate::model::{Invalid, Namespace};
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 
 const PREFIX: &str = "nap1";
 

@@ -2,9 +2,8 @@
 
 use chrono::TimeDelta;
 
-use crate::model::Invalid;
-
 pub use super::load::LastValid;
+use crate::model::Invalid;
 
 pub(crate) const DEFAULT_MAX_WAKE: TimeDelta = TimeDelta::hours(72);
 

@@ -22,7 +22,6 @@ mod warnings;
 pub(crate) mod workloads;
 
 pub use access::Access;
-
 pub use clusters::Cluster;
 pub(crate) use endpoint::Discovery;
 pub use endpoint::Endpoint;

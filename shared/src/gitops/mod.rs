@@ -24,7 +24,6 @@ pub use advice::{advise, withheld_fix};
 pub(crate) use advice::{advise_for, fix_for_scale_back_up};
 pub use argocd::system_wide_rules;
 pub(crate) use attribution::{attribute, is_an_unasked_sync};
-
 pub(crate) use deployers::{ARGOCD_APPLICATIONS, ARGOCD_PROJECTS};
 pub use deployers::{ARGOCD_SETTINGS, GitOps};
 pub use evidence::evidence;

@@ -15,9 +15,9 @@ pub use downscaler::dialect::Dialect;
 pub use downscaler::settings::is_controller;
 use serde::Serialize;
 use serde_json::Value;
+pub use translation::Sleeper;
 
 use crate::model::Invalid;
-pub use translation::Sleeper;
 
 /// The result of an import.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -21,7 +21,6 @@ mod routes;
 mod switches;
 
 pub use api::Api;
-
 pub(crate) use connect::Connector;
 pub(crate) use error::{ApiError, REQUEST_DEADLINE};
 pub use error::{Failure, found};

@@ -4,10 +4,9 @@ use chrono::TimeDelta;
 
 use super::rows::{LAST, Ledger, WHOLE_CLUSTER};
 use super::store::LedgerError;
-use crate::model::Invalid;
 use crate::model::text::{did_you_mean, shorten};
 use crate::model::time::sortable;
-use crate::model::{Event, EventKind, Time};
+use crate::model::{Event, EventKind, Invalid, Time};
 
 const HISTORY_LIFE: TimeDelta = TimeDelta::days(400);
 /// A store has no way to give the last few rows, so a page looks this many days back, and then further.

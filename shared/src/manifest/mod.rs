@@ -7,12 +7,12 @@ pub(crate) mod settings;
 mod tests;
 mod values;
 
+pub use error::FileError;
+use outline::{Fault, Node};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::model::fields::Fields;
-pub use error::FileError;
-use outline::{Fault, Node};
 
 /// The largest file of manifests that is read.
 pub const MANIFEST_LIMIT_MIB: u64 = 16;

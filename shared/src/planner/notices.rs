@@ -1,18 +1,18 @@
 //! Decides which changes deserve a message. Ids come from the news itself, so that repeats collapse.
 
+use std::collections::BTreeSet;
+
 use chrono::{Datelike, TimeDelta};
 
 use crate::config::Config;
 use crate::config::notify::Subscriber;
 use crate::model::command::Deed;
 use crate::model::notice::Alarm;
-use crate::model::status::PlannedKind;
 use crate::model::status::problem::{Problem, ProblemStatus, Severity};
-use crate::model::status::{State, Summary};
+use crate::model::status::{PlannedKind, State, Summary};
 use crate::model::text::fingerprint;
 use crate::model::{Event, EventKind, Notice, Time, Topic};
 use crate::savings::day_range;
-use std::collections::BTreeSet;
 
 /// After Monday's midnight in UTC.
 const DIGEST_DELAY: TimeDelta = TimeDelta::hours(9);

@@ -3,9 +3,8 @@
 use super::action::Plan;
 use super::cluster::snapshot::Snapshot;
 use super::entries::{stop_order, strays};
-use super::goal::commands;
 use super::goal::intent::{Goal, intent};
-use super::goal::{installations, wake_early};
+use super::goal::{commands, installations, wake_early};
 use super::groups::{Groups, note_unused_hours};
 use super::holds::{activity, cronjobs};
 use super::input::plan_input::PlanInput;

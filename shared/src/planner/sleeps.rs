@@ -14,8 +14,7 @@ use crate::model::observed::Observed;
 use crate::model::status::{Reason, State};
 use crate::model::{EventKind, Namespace, Ref, Time};
 use crate::planner::input::reads::PodsLeft;
-use crate::record::WakeTimes;
-use crate::record::{Entry, Holds, Record, Stage, Waits};
+use crate::record::{Entry, Holds, Record, Stage, Waits, WakeTimes};
 
 /// What bears on a sleep, besides the workloads.
 pub(super) struct SleepConditions<'a> {

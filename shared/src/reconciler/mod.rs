@@ -18,7 +18,6 @@ pub(crate) mod publish;
 pub(crate) mod queries;
 pub(crate) mod run;
 
-pub use crate::planner::preview::Change;
 pub use entry_point::Reconciler;
 pub use pass::{AlarmCallback, ProgressCallback};
 pub use queries::error::QueryError;
@@ -26,3 +25,5 @@ pub use queries::inspect::{ClusterStatus, Inspector, Preview};
 pub use run::departures::Roster;
 pub use run::passes::Limits;
 pub use run::report::RunReport;
+
+pub use crate::planner::preview::Change;

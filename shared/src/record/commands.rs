@@ -1,15 +1,15 @@
 //! People's commands as they are stored. The latest issued wins, so order and repeats do not matter.
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
 
 use super::holds::{Hold, Holds, ManualSleep};
 use super::planned::Planned;
 use crate::model::command::Deed;
-use crate::model::status::PlannedKind;
-use crate::model::status::State;
+use crate::model::status::{PlannedKind, State};
 use crate::model::{Actor, Command, CommandKind, Time};
 use crate::schedule::Timetable;
-use std::collections::BTreeSet;
 
 /// An ended hold outranks a late copy of an older command for this long. Lambda gives up after six hours.
 const REMEMBERED: TimeDelta = TimeDelta::hours(7);

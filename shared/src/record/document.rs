@@ -1,28 +1,24 @@
 //! The record of one namespace, and the events that wait in it for a ledger.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::commands::Refusal;
 use super::entry::{Entry, Evidence};
-use super::format::SECOND_VERSION;
-use super::format::{CONFIG_MAP_BYTES, FIRST_VERSION, FormatError, MOST_BYTES, VERSION};
+use super::format::{CONFIG_MAP_BYTES, FIRST_VERSION, FormatError, MOST_BYTES, SECOND_VERSION, VERSION};
 use super::holds::{Holds, ManualSleep, Templates};
 use super::sleep::Sleep;
 use super::waits::Waits;
 use super::wake_times::WakeTimes;
 use crate::config::Adjustments;
-use crate::model::CommandKind;
 use crate::model::asset::Address;
-use crate::model::command::Bulk;
-use crate::model::command::Deed;
-use crate::model::status::ChosenHours;
-use crate::model::status::State;
-use crate::model::{Command, Event, EventKind, Switch, Time};
+use crate::model::command::{Bulk, Deed};
+use crate::model::status::{ChosenHours, State};
+use crate::model::{Command, CommandKind, Event, EventKind, Switch, Time};
 use crate::schedule::Timetable;
-use std::ops::RangeInclusive;
 
 pub(crate) const LEASE: TimeDelta = TimeDelta::seconds(30);
 pub(super) const MOST_EVENTS: usize = 60;

@@ -1,16 +1,15 @@
 //! What keeps a namespace awake: the holds of people and CI jobs, and the holds that the planner works out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::planned::Planned;
 use super::sleep::Sleep;
 use crate::model::actor::Holder;
-use crate::model::status::HoldStatus;
-use crate::model::status::{PlannedKind, PlannedStatus};
+use crate::model::status::{HoldStatus, PlannedKind, PlannedStatus};
 use crate::model::{Actor, Labels, Time};
-use std::ops::Range;
 
 /// All the holds on a namespace, and a person's `sleep`, which ends the earlier holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -25,12 +25,11 @@ pub use format::decode;
 pub use holds::Hold;
 pub(crate) use holds::{AutomaticHold, Holds, ManualSleep, Templates};
 pub use pause::Pause;
+pub(crate) use pause::UNINSTALLER;
 pub use planned::Planned;
 pub use sleep::Sleep;
 pub(crate) use sleep::{Backend, Deferral, DryRunEntry};
 pub(crate) use stored::{Installations, Stored};
 pub(crate) use sync_watch::WatchEvent;
 pub(crate) use waits::{Awaited, Waits};
-
-pub(crate) use pause::UNINSTALLER;
 pub(crate) use wake_times::{TimedWake, WakeTimes};

@@ -22,7 +22,12 @@ mod workbook;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+pub(crate) use builder::ReportBuilder;
 use chrono::{NaiveDate, NaiveTime, TimeDelta};
+pub use grouping::Grouping;
+pub use period::Period;
+pub use proof::Proof;
+pub use reports::{Line, Report};
 use serde::{Deserialize, Serialize};
 use thousands::Separable;
 
@@ -30,11 +35,6 @@ use crate::config::Prices;
 use crate::model::event::{Span, UsageKind};
 use crate::model::node::rate::Rate;
 use crate::model::{Labels, Ref, Resources, Time};
-pub(crate) use builder::ReportBuilder;
-pub use grouping::Grouping;
-pub use period::Period;
-pub use proof::Proof;
-pub use reports::{Line, Report};
 
 /// How savings are worked out, as it is printed with each report.
 pub const METHOD: &str =

@@ -17,13 +17,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use chrono::{NaiveDate, NaiveTime, TimeDelta};
-
-use crate::model::status::{State, Transition};
-use crate::model::{Invalid, Time};
 pub use hours::Hours;
 pub use monthly::Monthly;
 pub use window::Window;
 pub use zone::Zone;
+
+use crate::model::status::{State, Transition};
+use crate::model::{Invalid, Time};
 
 /// A change further off than this is reported as none.
 const HORIZON_DAYS: i64 = 400;

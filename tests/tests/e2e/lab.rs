@@ -4,13 +4,6 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use clusternap_core::reconciler::{Limits, Reconciler, RunReport};
-use clusternap_tests::aws::{Moto, sdk};
-use clusternap_tests::control_plane::{ControlPlane, kubeconfig};
-use clusternap_tests::process::{Scratch, built, isolated};
-use clusternap_tests::slack::Slack;
-use tokio::sync::OnceCell;
-
 pub use anyhow::Result;
 pub use chrono::TimeDelta;
 pub use clusternap_core::config::Config;
@@ -18,13 +11,19 @@ pub use clusternap_core::ledger::{Ledger, Sqlite};
 pub use clusternap_core::model::fields::Fields;
 pub use clusternap_core::model::status::{State, Summary};
 pub use clusternap_core::model::{Clock, Command, CommandKind, EventKind, Labels, ReconcileRequest, Time, Trigger};
+use clusternap_core::reconciler::{Limits, Reconciler, RunReport};
 pub use clusternap_tests::aws::Stack;
+use clusternap_tests::aws::{Moto, sdk};
+use clusternap_tests::control_plane::{ControlPlane, kubeconfig};
 pub use clusternap_tests::kube::{Kube, path};
 pub use clusternap_tests::manifests::*;
+use clusternap_tests::process::{Scratch, built, isolated};
 pub use clusternap_tests::process::{eventually, lock};
 pub use clusternap_tests::proxy::{Call, Fault, Proxy};
 pub use clusternap_tests::serve::{Serve, answer};
+use clusternap_tests::slack::Slack;
 pub use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 pub const OFFICE: &str = "Mon-Sun 08:00-20:00 UTC";
 pub const LOCAL: &str = "clusters: [{name: dev, kubeconfig: {path: kubeconfig.yaml}}]\n";

@@ -14,8 +14,7 @@ use super::sources::Sources;
 use crate::repository::scan::bounds::NOT_HERE;
 use crate::repository::scan::checkouts::{Located, inside};
 use crate::repository::scan::kustomization::without_credentials;
-use crate::repository::scan::manifest::Place;
-use crate::repository::scan::manifest::{Manifest, has_placeholder};
+use crate::repository::scan::manifest::{Manifest, Place, has_placeholder};
 use crate::repository::scan::obstacle::{Obstacle, ObstacleKind};
 
 const KUSTOMIZE_SETTINGS: [&str; 8] = [

@@ -15,12 +15,12 @@ use clusternap_core::model::command::{Progress, TrackedCommand, holder_name, new
 use clusternap_core::model::text::{fingerprint, printable};
 use clusternap_core::model::time::in_utc;
 use clusternap_core::model::{Command, CommandKind, Invalid, Labels, Sentence};
+use clusternap_core::schedule::Zone;
 use serde::Deserialize;
 
 use super::caller::Caller;
 use super::error::ApiError;
 use crate::site::Site;
-use clusternap_core::schedule::Zone;
 
 pub(crate) async fn give(
     State(site): State<Arc<Site>>,

@@ -9,10 +9,9 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use clusternap_core::commands::api::{ClusterError, NotOptedIn, Paused, StatusReport};
 use clusternap_core::commands::wake_token::WITHHELD;
-use clusternap_core::model::Invalid;
 use clusternap_core::model::command::selection::Selection;
 use clusternap_core::model::status::{Heartbeat, NamespaceStatus, Summary};
-use clusternap_core::model::{Actor, Time};
+use clusternap_core::model::{Actor, Invalid, Time};
 use futures::future::try_join_all;
 use serde::Deserialize;
 

@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub(crate) use super::oidc::Oidc;
-use super::provider::{Proof, Provider};
 use axum::Form;
 use axum::extract::{Query, State};
 use axum::http::HeaderMap;
@@ -20,6 +18,8 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use super::oidc::Oidc;
+use super::provider::{Proof, Provider};
 use super::session::{self, Session};
 use super::settings::{Auth, SignIn, closed};
 use super::visitor::Visitor;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
 use clusternap_core::ledger::HistoryPage;
 use clusternap_core::model::time::sortable;
 use clusternap_core::model::{Event, Sentence, Time};
@@ -14,7 +15,6 @@ use crate::errors::ErrorPage;
 use crate::layout;
 use crate::site::Site;
 use crate::view::{View, prose};
-use axum::http::StatusCode;
 
 const PAGE: usize = 100;
 

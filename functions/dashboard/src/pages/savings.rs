@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::{Query, State};
+use axum::http::StatusCode;
 use chrono::Months;
 use clusternap_core::ledger::StatusRow;
 use clusternap_core::model::Time;
@@ -18,7 +19,6 @@ use crate::errors::ErrorPage;
 use crate::layout::{self, money, select, tile};
 use crate::site::Site;
 use crate::view::{View, prose};
-use axum::http::StatusCode;
 
 const ROWS_SHOWN: usize = 400;
 /// Every namespace has this label, and it only repeats the name.

@@ -9,6 +9,8 @@ mod tests;
 
 use std::path::Path;
 
+use access_lists::AccessLists;
+use blocks::block;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -22,8 +24,6 @@ use crate::manifest::settings::{documents, documents_of_settings};
 use crate::model::Invalid;
 use crate::model::fields::Fields;
 use crate::model::text::{read_file, without_secrets};
-use access_lists::AccessLists;
-use blocks::block;
 
 /// What is kept of the last valid file, and stays in force while the file is broken.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

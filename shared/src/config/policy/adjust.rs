@@ -7,8 +7,7 @@ use chrono::TimeDelta;
 use super::types::{Adjustments, HoursSource, Policy, Scope};
 use crate::config::hours::own::HoursError;
 use crate::model::Sentence;
-use crate::model::status::ChosenHours;
-use crate::model::status::{PlannedKind, Summary};
+use crate::model::status::{ChosenHours, PlannedKind, Summary};
 use crate::model::time::format_duration;
 use crate::sentence;
 

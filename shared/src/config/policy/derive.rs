@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::types::Adjustments;
-use super::types::{DEFAULT_WAIT_FOR_JOBS, HoursSource, Policy, Scope, WrittenHours};
+use super::types::{Adjustments, DEFAULT_WAIT_FOR_JOBS, HoursSource, Policy, Scope, WrittenHours};
 use crate::config::hours::own::OwnHoursReader;
 use crate::config::matching::Matched;
 use crate::config::settings::{Config, Rule, valid_channel};

@@ -10,11 +10,9 @@ mod verdict;
 mod waves;
 mod windows;
 
-pub(crate) use application::Application;
-pub(crate) use application::Initiator;
+pub(crate) use application::{Application, Initiator};
 pub(crate) use freezes::other_ignored_fields;
 pub use freezes::system_wide_rules;
 pub(crate) use installation::ArgoCd;
 pub(crate) use rules::Cover;
-pub(crate) use verdict::Unread;
-pub(crate) use verdict::rule;
+pub(crate) use verdict::{Unread, rule};

@@ -11,6 +11,10 @@ pub(crate) mod tests;
 
 use std::collections::{HashMap, HashSet};
 
+pub(crate) use examination::Examination;
+use findings::place;
+pub use findings::{Finding, Report, Severity};
+pub use manifests::Destination;
 use serde_json::Value;
 
 use super::{GitOps, Outlook};
@@ -18,11 +22,6 @@ use crate::gitops;
 use crate::model::fields::Fields;
 use crate::model::{Invalid, Ref, Skip, Workload};
 use crate::planner::WorkloadIndex;
-use findings::place;
-
-pub(crate) use examination::Examination;
-pub use findings::{Finding, Report, Severity};
-pub use manifests::Destination;
 
 /// Gives each workload of a namespace its verdict, and makes the other findings.
 pub fn examine(examination: &Examination<'_>) -> Report {

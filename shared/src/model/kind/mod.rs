@@ -7,7 +7,6 @@ mod table;
 
 pub use table::Kind;
 pub(crate) use table::{
-    CRON_JOB, DEPLOYMENT, HIBERNATION, KEDA_PAUSED, KEDA_PAUSED_REPLICAS, POSTGRES, ROLLOUT, SCALED_JOB, SCALED_OBJECT,
-    STATEFUL_SET, Switch,
+    CRON_JOB, DATABASE_TIER, DEPLOYMENT, HIBERNATION, KEDA_PAUSED, KEDA_PAUSED_REPLICAS, POSTGRES, ROLLOUT, Runs,
+    SCALED_JOB, SCALED_OBJECT, STATEFUL_SET, StatusFormat, StopSign, Switch, Traits,
 };
-pub(crate) use table::{DATABASE_TIER, Runs, StatusFormat, StopSign, Traits};

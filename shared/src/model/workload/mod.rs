@@ -14,8 +14,8 @@ pub mod timeline;
 
 pub use links::link;
 pub(crate) use links::share_pods;
-
-pub use super::reference::Ref;
 pub(crate) use object::CronSpec;
 pub use object::Workload;
 pub(crate) use provider::Provider;
+
+pub use super::reference::Ref;

@@ -9,6 +9,8 @@ mod tests;
 mod users;
 
 use chrono::TimeDelta;
+pub(crate) use surroundings::{AssetRead, AssetReads, Surroundings};
+pub(crate) use users::{User, Users, is_for};
 
 use crate::config::Scope;
 use crate::model::actor::Holder;
@@ -19,9 +21,6 @@ use crate::model::time::format_duration;
 use crate::model::{Invalid, Sentence, Time};
 use crate::record::{AutomaticHold, Awaited, Record, Stage, Waits};
 use crate::sentence;
-pub(crate) use surroundings::{AssetRead, AssetReads, Surroundings};
-pub(crate) use users::is_for;
-pub(crate) use users::{User, Users};
 
 /// The group that the rest of the cluster needs wakes this much before the others.
 const FIRST_UP: TimeDelta = TimeDelta::minutes(5);

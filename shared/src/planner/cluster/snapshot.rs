@@ -1,5 +1,6 @@
 //! One namespace or asset as it was observed: all that decides what should be true of it.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::context::{ClusterState, Context, Purpose};
@@ -22,7 +23,6 @@ use crate::planner::input::{kinds, sleep_settings};
 use crate::planner::sleeps::record_for_successor;
 use crate::planner::status::summarize;
 use crate::record::{Awaited, Record, Stage, Stored};
-use std::borrow::Cow;
 
 /// What reading a namespace or an asset gave.
 pub(crate) enum Presence {

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::broken_before;
 use super::draft::Draft;
 use super::steps::{self, Advanced};
 use super::stop_order::{StopOrder, Wait};
-use super::sync_overwrite;
 use super::transition::{Aim, Step};
+use super::{broken_before, sync_overwrite};
 use crate::gitops::join_fixes;
 use crate::model::event::{Original, Revert};
 use crate::model::kind::Traits;

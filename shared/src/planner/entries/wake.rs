@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::broken_before;
 use super::draft::Draft;
 use super::steps::{self, Advanced};
-use super::stuck;
 use super::sync_overwrite::{self, Risk};
 use super::transition::{Aim, Step};
+use super::{broken_before, stuck};
 use crate::model::status::{Reason, State};
 use crate::model::text::some_of;
 use crate::model::{EventKind, Ref, Workload};

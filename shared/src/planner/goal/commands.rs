@@ -1,12 +1,9 @@
 //! Which of people's commands a namespace takes. One that is refused leaves no trace, so it never happens later.
 
-use crate::config::Policy;
-use crate::config::Scope;
-use crate::model::CommandKind;
-use crate::model::status::PlannedKind;
-use crate::model::status::State;
+use crate::config::{Policy, Scope};
 use crate::model::status::problem::Problem;
-use crate::model::{Command, Sentence, Time};
+use crate::model::status::{PlannedKind, State};
+use crate::model::{Command, CommandKind, Sentence, Time};
 use crate::planner::action::Plan;
 use crate::planner::input::plan_input::PlanInput;
 use crate::planner::input::workloads::Workloads;

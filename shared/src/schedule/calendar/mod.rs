@@ -8,12 +8,12 @@ mod tests;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chrono::{NaiveDate, TimeDelta};
+use event::{Event, Occurrence};
 use icalendar::parser::{self, Component};
+use repeats::Search;
 
 use super::zone::Zone;
 use crate::model::Invalid;
-use event::{Event, Occurrence};
-use repeats::Search;
 
 const MOST_DAYS: u64 = 500_000;
 /// A calendar holds events, which hold alarms. The parser recurses once for each level.

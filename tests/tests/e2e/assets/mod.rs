@@ -9,9 +9,9 @@ use clusternap_core::model::asset::{Sizes, USERS_TAG};
 use clusternap_core::savings::Grouping;
 use clusternap_tests::aws::account::{Capacity, Database, Group};
 use clusternap_tests::aws::template::{Access, Template};
+use site::{BOTH, Site};
 
 use crate::lab::*;
-use site::{BOTH, Site};
 
 #[test]
 fn a_whole_cluster_goes_down_in_order_and_comes_back_ahead_of_its_wake() {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use cluster::{App, Cluster, Network};
 use clusternap_core::config::Config;
 use clusternap_core::ledger::{Ledger, Sqlite};
 use clusternap_core::model::{Clock, Time, Trigger};
@@ -15,11 +16,9 @@ use clusternap_core::savings::forecast::forecast;
 use clusternap_core::savings::{Grouping, Report};
 use clusternap_tests::aws::no_aws;
 use clusternap_tests::process::lock;
+use count::{CORE_HOUR, Count};
 use fastrand::Rng;
 use serde_json::json;
-
-use cluster::{App, Cluster, Network};
-use count::{CORE_HOUR, Count};
 
 const START: &str = "2027-01-04T08:00:00Z";
 const CONFIG: &str = "clusters: [{name: dev, kubeconfig: {path: unused}}]

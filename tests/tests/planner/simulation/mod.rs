@@ -23,7 +23,6 @@ mod world;
 use std::ops::Range;
 
 use clusternap_core::record::Stage;
-
 use features::Features;
 use week::{Lived, live_a_week};
 use world::Bug;
