@@ -136,6 +136,14 @@ fn describe(report: &Report) {
         amount(report.total.saved, currency),
         report.share()
     )));
+    if report
+        .rows
+        .iter()
+        .filter_map(Line::rate)
+        .any(|rate| rate.starts_with('('))
+    {
+        output::line("A rate in brackets is what a dry run would have saved.");
+    }
     for (cluster, nodes) in &report.nodes {
         let proof = report.proof.iter().find(|proof| proof.cluster == *cluster);
         let proof = proof
